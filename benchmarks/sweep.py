@@ -26,7 +26,7 @@ import axisfold as af
 from axisfold.cli.benchmarking.measuring import plan_workload
 from axisfold.cli.benchmarking.workloads import Workload, load_workloads
 from axisfold.dialects.generate import generate
-from axisfold.engine.timing import WAKING_SECONDS, rotation_length
+from axisfold.engine.timing import WAKING_SECONDS, hold_clock_up, rotation_length
 from axisfold.planning.planner import alternatives, plan_recipe
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule import Schedule
@@ -41,7 +41,7 @@ RUN_MICROSECONDS = 500
 #: A sampled schedule's estimate is within this factor of the best.
 SAMPLED_WITHIN = 2.0
 WAKING = Workload("waking", "sum", "float32", (1 << 16, 1024), (1,))
-SIZES = (3e4, 2e5, 1e6, 4e6, 12e6, 32e6, 32e6, 32e6, 80e6)
+SIZES = (3e4, 2e5, 1e6, 4e6, 12e6, *[32e6] * 7, 80e6)
 
 
 class Sweeper:
@@ -75,7 +75,7 @@ class Sweeper:
         problem = ready[0][0].problem
         turns = rotation_length(problem.source.nbytes, is_gpu=True)
         inputs = self.places(problem.source, "input", turns)
-        results = self.places(problem.results[0], "result", turns)
+        results = self.places(problem.results[0], "result", 1)
         rows = [[*each[0].passes[0].schedule, self.time(*each, inputs, results)] for each in ready]
         for handle, _ in inputs + results:
             if handle not in self.arenas.values():
@@ -106,7 +106,8 @@ class Sweeper:
         return [(texture, 0) for texture in textures]
 
     def time(self, recipe: Recipe, programs: list, inputs: list, results: list) -> float:
-        calls = max(min(int(RUN_MICROSECONDS / (3 + recipe.problem.moved_bytes / 3e6)), 40), 2)
+        calls = max(int(RUN_MICROSECONDS / (3 + recipe.problem.moved_bytes / 3e6)), 2)
+        calls = round_up(calls, len(inputs)) if calls > len(inputs) / 2 else calls
         dispatches = []
         for call in range(calls):
             places = {"input": inputs[call % len(inputs)], "result": results[call % len(results)]}
@@ -115,6 +116,8 @@ class Sweeper:
                 for (role, number), offset, size in each.windows:
                     handle, start = places.get(role) or (self.scratch[number], 0)
                     bindings.append(Binding(handle, start + offset, size))
+                if each.mailbox_bytes:
+                    bindings.append(Binding(self.queue.mailbox(), 0, each.mailbox_bytes))
                 dispatches.append(Dispatch(program, tuple(bindings), arguments, each.groups))
         return round(1e6 * min(self.runtime.time(dispatches, 3)) / calls, 3)
 
@@ -174,6 +177,7 @@ def main() -> None:
     for worker in workers:
         worker.start()
     device, timed = af.device(options.device), 0
+    hold_clock_up(device)
     with gzip.open(options.output, "wt") as file:
         header = {"device": device.description, "limits": dataclasses.asdict(device.limits)}
         print(json.dumps(header), file=file)

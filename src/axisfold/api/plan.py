@@ -113,12 +113,12 @@ class Plan:
         return Path(directory, MANIFEST_FILE)
 
     def _recipe_for(self, target: str) -> Recipe:
-        """Its own recipe, unless that uses what the target's language lacks."""
+        """Its own recipe, unless that uses what the target's language or another host lacks."""
         limits = limits_for_target(self._limits, target)
-        uses_subgroups = any(each.schedule.subgroups for each in self.passes)
-        if limits.subgroups or not uses_subgroups:
-            return self._recipe
-        if self._forced == "subgroup":
+        if limits.subgroups or not any(each.schedule.subgroups for each in self.passes):
+            if not any(each.mailbox_bytes for each in self.passes):
+                return self._recipe
+        elif self._forced == "subgroup":
             raise UnsupportedError(f"target {target} has no subgroups; plan with another strategy")
         return plan_recipe(self.problem, limits, self._forced)
 

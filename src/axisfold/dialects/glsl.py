@@ -6,6 +6,7 @@ from dataclasses import replace
 from axisfold.dialects.base import (
     C_STATEMENTS,
     COMMON,
+    HALF_OPERATIONS,
     INDENT,
     SUBGROUP_OPERATIONS,
     Dialect,
@@ -40,11 +41,11 @@ uint multiply_high(uint a, uint b) {
     umulExtended(a, b, high, low);
     return high;
 }"""
-_FROM_HIGH_HALF = """\
+_FROM_HALVES = """\
 // The built-in is mediump, and so would be any sum of its results.
-float from_high_half(uint word) {
-    highp float value = unpackHalf2x16(word).y;
-    return value;
+vec2 from_halves(uint word) {
+    highp vec2 values = unpackHalf2x16(word);
+    return values;
 }"""
 
 
@@ -73,7 +74,10 @@ class Gles(Dialect):
         "to_bits.f64": "unpackDouble2x32({0})",
         "from_bits": "uintBitsToFloat({0})",
         "from_bits.u64": "packDouble2x32({0})",
-        "from_high_half": "from_high_half({0})",
+        "from_low_half": "from_halves({0}).x",
+        "from_high_half": "from_halves({0}).y",
+        "atomic_add": "atomicAdd({memory}[{0}], {1})",
+        "atomic_exchange": "atomicExchange({memory}[{0}], {1})",
     }
     statements = {
         **C_STATEMENTS,
@@ -118,7 +122,7 @@ class Gles(Dialect):
             "",
             *(f"shared uint {each.name}[{each.shared_words}];" for each in self.program.shared),
             *(["", _MULTIPLY_HIGH] if "multiply_high" in self.used else []),
-            *(["", _FROM_HIGH_HALF] if "from_high_half" in self.used else []),
+            *(["", _FROM_HALVES] if self.used & HALF_OPERATIONS else []),
         ]
 
     def binding(self, slot: int, memory: Memory) -> str:

@@ -2,7 +2,14 @@
 
 from collections.abc import Sequence
 
-from axisfold.dialects.base import C_STATEMENTS, COMMON, INDENT, Dialect, lane_class
+from axisfold.dialects.base import (
+    C_STATEMENTS,
+    COMMON,
+    HALF_OPERATIONS,
+    INDENT,
+    Dialect,
+    lane_class,
+)
 from axisfold.syntax.expressions import BOOL, F32, F64, U32, U32X4, U64
 from axisfold.syntax.functions import Function
 from axisfold.syntax.statements import Memory
@@ -15,9 +22,9 @@ _IMAGE_TYPES = {
 }
 _LANE_SUFFIXES = ("f", "i", "ui")
 _LANE_VECTORS = ("float4", "int4", "uint4")
-_FROM_HIGH_HALF = """\
-static inline float from_high_half(uint word) {
-    ushort bits = (ushort)(word >> 16);
+_FROM_HALF = """\
+static inline float from_half(uint word) {
+    ushort bits = (ushort)word;
     return vload_half(0, (const half *)&bits);
 }"""
 
@@ -46,7 +53,10 @@ class OpenCl(Dialect):
         "convert_signed": "convert_{type}(as_int({0}))",
         "to_bits": "as_{type}({0})",
         "from_bits": "as_{type}({0})",
-        "from_high_half": "from_high_half({0})",
+        "from_low_half": "from_half({0})",
+        "from_high_half": "from_half(({0}) >> 16)",
+        "atomic_add": "atomic_add(&{memory}[{0}], {1})",
+        "atomic_exchange": "atomic_xchg(&{memory}[{0}], {1})",
     }
     statements = {
         **C_STATEMENTS,
@@ -66,7 +76,7 @@ class OpenCl(Dialect):
             "typedef struct {",
             *(f"{INDENT}{type} {name};" for name, type in self.argument_fields()),
             "} Arguments;",
-            *(["", _FROM_HIGH_HALF] if "from_high_half" in self.used else []),
+            *(["", _FROM_HALF] if self.used & HALF_OPERATIONS else []),
         ]
 
     def _parameter(self, memory: Memory) -> str:

@@ -29,9 +29,10 @@ def check_target(target: object) -> None:
 
 
 def limits_for_target(limits: Limits, target: str) -> Limits:
-    """`limits`, less the subgroups that the target's language may lack."""
+    """`limits`, less the subgroups that the target's language may lack, and our own mailbox."""
     check_target(target)
-    return lowered(limits, None, {"subgroups": target not in _WITHOUT_SUBGROUPS})
+    wanted = {"subgroups": target not in _WITHOUT_SUBGROUPS, "mailbox_bytes": 0}
+    return lowered(limits, None, wanted)
 
 
 def render(program: Program, target: str) -> Shader:

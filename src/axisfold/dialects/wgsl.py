@@ -64,7 +64,11 @@ class Wgpu(Dialect):
         "to_bits.f64": "f64_to_words({0})",
         "from_bits": "bitcast<f32>({0})",
         "from_bits.u64": "f64_from_words({0})",
+        "from_low_half": "unpack2x16float({0}).x",
         "from_high_half": "unpack2x16float({0}).y",
+        "atomic_add": "atomicAdd(&{memory}[{0}], {1})",
+        "atomic_exchange": "atomicExchange(&{memory}[{0}], {1})",
+        "load_uniform": "workgroupUniformLoad(&{memory}[{0}])",
     }
     statements = {
         **C_STATEMENTS,

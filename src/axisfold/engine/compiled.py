@@ -109,5 +109,7 @@ class Compiled:
         ]
 
     def _dispatch(self, number: int, bindings: Sequence[Binding]) -> Dispatch:
-        program, arguments = self._steps[number]
-        return Dispatch(program, tuple(bindings), arguments, self._recipe.passes[number].groups)
+        (program, arguments), each = self._steps[number], self._recipe.passes[number]
+        if each.mailbox_bytes:
+            bindings = [*bindings, Binding(self._queue.mailbox(), 0, each.mailbox_bytes)]
+        return Dispatch(program, tuple(bindings), arguments, each.groups)

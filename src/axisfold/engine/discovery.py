@@ -6,6 +6,7 @@ import os
 import re
 import threading
 import warnings
+from dataclasses import replace
 
 from axisfold.engine.compiled import DriverBackend
 from axisfold.engine.counters import Counters
@@ -13,6 +14,7 @@ from axisfold.engine.device import Device, Hardware
 from axisfold.engine.forks import note_driver_use
 from axisfold.engine.last_resort import NUMPY_LIMITS, NumpyBackend
 from axisfold.errors import DeviceError, UnknownDeviceError
+from axisfold.planning.mailbox import MAILBOX_BYTES
 from axisfold.planning.profiles import with_detected_profile
 from axisfold.runtimes.base import Adapter
 
@@ -125,5 +127,7 @@ def device_for(name: str, adapter: Adapter) -> Device:
         return DriverBackend(adapter.open(), counters)
 
     limits, profile = with_detected_profile(adapter.limits, adapter.description)
+    if limits.device_class == "discrete":  # Elsewhere it has not been timed.
+        limits = replace(limits, mailbox_bytes=MAILBOX_BYTES)
     hardware = Hardware(name, adapter.description, adapter.driver, limits.is_gpu, open_backend)
     return hardware.device(limits, profile)

@@ -53,6 +53,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "to_bits": lambda real: real.view(f"u{real.itemsize}"),
     "from_bits": lambda bits: bits.view(f"f{bits.itemsize}"),
     "from_high_half": lambda word: (word >> 16).astype(np.uint16).view(np.float16),
+    "from_low_half": lambda word: word.astype(np.uint16).view(np.float16),
     "vector": lambda low, high: high.astype(np.uint64) << 32 | low,
 }
 

@@ -10,8 +10,8 @@ import numpy as np
 from axisfold.engine.host import Values
 from axisfold.engine.interpreter import NUMPY_TYPES, Interpreted, placeholder
 from axisfold.planning.canonical import position_weights
-from axisfold.reducers.base import Item, State
 from axisfold.reducers.catalogue import bundle_for, reducer_arguments
+from axisfold.reducers.items import Item, State
 from axisfold.reducers.numbers import Number, bits_type
 from axisfold.syntax.expressions import TRUE, to_words, vector
 from axisfold.tensors.axes import reduced_shape
@@ -33,7 +33,7 @@ class NumpyStages:
         self._record = np.dtype(list(zip(self._fields, types, strict=True)))
         dtype = whole.source.dtype
         number = Number.unpack(dtype, to_words(placeholder("bits", bits_type(dtype))), 0)
-        item = Item(number, TRUE, placeholder("position", bundle.position_type), is_near=True)
+        item = Item(number, TRUE, placeholder("position", bundle.position_type))
         self._lift = Interpreted(bundle.fold([item]), self._arguments)
         self._combine = Interpreted(
             bundle.combine(self._state("a"), self._state("b")), self._arguments

@@ -29,7 +29,7 @@ _last_woken: dict[str, float] = {}
 
 def wake(device: Device, executable: Executable, sources: Sequence[Memory]) -> None:
     """Bring a GPU that may have idled back to its full clock."""
-    if not device.is_gpu or _holds_clock_up(device):
+    if not device.is_gpu or hold_clock_up(device):
         return
     start = time.monotonic()
     if start - _last_woken.get(device.name, -math.inf) > AWAKE_SECONDS:
@@ -40,7 +40,7 @@ def wake(device: Device, executable: Executable, sources: Sequence[Memory]) -> N
         _last_woken[device.name] = time.monotonic()
 
 
-def _holds_clock_up(device: Device) -> bool:
+def hold_clock_up(device: Device) -> bool:
     """NVIDIA's driver keeps the full clock while an OpenCL or CUDA context is open, so open one."""
     if not device.description.startswith("NVIDIA"):
         return False

@@ -2,7 +2,7 @@
 
 from axisfold.kernels.accumulate import States
 from axisfold.kernels.placement import Placement
-from axisfold.planning.schedule import Structure
+from axisfold.planning.structure import Structure
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import (
     TRUE,
@@ -18,7 +18,18 @@ from axisfold.syntax.statements import Memory
 FAN_IN = 4
 
 
-def join_in_subgroups(
+def join_lanes(
+    body: Body, structure: Structure, placement: Placement, states: States, shared: Memory
+) -> None:
+    if structure.combine != "shared":
+        body.comment("Join the team's lanes within each subgroup.")
+        _join_in_subgroups(body, structure, placement, states)
+    if structure.shared_states > 1:
+        body.comment("Join the team's states in shared memory.")
+        _join_in_shared_memory(body, structure, placement, states, shared)
+
+
+def _join_in_subgroups(
     body: Body, structure: Structure, placement: Placement, states: States
 ) -> None:
     """Right for whichever subgroup size runs."""
@@ -41,7 +52,7 @@ def join_in_subgroups(
         distance *= 2
 
 
-def join_in_shared_memory(
+def _join_in_shared_memory(
     body: Body, structure: Structure, placement: Placement, states: States, memory: Memory
 ) -> None:
     """A tree over the team's lanes, or over the first lane of each of its subgroups."""

@@ -39,19 +39,20 @@ def granule_index(address: Expr, access: Access) -> Expr:
 
 
 def load_run(
-    body: Body, memory: Memory, access: Access, address: Expr, inside: Sequence[Expr]
+    body: Body, memory: Memory, access: Access, address: Expr, phase: Expr, inside: Sequence[Expr]
 ) -> list[Expr]:
     """The words of a run's elements; for a texture, a word for each lane.
 
     What is outside the tensor is read from address 0 instead, for the caller to mask: a load
-    behind a branch could not be in flight together with the others.
+    behind a branch could not be in flight together with the others. `phase` is any address at the
+    same place within its word.
     """
     if access.storage is not Storage.BUFFER:
         coordinates = texel_coordinates(select(inside[0], address, 0), memory.name)
         return to_words(body.let("data", memory.fetch(coordinates)))
     bits = len(inside) * access.element_bits
     if access.granule_bits < WORD_BITS:
-        return _load_unaligned(body, memory, access, select(inside[0], address, 0), bits)
+        return _load_unaligned(body, memory, access, select(inside[0], address, 0), phase, bits)
     first = body.let("first", select(inside[0], granule_index(address, access), 0))
     words = []
     for granule in range(ceil_div(bits, access.granule_bits)):
@@ -65,12 +66,12 @@ def load_run(
 
 
 def _load_unaligned(
-    body: Body, memory: Memory, access: Access, address: Expr, bits: int
+    body: Body, memory: Memory, access: Access, address: Expr, phase: Expr, bits: int
 ) -> list[Expr]:
     """Read every word that the run may touch, and shift it to the start of the first."""
     per_word = WORD_BITS // access.element_bits
     first, shift = body.let_all(
-        ["first", "shift"], [address // per_word, address % per_word * access.element_bits]
+        ["first", "shift"], [address // per_word, phase % per_word * access.element_bits]
     )
     touched = ceil_div(bits + WORD_BITS - access.granule_bits, WORD_BITS)
     words = [

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from axisfold.planning.schedule import Structure
+from axisfold.planning.structure import Structure
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import Expr, argument, builtin, constant
 from axisfold.syntax.functions import function
@@ -17,6 +17,8 @@ Coordinates = Mapping[int, Expr]
 class Placement:
     lane: Expr  # within its team
     local_team: Expr  # within its workgroup
+    team: Expr  # among those of its part
+    group: Expr  # likewise
     part: Expr
     has_work: Expr  # false in the spare teams of the last workgroups
     kept: Coordinates
@@ -44,14 +46,14 @@ def place(body: Body, structure: Structure) -> Placement:
     part = constant(0)
     if structure.split:
         part = body.let("part", _quotient(group, "groups"))
-        group = group - part * argument("groups")
+        group = body.let("own_group", group - part * argument("groups"))
     team = body.let("team", group * structure.teams + local_team)
     has_work = team < argument("teams")
     if structure.split:
         has_work &= part < argument("parts")
     has_work = body.let("has_work", has_work)
     kept = decompose(body, team, looped_axes(structure, reduced=False))
-    return Placement(lane, local_team, part, has_work, kept, width)
+    return Placement(lane, local_team, team, group, part, has_work, kept, width)
 
 
 def looped_axes(structure: Structure, reduced: bool) -> list[int]:

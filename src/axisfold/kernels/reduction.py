@@ -1,14 +1,15 @@
 """The one kernel: every strategy, layout and pass is this, with another structure."""
 
-from axisfold.kernels.accumulate import accumulate
+from axisfold.kernels.accumulate import States, accumulate
 from axisfold.kernels.header import describe
-from axisfold.kernels.lanes import join_in_shared_memory, join_in_subgroups
+from axisfold.kernels.lanes import join_lanes
 from axisfold.kernels.loads import memory_for
-from axisfold.kernels.placement import offset_of, place
+from axisfold.kernels.mailbox import in_last_workgroup
+from axisfold.kernels.placement import Placement, offset_of, place
 from axisfold.kernels.stores import store_tile
 from axisfold.kernels.tiles import Bounds
 from axisfold.planning.launch import port_names
-from axisfold.planning.schedule import Structure
+from axisfold.planning.structure import Structure
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import TRUE, argument
 from axisfold.syntax.statements import Memory, Program
@@ -21,9 +22,8 @@ def build_kernel(structure: Structure) -> Program:
         memory_for(name, access, writable=True)
         for name, access in zip(target_names, structure.targets, strict=True)
     ]
-    shared = [Memory("exchange", shared_words=structure.shared_words)] * bool(
-        structure.shared_words
-    )
+    mailbox = Memory("mailbox", writable=True, atomic=True)
+    exchange = Memory("exchange", shared_words=structure.shared_words)
     body = Body()
 
     body.comment("Find this invocation's outputs. One with none still reaches every barrier.")
@@ -31,27 +31,35 @@ def build_kernel(structure: Structure) -> Program:
 
     body.comment("Fold this lane's share of their elements.")
     states = accumulate(body, structure, placement, source)
+    join_lanes(body, structure, placement, states, exchange)
 
-    if structure.combine != "shared":
-        body.comment("Join the team's lanes within each subgroup.")
-        join_in_subgroups(body, structure, placement, states)
-    if shared:
-        body.comment("Join the team's states in shared memory.")
-        join_in_shared_memory(body, structure, placement, states, shared[0])
-
-    body.comment("Store the team's outputs.")
-    with body.when(placement.has_work & placement.lane.equals(0)):
-        offset = offset_of(placement.kept, "target") + placement.part * argument("part_stride")
-        bounds = Bounds(body, structure, placement.kept, TRUE)
-        for memory, access in zip(targets, structure.targets, strict=True):
-            address = argument(f"{memory.name}_base") + offset
-            store_tile(body, structure, memory, access, address, states, bounds)
+    if structure.letters:
+        body.comment("Post the states. The last workgroup to do so collects them all.")
+        with in_last_workgroup(body, structure, placement, states, mailbox, exchange):
+            join_lanes(body, structure, placement, states, exchange)
+            _store(body, structure, placement, states, targets)
+    else:
+        _store(body, structure, placement, states, targets)
 
     bindings = (source, *targets)
     return Program(
         describe(structure, bindings),
         structure.workgroup_size,
-        bindings,
-        tuple(shared),
+        bindings + (mailbox,) * bool(structure.letters),
+        (exchange,) * bool(structure.shared_words),
         body.statements(),
     )
+
+
+def _store(
+    body: Body, structure: Structure, placement: Placement, states: States, targets: list[Memory]
+) -> None:
+    body.comment("Store the team's outputs.")
+    with body.when(placement.has_work & placement.lane.equals(0)):
+        offset = offset_of(placement.kept, "target")
+        if not structure.letters:
+            offset += placement.part * argument("part_stride")
+        bounds = Bounds(body, structure, placement.kept, TRUE)
+        for memory, access in zip(targets, structure.targets, strict=True):
+            address = argument(f"{memory.name}_base") + offset
+            store_tile(body, structure, memory, access, address, states, bounds)

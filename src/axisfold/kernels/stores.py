@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from axisfold.kernels.loads import granule_index
 from axisfold.kernels.tiles import Bounds, Cell, runs, texel_coordinates
-from axisfold.planning.schedule import Structure
+from axisfold.planning.structure import Structure
 from axisfold.planning.tiling import WORD_BITS, Access
-from axisfold.reducers.base import State
+from axisfold.reducers.items import State
 from axisfold.reducers.numbers import Number
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import F32, Expr, constant, select, to_bits, vector

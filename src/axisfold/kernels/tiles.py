@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from axisfold.kernels.placement import Coordinates
-from axisfold.planning.schedule import Structure
+from axisfold.planning.structure import Structure
 from axisfold.planning.tiling import Access
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import Expr, argument, constant, minimum

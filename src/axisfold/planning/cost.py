@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from axisfold.planning.demands import Column, Demands
+from axisfold.planning.demands import Demands
 from axisfold.planning.machines import Machine
+from axisfold.planning.options import Column
 
 
 def estimate(demands: Demands, machine: Machine) -> Column:
@@ -14,7 +15,7 @@ def estimate(demands: Demands, machine: Machine) -> Column:
     groups_held = np.clip(lanes_held // size, 1, machine.resident_groups)
     waves = np.maximum(per_unit / groups_held, 1)
     moved = (
-        demands.read * (1 + machine.burst_overhead / demands.stretch)
+        demands.read * (1 + machine.burst_overhead / demands.stretch + 0.3 * demands.swath**-0.25)
         + demands.written
         + demands.partials
     )
@@ -48,6 +49,7 @@ def estimate(demands: Demands, machine: Machine) -> Column:
         + np.log2(demands.parts) * machine.merge_level
         + demands.partials / machine.merge_bandwidth
     )
+    merge = np.where(demands.collected > 0, 1.0 + demands.collected / 16000, merge)
     total: Column = machine.launch + ramp + busy * crowding * idling + (demands.parts > 1) * merge
     return total
 

@@ -8,11 +8,10 @@ import math
 
 import numpy as np
 
-from axisfold.planning.demands import Column, Options
+from axisfold.planning.options import Column, Options
 from axisfold.planning.tiling import Tiling
 from axisfold.reducers.bundle import Bundle
 
-WORKGROUP_SIZES = (1, 16)
 #: Four cache lines.
 WIDEST_TILE_BITS = 2048
 

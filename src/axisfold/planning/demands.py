@@ -4,40 +4,32 @@ Everything here is worked out for many schedules of one tiling at once, a NumPy 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from axisfold.planning.schedule import neutral_fill
+from axisfold.planning.limits import Limits
+from axisfold.planning.machines import Machine
+from axisfold.planning.mailbox import letter_words, letters_in_a_lane
+from axisfold.planning.options import Column, Options
+from axisfold.planning.structure import neutral_fill, tally_fits
 from axisfold.planning.tiling import WORD_BITS, Access, Tiling
 from axisfold.reducers.bundle import Bundle
 from axisfold.tensors.storage import TEXEL_LANES, WORD_BYTES, Storage, ceil_div
-
-Column = NDArray[Any]
 
 CACHE_LINE_BYTES = 128
 SECTOR_BYTES = 32
 #: Instruction counts of the parts of a kernel, read off its source.
 SETUP_INSTRUCTIONS = 25
 DIVISION_INSTRUCTIONS = 12
-STEP_INSTRUCTIONS = 4
+STEP_INSTRUCTIONS = 1
+EXISTS_INSTRUCTIONS = 3
 LOAD_INSTRUCTIONS = 3
 FETCH_INSTRUCTIONS = 8
 CARRY_INSTRUCTIONS = 6
 FINISH_INSTRUCTIONS = 12
 ATOMIC_INSTRUCTIONS = 25
 BASE_REGISTERS = 16
-
-
-class Options(NamedTuple):
-    """The fields of `Schedule` after the tile."""
-
-    workgroup_size: Column
-    lanes: Column
-    unroll: Column
-    parts: Column
-    subgroups: Column
 
 
 class Demands(NamedTuple):
@@ -48,6 +40,8 @@ class Demands(NamedTuple):
     read: Column  # bytes
     written: Column
     partials: Column
+    collected: Column  # words that the last workgroup of a split merges, if no later pass does
+    swath: Column  # unbroken bytes that all the workgroups on the device read in one trip
     stretch: Column  # unbroken bytes that a workgroup reads in one trip
     sectors: Column  # bytes that a workgroup draws from the shared cache, in whole sectors
     requests: Column  # cache lines that it asks for, once for each tile
@@ -70,9 +64,12 @@ class _Spread(NamedTuple):
     simd_teams: Column
 
 
-def demands_of(tiling: Tiling, options: Options, bundle: Bundle, simd_width: int) -> Demands:
+def demands_of(
+    tiling: Tiling, options: Options, bundle: Bundle, limits: Limits, machine: Machine
+) -> Demands:
     size, lanes, unroll, parts, _ = options
-    teams = size // lanes
+    teams, simd_width = size // lanes, machine.simd_width
+    letters = letters_in_a_lane(tiling, bundle, limits, size, lanes, parts)
     neighbours = simd_width if tiling.is_row_walk else -(-simd_width // teams)
     simd_lanes = np.minimum(neighbours, lanes)
     spread = _Spread(
@@ -83,19 +80,22 @@ def demands_of(tiling: Tiling, options: Options, bundle: Bundle, simd_width: int
         simd_teams=simd_width // simd_lanes,
     )
     return Demands(
-        size=size,
+        size=np.ceil(size / simd_width) * simd_width,
+        collected=(letters > 0) * teams * parts * letter_words(tiling.slots * bundle.state_words),
         groups=spread.groups,
         trips=spread.trips,
         parts=parts,
-        **_reading(tiling, options, spread, simd_width),
+        **_reading(tiling, options, spread, machine),
         **_writing(tiling, options, spread, bundle),
         **_computing(tiling, options, spread, bundle),
     )
 
 
 def _reading(
-    tiling: Tiling, options: Options, spread: _Spread, simd_width: int
+    tiling: Tiling, options: Options, spread: _Spread, machine: Machine
 ) -> dict[str, Column]:
+    simd_width, block = machine.simd_width, options.lanes * options.unroll
+    running = machine.units * machine.resident_lanes / options.lanes  # teams
     runs, run_bytes = _source_runs(tiling)
     tiles = tiling.teams * tiling.steps / spread.groups
     together = _contiguous_bytes(tiling, spread.simd_teams, spread.simd_lanes)
@@ -112,6 +112,9 @@ def _reading(
     return {
         "read": np.full(len(tiles), float(tiling.teams * tiling.steps * runs * run_bytes)),
         "stretch": stretch,
+        "swath": _contiguous_bytes(
+            tiling, running, block * np.clip(running / tiling.teams, 1, options.parts)
+        ),
         "sectors": tiles
         * runs
         * run_bytes
@@ -155,11 +158,23 @@ def _computing(
     atomics = sum(target.granule_bits < WORD_BITS for target in tiling.targets) * ~is_split
     finish = np.where(is_split, 2, bundle.finish_cost + FINISH_INSTRUCTIONS) * tiling.slots
     finish = finish + atomics * ATOMIC_INSTRUCTIONS * _stores(tiling)
+    tally, folding = bundle.tally(tiling.has_rising_positions), bundle.folding()
+    has_tally = tally_fits(tiling, bundle, options.unroll, trips)
+    element = np.where(has_tally, tally.element_cost, folding.element_cost)
+    if tiling.source.dtype is None:
+        element[:] = bundle.combine_cost
+    adding = np.where(has_tally, tally.add_cost, folding.add_cost)
+    tiles = masked = trips * options.unroll
+    if tiling.is_large:
+        tiles = np.ceil(tiling.steps / (options.parts * options.lanes))
+        sure = tiling.full_steps // (options.parts * options.lanes)
+        masked = tiles - sure * (not tiling.has_ragged_inner_rows)
     every_lane = (
         SETUP_INSTRUCTIONS
         + divisions * DIVISION_INSTRUCTIONS
-        + trips * options.unroll * _tile_instructions(tiling, bundle, loads, looped.count(True))
-        + np.where(trips > 1, trips * (tiling.slots * bundle.combine_cost + 2), 0)
+        + tiles * (_tile_instructions(tiling, loads) + tiling.elements * element)
+        + masked * _mask_instructions(tiling, bundle)
+        + np.where(trips > 1, trips * (tiling.slots * adding + 2), 0)
         + shuffles * per_combine
     )
     finishing_share = spread.simd_lanes / options.lanes
@@ -167,7 +182,7 @@ def _computing(
     return {
         "instructions": every_lane + 1.5 * (barriers > 0) * per_combine + finish * finishing_share,
         "chain": every_lane + 3 * barriers * per_combine + finish,
-        "load_chain": trips * options.unroll * loads,
+        "load_chain": tiles * loads,
         "barriers": barriers,
         "registers": BASE_REGISTERS + in_flight + tiling.slots * bundle.state_words,
     }
@@ -198,23 +213,25 @@ def _accesses(tiling: Tiling, access: Access) -> int:
     return runs * ceil_div(reach, max(access.granule_bits, WORD_BITS))
 
 
-def _tile_instructions(tiling: Tiling, bundle: Bundle, loads: int, reduced_axes: int) -> float:
+def _tile_instructions(tiling: Tiling, loads: int) -> float:
+    """To move on to a tile, load it and unpack it."""
     source = tiling.source
     words = tiling.elements * source.element_bits / WORD_BITS
     per_load = LOAD_INSTRUCTIONS if source.storage is Storage.BUFFER else FETCH_INSTRUCTIONS
-    if neutral_fill(tiling, bundle) is not None:
-        masks = 4 * words + 4 if tiling.has_ragged_rows else words
-    else:
-        masks = 2 * tiling.elements if tiling.has_ragged_rows else tiling.slots
-    per_element = bundle.combine_cost if source.dtype is None else bundle.element_cost
     return (
         STEP_INSTRUCTIONS
-        + max(reduced_axes - 1, 0) * CARRY_INSTRUCTIONS
+        + max(len(tiling.loops) - 1, 0) * CARRY_INSTRUCTIONS
         + loads * per_load
-        + (5 + 2 * words) * (source.granule_bits < WORD_BITS)
-        + masks
-        + tiling.elements * (per_element + (source.element_bits < WORD_BITS))
+        + (3 + 2 * words) * (source.granule_bits < WORD_BITS)
+        + tiling.elements * (source.element_bits < WORD_BITS)
     )
+
+
+def _mask_instructions(tiling: Tiling, bundle: Bundle) -> float:
+    words = tiling.elements * tiling.source.element_bits / WORD_BITS
+    if neutral_fill(tiling, bundle) is not None:
+        return EXISTS_INSTRUCTIONS + (4 * words + 4 if tiling.has_ragged_rows else words)
+    return EXISTS_INSTRUCTIONS + (2 * tiling.elements if tiling.has_ragged_rows else tiling.slots)
 
 
 def _outer_steps(tiling: Tiling) -> list[int]:

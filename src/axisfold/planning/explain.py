@@ -77,6 +77,7 @@ def _pass(number: int, each: Pass) -> list[str]:
     tiling = Tiling(each.job, schedule.tile)
     reads = "partial states" if source.dtype is None else "the input"
     writes = "partial states" if each.structure.targets[0].dtype is None else "the result"
+    writes += ", merged by the last workgroup" * bool(each.mailbox_bytes)
     loads = f"{max(source.granule_bits // 8, 4)}-byte loads"
     return [
         f"pass {number}: {reads} -> {writes}; groups {each.groups}, "

@@ -1,7 +1,10 @@
 """The numbers that one dispatch needs: its grid and its arguments."""
 
 from axisfold.planning.jobs import Window
+from axisfold.planning.mailbox import letters_base, letters_size
+from axisfold.planning.partials import partial_stride
 from axisfold.planning.schedule import Schedule
+from axisfold.planning.structure import Structure
 from axisfold.planning.tiling import Tiling
 from axisfold.tensors.storage import ceil_div
 
@@ -22,12 +25,14 @@ def folded_grid(groups: int, limit: int) -> tuple[int, int, int]:
 def launch_arguments(
     tiling: Tiling,
     schedule: Schedule,
+    structure: Structure,
     windows: list[Window],
     grid: tuple[int, int, int],
-    part_stride: int,
 ) -> Arguments:
     """Every argument that a kernel of this schedule may read, by name."""
     job = tiling.job
+    groups = ceil_div(tiling.teams, schedule.teams)
+    stride = schedule.lanes * (schedule.parts if structure.interleaved else 1)
     values: Arguments = {
         "grid_x": grid[0],
         "grid_y": grid[1],
@@ -35,10 +40,14 @@ def launch_arguments(
         "steps": tiling.steps,
         "parts": schedule.parts,
         "part_steps": schedule.trips(tiling.steps) * schedule.lanes * schedule.unroll,
-        "part_stride": part_stride,
+        "part_stride": partial_stride(job),
+        "stride": stride,
+        "full_trips": schedule.full_trips(tiling),
+        "letters_size": letters_size(tiling, structure.bundle, schedule.parts),
+        "letters_base": letters_base(groups),
         "position_base": job.box.position_base,
         "source_last_word": windows[0].size // 4 - 1,
-        **_divisor("groups", ceil_div(tiling.teams, schedule.teams)),
+        **_divisor("groups", groups),
     }
     for name, (side, port), window in zip(
         port_names(len(job.targets)), job.ports, windows, strict=True
@@ -56,7 +65,7 @@ def launch_arguments(
             f"axis{number}_target_step": axis.target.offset(tile),
             f"axis{number}_position_step": axis.weight * tile,
         }
-    return values | _odometer(tiling, schedule.lanes)
+    return values | _odometer(tiling, stride)
 
 
 def port_names(targets: int) -> list[str]:
@@ -70,15 +79,15 @@ def _divisor(name: str, divisor: int) -> Arguments:
     return {name: divisor, f"{name}_magic": magic, f"{name}_shift": shift}
 
 
-def _odometer(tiling: Tiling, lanes: int) -> Arguments:
-    """What moves a lane on by `lanes` tiles: a digit for each axis, and the jump at each carry."""
+def _odometer(tiling: Tiling, stride: int) -> Arguments:
+    """What moves a lane on by `stride` tiles: a digit for each axis, and the jump at each carry."""
     looped = [
         (number, count, {"source": axis.source.offset(tile), "position": axis.weight * tile})
         for number, ((axis, tile), count) in enumerate(zip(tiling.axes, tiling.counts, strict=True))
         if axis.reduced and count != 1
     ]
     values: Arguments = {"source_advance": 0, "position_advance": 0}
-    rest = lanes
+    rest = stride
     for (number, count, steps), outer in zip(looped, [*looped[1:], None], strict=False):
         rest, digit = divmod(rest, max(count, 1)) if outer else (0, rest)
         values[f"axis{number}_advance"] = digit

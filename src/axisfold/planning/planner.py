@@ -6,12 +6,13 @@ from itertools import groupby
 
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.planning.canonical import STILL, Axis, Box, position_weights, tensor_axes
-from axisfold.planning.choice import Candidate, candidates
+from axisfold.planning.choice import Candidate, candidates, limits_for_strategy
 from axisfold.planning.fitting import check_fits
 from axisfold.planning.jobs import Job, Port, Resource
 from axisfold.planning.launch import folded_grid, group_count, launch_arguments
 from axisfold.planning.limits import Limits
-from axisfold.planning.partials import Partials, partial_bytes, partial_stride
+from axisfold.planning.mailbox import mailbox_bytes
+from axisfold.planning.partials import Partials, partial_bytes
 from axisfold.planning.pieces import (
     check_piece_count,
     cut,
@@ -20,7 +21,8 @@ from axisfold.planning.pieces import (
     most_states_merged,
 )
 from axisfold.planning.recipe import Pass, Recipe
-from axisfold.planning.schedule import MAX_TRIPS, STRATEGIES, Schedule, Strategy, structure_of
+from axisfold.planning.schedule import STRATEGIES, Schedule, Strategy
+from axisfold.planning.structure import MAX_TRIPS, Structure, structure_of
 from axisfold.planning.tiling import Tiling
 from axisfold.reducers.catalogue import bundle_for, reducer_arguments
 from axisfold.tensors.problem import Problem
@@ -67,7 +69,7 @@ class Planner:
     def __init__(
         self, problem: Problem, limits: Limits, strategy: Strategy | None, schedule: Schedule | None
     ) -> None:
-        self.problem, self.limits = problem, limits
+        self.problem, self.limits = problem, limits_for_strategy(limits, strategy)
         self.strategy, self.schedule = strategy, schedule
         self.bundle = bundle_for(problem, problem.count)
         self.arguments = reducer_arguments(problem, problem.count)
@@ -116,7 +118,7 @@ class Planner:
             self.solve_in_pieces(job, depth)
             return
         schedule = self.choose(job)
-        if schedule.parts == 1:
+        if schedule.parts == 1 or self.structure(job, schedule).letters:
             self.emit(job, schedule)
             return
         if partial_bytes(job, self.bundle) * schedule.parts > self.limits.binding_bytes:
@@ -185,17 +187,20 @@ class Planner:
             "leave the strategy to the planner"
         )
 
+    def structure(self, job: Job, schedule: Schedule) -> Structure:
+        return structure_of(Tiling(job, schedule.tile), schedule, self.bundle, self.limits)
+
     def emit(self, job: Job, schedule: Schedule) -> None:
-        tiling = Tiling(job, schedule.tile)
-        windows = job.windows(self.limits.offset_alignment)
-        if schedule.parts > 1:
+        tiling, structure = Tiling(job, schedule.tile), self.structure(job, schedule)
+        windows, posted = job.windows(self.limits.offset_alignment), 0
+        if structure.letters:
+            spread = schedule.workgroup_size, schedule.lanes, schedule.parts
+            posted = mailbox_bytes(tiling, self.bundle, *spread)
+        elif schedule.parts > 1:
             windows[1] = windows[1]._replace(size=job.targets[0].nbytes)
         grid = folded_grid(group_count(tiling, schedule), self.limits.groups_per_dimension)
-        arguments = launch_arguments(tiling, schedule, windows, grid, partial_stride(job))
-        structure = structure_of(tiling, schedule, self.bundle, self.limits)
-        self.passes.append(
-            Pass(job, schedule, structure, grid, tuple(windows), arguments | self.arguments)
-        )
+        arguments = launch_arguments(tiling, schedule, structure, windows, grid) | self.arguments
+        self.passes.append(Pass(job, schedule, structure, grid, tuple(windows), arguments, posted))
 
 
 def _reordered(job: Job, order: Sequence[int]) -> Job:

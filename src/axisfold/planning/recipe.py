@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from axisfold.planning.jobs import Job, Window
-from axisfold.planning.schedule import Schedule, Strategy, Structure
+from axisfold.planning.schedule import Schedule, Strategy
+from axisfold.planning.structure import Structure
 from axisfold.tensors.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
 class Pass:
-    """One dispatch. It binds `windows` in order: its source, then its targets."""
+    """One dispatch. It binds `windows` in order: its source, its targets, then any mailbox."""
 
     job: Job = field(repr=False)
     schedule: Schedule
@@ -18,6 +19,7 @@ class Pass:
     groups: tuple[int, int, int]
     windows: tuple[Window, ...] = field(repr=False)
     arguments: Mapping[str, int | float] = field(repr=False)
+    mailbox_bytes: int = field(default=0, repr=False)
 
     @property
     def workgroup_size(self) -> tuple[int, int, int]:
@@ -42,4 +44,4 @@ class Recipe:
 
     @property
     def scratch_bytes(self) -> int:
-        return sum(self.scratch)
+        return sum(self.scratch) + max((each.mailbox_bytes for each in self.passes), default=0)

@@ -30,6 +30,9 @@ MAX_BAKED_ELEMENTS = 8
 MAX_TILE_BITS = 8 * VECTOR_BITS
 MAX_TILE_ELEMENTS = 64
 MAX_STATE_WORDS = 64
+#: From this size a job may get a kernel that few other shapes share. Smaller ones are over in
+#: about the time of a dispatch, whatever their kernel.
+LARGE_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,32 @@ class Tiling:
         return any(axis.reduced and axis.extent % tile for axis, tile in self.axes)
 
     @cached_property
-    def has_near_positions(self) -> bool:
+    def depth(self) -> int:
+        """A tile's elements for each of its outputs."""
+        return self.elements // self.slots
+
+    @cached_property
+    def loops(self) -> list[tuple[Axis, int, int]]:
+        """The reduced axes of more than one tile, each with its tile and their count."""
+        triples = zip(self.job.box.axes, self.tile, self.counts, strict=True)
+        return [(axis, tile, n) for axis, tile, n in triples if axis.reduced and n != 1]
+
+    @cached_property
+    def full_steps(self) -> int:
+        """The leading tiles that the end of the outermost reduced axis does not cut short."""
+        ragged = [n for axis, tile, n in self.loops[-1:] if axis.extent % tile]
+        return self.steps - sum(self.steps // n for n in ragged)
+
+    @cached_property
+    def has_ragged_inner_rows(self) -> bool:
+        return any(axis.extent % tile for axis, tile, _ in self.loops[:-1])
+
+    @cached_property
+    def is_large(self) -> bool:
+        return self.job.box.size * self.job.source.element_bytes >= LARGE_BYTES
+
+    @cached_property
+    def has_rising_positions(self) -> bool:
         """Whether a lane's tiles follow one another in the order of the arg functions' indices."""
         weight, is_whole = 1, True
         for axis, tile in self.axes:

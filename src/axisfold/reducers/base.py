@@ -1,37 +1,17 @@
 """The interface of a reducer."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar
 
+from axisfold.reducers.items import Field, Item, State, select_state
 from axisfold.reducers.numbers import Number
-from axisfold.syntax.expressions import F32, F64, Expr, Type, pairwise, select
+from axisfold.reducers.tallies import Origin, Tally
+from axisfold.syntax.expressions import F32, F64, Expr, Type, pairwise
 from axisfold.tensors.dtypes import FLOAT32, FLOAT64, DType
-
-State = tuple[Expr, ...]
-Operator = Literal["add", "multiply", "minimum", "maximum"]
-
-
-class Field(NamedTuple):
-    """One part of a state. `operator` is set where it alone merges the field."""
-
-    name: str
-    type: Type
-    operator: Operator | None = None
-
-
-class Item(NamedTuple):
-    """An element, whether it is really there, and its position among those reduced.
-
-    `is_near` promises that it is less than 2^16 positions past the first of the items.
-    """
-
-    number: Number
-    valid: Expr
-    position: Expr
-    is_near: bool
 
 
 @dataclass(frozen=True)
@@ -89,6 +69,10 @@ class Reducer(ABC):
     def finish(self, state: State) -> Number:
         """The result, in any dtype that casts to the one asked for."""
 
+    def tally(self, in_order: bool) -> Tally:
+        """The cheapest. `in_order` promises that a lane meets its elements by rising position."""
+        return Folding(self)
+
     def present(self, items: Sequence[Item]) -> Sequence[Item]:
         """The items, with NaNs marked as absent if they are to be skipped."""
         if not self.skips_nan:
@@ -111,20 +95,26 @@ class ElementwiseReducer(Reducer):
         return pairwise(self.combine, states)
 
 
-def select_state(condition: Expr, if_true: State, if_false: State) -> State:
-    return tuple(select(condition, a, b) for a, b in zip(if_true, if_false, strict=True))
+class Folding(Tally):
+    """The state itself, which serves any reducer for any number of elements."""
 
+    capacity = math.inf
 
-def masked_join(
-    join: Callable[[Expr, Expr], Expr], items: Sequence[Item], terms: Sequence[Expr]
-) -> Expr:
-    """Join the valid items' terms, where 0 is the identity. Unlike a product, this drops a NaN."""
-    groups = groupby(zip(items, terms, strict=True), key=lambda pair: pair[0].valid)
-    joined = [
-        select(valid, pairwise(join, [term for _, term in group]), 0) for valid, group in groups
-    ]
-    return pairwise(join, joined)
+    def __init__(self, reducer: Reducer) -> None:
+        self._reducer = reducer
+        self.element_cost = reducer.element_cost + reducer.conversion_cost
+        self.add_cost = reducer.combine_cost
 
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return self._reducer.fields
 
-def masked_total(items: Sequence[Item], terms: Sequence[Expr]) -> Expr:
-    return masked_join(Expr.__add__, items, terms)
+    def empty(self) -> State:
+        return self._reducer.identity()
+
+    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+        state = self._reducer.fold(items)
+        return state if tally is None else self._reducer.combine(tally, state)
+
+    def settle(self, tally: State, origin: Origin | None = None) -> State:
+        return tally

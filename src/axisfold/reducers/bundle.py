@@ -3,11 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
-from axisfold.reducers.base import Field, Item, Reducer, State
+from axisfold.reducers.base import Folding, Reducer
+from axisfold.reducers.items import Field, Item, State
 from axisfold.reducers.numbers import Number
 from axisfold.reducers.positions import Position
+from axisfold.reducers.tallies import Origin, Tally
 from axisfold.syntax.expressions import U32, Expr, Type, from_words, to_words
+
+Owner = TypeVar("Owner", Reducer, Tally)
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,13 @@ class Bundle:
     def finish_cost(self) -> float:
         return sum(reducer.finish_cost for reducer in self.reducers)
 
+    def tally(self, in_order: bool) -> Tally:
+        return Tallies([reducer.tally(in_order) for reducer in self.reducers])
+
+    def folding(self) -> Tally:
+        """A tally that is the state itself, and so has no capacity to exceed."""
+        return Tallies([Folding(reducer) for reducer in self.reducers])
+
     def identity(self) -> State:
         return tuple(part for reducer in self.reducers for part in reducer.identity())
 
@@ -67,12 +79,11 @@ class Bundle:
         return tuple(part for reducer in self.reducers for part in reducer.fold(items))
 
     def combine(self, a: State, b: State) -> State:
-        return tuple(
-            part for reducer, own in self._shares() for part in reducer.combine(a[own], b[own])
-        )
+        shares = _shares(self.reducers)
+        return tuple(part for reducer, own in shares for part in reducer.combine(a[own], b[own]))
 
     def finish(self, state: State, position: int) -> Number:
-        reducer, own = list(self._shares())[position]
+        reducer, own = list(_shares(self.reducers))[position]
         return reducer.finish(state[own]).cast(reducer.result)
 
     def to_words(self, state: State) -> list[Expr]:
@@ -85,7 +96,36 @@ class Bundle:
             for field in self.fields
         )
 
-    def _shares(self) -> Iterator[tuple[Reducer, slice]]:
-        start = 0
-        for reducer in self.reducers:
-            yield reducer, slice(start, start := start + len(reducer.fields))
+
+class Tallies(Tally):
+    """A bundle's tallies, end to end."""
+
+    def __init__(self, tallies: Sequence[Tally]) -> None:
+        self._tallies = tallies
+        self.capacity = min(each.capacity for each in tallies)
+        self.element_cost = sum(each.element_cost for each in tallies)
+        self.add_cost = sum(each.add_cost for each in tallies)
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(field for each in self._tallies for field in each.fields)
+
+    def empty(self) -> State:
+        return tuple(part for each in self._tallies for part in each.empty())
+
+    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+        return tuple(
+            part
+            for each, own in _shares(self._tallies)
+            for part in each.add(tally and tally[own], items, seen)
+        )
+
+    def settle(self, tally: State, origin: Origin | None = None) -> State:
+        shares = _shares(self._tallies)
+        return tuple(part for each, own in shares for part in each.settle(tally[own], origin))
+
+
+def _shares(owners: Sequence[Owner]) -> Iterator[tuple[Owner, slice]]:
+    start = 0
+    for owner in owners:
+        yield owner, slice(start, start := start + len(owner.fields))

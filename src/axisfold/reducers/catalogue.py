@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from axisfold.reducers import extremes, moments, positions, rescaled, totals
+from axisfold.reducers import extremes, integers, moments, positions, rescaled, totals
 from axisfold.reducers.base import Reducer
 from axisfold.reducers.bundle import Bundle
 from axisfold.syntax.expressions import U32, U64
@@ -15,8 +16,8 @@ from axisfold.tensors.operations import Operation
 from axisfold.tensors.problem import Problem
 from axisfold.tensors.tensor import Tensor
 
-#: With fewer elements its long finish outweighs its cheap loop; with more, squares could overflow.
-EXACT_VARIANCE_COUNTS = range(32, 1 << 32)
+#: With more elements, a 64-bit sum of squares could overflow.
+EXACT_VARIANCE_COUNTS = range(1, 1 << 32)
 
 
 def loaded_dtype(source: Tensor) -> DType:
@@ -53,22 +54,22 @@ def _reducer(operation: Operation, tensor: Tensor, count: int) -> Reducer:
         case _ if result is BOOL:
             kind = partial(extremes.Truth, greatest=name in ("any", "sum"))
         case "sum":
-            kind = totals.IntegerSum if whole_result or exact_total else totals.Sum
+            kind = integers.IntegerSum if whole_result or exact_total else totals.Sum
         case "mean" if whole_result:
-            kind = totals.TruncatedMean
+            kind = integers.TruncatedMean
+        case "mean" if exact_total:
+            kind = integers.IntegerMean
         case "mean":
-            kind = (
-                totals.NanMean if skips_nan else totals.IntegerMean if exact_total else totals.Mean
-            )
+            kind = totals.NanMean if skips_nan else totals.Mean
         case "var" | "std":
             is_exact = not source.is_float and source.bits <= 16 and count in EXACT_VARIANCE_COUNTS
             kind = moments.IntegerVariance if is_exact else moments.Variance
         case "prod":
             kind = totals.IntegerProduct if whole_result else totals.Product
         case "sum_of_squares":
-            kind = totals.IntegerSumOfSquares if whole_result else totals.SumOfSquares
+            kind = integers.IntegerSumOfSquares if whole_result else totals.SumOfSquares
         case "vector_norm" if whole_result:
-            kind = totals.IntegerSumOfMagnitudes
+            kind = integers.IntegerSumOfMagnitudes
         case "vector_norm" if math.isinf(operation.ord):
             kind = partial(extremes.ExtremeMagnitude, greatest=operation.ord > 0)
         case "vector_norm" if not source.is_float and source.bits == 64:
@@ -77,12 +78,15 @@ def _reducer(operation: Operation, tensor: Tensor, count: int) -> Reducer:
             kind = _NORMS.get(operation.ord, rescaled.PowerNorm)
         case _:
             kind = _BY_NAME[name]
-    return kind(operation.name, source, result, skips_nan, quantized)
+    reducer = kind(operation.name, source, result, skips_nan, quantized)
+    if isinstance(reducer, integers.IntegerSum) and reducer.series[0].is_narrow:
+        return replace(reducer, is_short=count <= integers.SHORT_COUNT)
+    return reducer
 
 
 _NORMS: dict[float, type[Reducer]] = {1: totals.SumOfMagnitudes, 2: totals.EuclideanNorm}
 _BY_NAME: dict[str, type[Reducer]] = {
-    "count_nonzero": totals.CountNonzero,
+    "count_nonzero": integers.CountNonzero,
     "logsumexp": rescaled.LogSumExp,
     "log_sum": totals.LogSum,
 }

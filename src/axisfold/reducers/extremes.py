@@ -7,7 +7,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from axisfold.reducers.base import ElementwiseReducer, Field, Item, Operator, State
+from axisfold.reducers.base import ElementwiseReducer
+from axisfold.reducers.items import Field, Item, Operator, State
 from axisfold.reducers.numbers import Number, bits_type, infinity_bits, is_negative, sign_bit
 from axisfold.reducers.quantized import in_result_steps, quantize, steps_from_zero
 from axisfold.syntax.expressions import (
@@ -42,27 +43,43 @@ class Order:
     """Keys that sort as the numbers do.
 
     NaNs lie beyond both infinities, so a turn of the keys that puts one infinity at the very end
-    wraps all NaNs round to the other end, with no test for them.
+    wraps all NaNs round to the other end, with no test for them. A narrow number's key is in the
+    top bits of a word, and the rest may hold anything: they only order numbers that are equal.
     """
 
     dtype: DType
     nan_on_top: bool = True
 
     @property
+    def _spare_bits(self) -> int:
+        return max(32 - self.dtype.bits, 0)
+
+    @property
     def _turn(self) -> int:
         nan_patterns = sign_bit(bits_type(self.dtype)) - 1 - infinity_bits(self.dtype)
+        nan_patterns = nan_patterns >> self._spare_bits << self._spare_bits
         return -nan_patterns if self.nan_on_top else nan_patterns
 
     def key(self, bits: Expr) -> Expr:
+        """For a number in the top of `bits`."""
         if not self.dtype.is_float:
             return bits ^ sign_bit(bits.type) if self.dtype.kind == "signed" else bits
         key = _ordered_key(bits)
         return key - -self._turn if self.nan_on_top else key + self._turn
 
+    def key_of(self, number: Number) -> Expr:
+        if number.place is None:
+            return self.key(number.bits)
+        word, shift = number.place
+        if self.dtype.kind != "signed":
+            return self.key(word << self._spare_bits - shift)
+        # The compiler then flips the signs of a word's elements once for them all.
+        signs = sum(1 << top for top in range(31, 0, -self.dtype.bits))
+        return (word ^ signs) << self._spare_bits - shift
+
     def number(self, key: Expr) -> Number:
-        if not self.dtype.is_float:
-            return Number(self.dtype, self.key(key))
-        return Number(self.dtype, _bits_of_key(key - self._turn))
+        bits = _bits_of_key(key - self._turn) if self.dtype.is_float else self.key(key)
+        return Number.unpack(self.dtype, to_words(bits), self._spare_bits // self.dtype.bits)
 
 
 @dataclass(frozen=True)
@@ -72,7 +89,7 @@ class Extreme(ElementwiseReducer):
 
     @property
     def conversion_cost(self) -> float:
-        return 3 * self.source.is_float
+        return 2 * self.source.is_float
 
     @property
     def order(self) -> Order:
@@ -98,7 +115,7 @@ class Extreme(ElementwiseReducer):
         return items  # The order already makes skipped NaNs lose.
 
     def lift(self, number: Number) -> State:
-        return (self.order.key(number.bits),)
+        return (self.order.key_of(number),)
 
     def combine(self, a: State, b: State) -> State:
         return ((maximum if self.greatest else minimum)(a[0], b[0]),)
@@ -107,11 +124,11 @@ class Extreme(ElementwiseReducer):
         if self.has_initial:
             words = to_words(argument("initial", bits_type(self.source)))
             initial = Number.unpack(self.source, words, 0)
-            state = self.combine(state, (self.order.key(initial.bits),))
+            state = self.combine(state, (self.order.key_of(initial),))
         number = self.order.number(state[0])
         if self.quantized:
             return quantize(in_result_steps(steps_from_zero(number, self.real)), self.result)
-        # The identity is a NaN only by its lowest bit, which a 16-bit store would drop.
+        # A float16 from a texture is a float32 here, whose lowest NaN bit a store would drop.
         return number.or_nan(number.is_nan()) if number.dtype.is_float else number
 
 

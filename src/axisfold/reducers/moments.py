@@ -1,11 +1,16 @@
 """Variance and standard deviation from one read, by merging moments."""
 
+import operator
 from collections.abc import Sequence
+from functools import reduce
+from itertools import groupby
 
-from axisfold.reducers.base import Field, Item, Reducer, State, masked_total
+from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
+from axisfold.reducers.integers import IntegerSum, Series, as_wide
+from axisfold.reducers.items import Field, Item, State
 from axisfold.reducers.numbers import Number, bits_type, unsigned_to_real
-from axisfold.reducers.totals import Sum, wide_total
+from axisfold.reducers.tallies import Origin, Tally
 from axisfold.syntax.expressions import (
     U64,
     Expr,
@@ -17,10 +22,13 @@ from axisfold.syntax.expressions import (
     select,
 )
 from axisfold.syntax.floats import is_finite, quotient_of, square_root
+from axisfold.syntax.wide import widen
 from axisfold.tensors.dtypes import INT64
 
 #: Integers of more bits are subtracted before they become floats, which would round them.
 EXACT_IN_FLOAT_BITS = 24
+#: Squares are summed in chains of this many, which become fused multiply-adds.
+CHAINED_SQUARES = 8
 
 
 class Variance(Reducer):
@@ -54,72 +62,103 @@ class Variance(Reducer):
     def identity(self) -> State:
         return tuple(constant(0, field.type) for field in self.fields)
 
-    def _sample(self, number: Number) -> Expr:
+    def sample(self, number: Number) -> Expr:
         if self._has_integer_pivot:
             return Order(self.source).key(number.bits)
         return number.to_real(self.real)
 
-    def _difference(self, a: Expr, b: Expr) -> Expr:
+    def difference(self, a: Expr, b: Expr) -> Expr:
         if not self._has_integer_pivot:
             return a - b
         size = unsigned_to_real(select(a < b, b - a, a - b), self.real)
         return select(a < b, -size, size)
 
+    def tally(self, in_order: bool) -> Tally:
+        return PivotedSums(self)
+
     def fold(self, items: Sequence[Item]) -> State:
-        items = self.present(items)
-        samples = [self._sample(item.number) for item in items]
-        _, pivot = pairwise(
-            lambda a, b: (a[0] | b[0], select(a[0], a[1], b[1])),
-            [(item.valid, sample) for item, sample in zip(items, samples, strict=True)],
-        )
-        if not self._has_integer_pivot:
-            pivot = select(is_finite(pivot), pivot, 0)  # so that an infinity shows in the mean
-        pivot = pivot.named("first")
-        offsets = [self._difference(sample, pivot).named("offset") for sample in samples]
-        count = masked_total(items, [constant(1, self.real)] * len(items)).named("loaded")
-        total = masked_total(items, offsets).named("offsets")
-        mean = (total / maximum(count, 1)).named("centre")
-        # The pivot is one of these few elements, so little can cancel.
-        squares = masked_total(items, [offset * offset for offset in offsets]) - total * mean
-        return count, pivot, mean, squares
+        return PivotedSums(self).fold(items)
 
     def combine(self, a: State, b: State) -> State:
         a_count, a_pivot, a_mean, a_squares = a
         b_count, b_pivot, b_mean, b_squares = b
         count = (a_count + b_count).named("both")
         pivot = select(a_count > 0, a_pivot, b_pivot).named("shared_pivot")
-        gap = select(b_count > 0, self._difference(b_pivot, pivot) + (b_mean - a_mean), 0)
+        gap = select(b_count > 0, self.difference(b_pivot, pivot) + (b_mean - a_mean), 0)
         gap = gap.named("gap")
         moved = (gap * (b_count / maximum(count, 1))).named("moved")
         return count, pivot, a_mean + moved, a_squares + b_squares + moved * (gap * a_count)
 
     def finish(self, state: State) -> Number:
-        count, _, mean, squares = state
-        return _spread(self, squares, count).or_nan(~is_finite(mean))
+        count, pivot, mean, squares = state
+        finite = is_finite(mean) if self._has_integer_pivot else is_finite(mean) & is_finite(pivot)
+        return _spread(self, squares, count).or_nan(~finite)
 
 
-class IntegerVariance(Sum):
+class PivotedSums(Tally):
+    """The sums of the offsets from a lane's first element, and of their squares."""
+
+    #: Should the pivot be an outlier, settling multiplies the sums' rounding errors by their
+    #: count. For this many, that is at most 5e-4.
+    capacity = 128
+    add_cost = 5
+
+    def __init__(self, reducer: Variance) -> None:
+        self._reducer = reducer
+        self.element_cost = reducer.element_cost + reducer.conversion_cost
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        count, pivot, *_ = self._reducer.fields
+        return count, pivot, Field("offsets", count.type), Field("offset_squares", count.type)
+
+    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+        reducer = self._reducer
+        items = reducer.present(items)
+        samples = [(item.valid, reducer.sample(item.number)) for item in items]
+        _, pivot = pairwise(lambda a, b: (a[0] | b[0], select(a[0], a[1], b[1])), samples)
+        count = tally[0] if tally else constant(0, reducer.real)
+        pivot = (select(count > 0, tally[1], pivot) if tally else pivot).named("first")
+        for valid, group in groupby(items, key=lambda item: item.valid):
+            count = select(valid, count + len(list(group)), count)
+        offsets = [
+            select(valid, reducer.difference(sample, pivot), 0).named("offset")
+            for valid, sample in samples
+        ]
+        chains = [
+            reduce(operator.add, (each * each for each in offsets[n : n + CHAINED_SQUARES]))
+            for n in range(0, len(offsets), CHAINED_SQUARES)
+        ]
+        total, squares = pairwise(operator.add, offsets), pairwise(operator.add, chains)
+        if tally:
+            total, squares = tally[2] + total, tally[3] + squares
+        return count, pivot, total, squares
+
+    def settle(self, tally: State, origin: Origin | None = None) -> State:
+        count, pivot, total, squares = tally
+        mean = (total / maximum(count, 1)).named("centre")
+        return count, pivot, mean, squares - total * mean
+
+
+class IntegerVariance(IntegerSum):
     """For 8- and 16-bit integers, whose sums and sums of squares are exact and cheap."""
 
     element_cost = 2.5
     combine_cost = 6
-    finish_cost = 100
+    finish_cost = 60
 
     @property
-    def fields(self) -> tuple[Field, ...]:
-        return Field("total", U64), Field("squares", U64)
-
-    def fold(self, items: Sequence[Item]) -> State:
-        values, bits = [item.number.bits for item in items], self.source.bits
-        return (
-            wide_total(items, values, bits, signed=True),
-            wide_total(items, [value * value for value in values], 2 * bits, signed=False),
-        )
+    def series(self) -> list[Series]:
+        squares = Series("squares", lambda x: x.bits * x.bits, 2 * self.term_bits, signed=False)
+        return [*super().series, squares]
 
     def finish(self, state: State) -> Number:
-        """Move the sums, exactly, to the integer nearest the mean: then nothing cancels."""
-        total, squares = state
+        total, squares = as_wide(state[0], self.has_signed_terms), as_wide(state[1], signed=False)
         count = argument("count", self.real)
+        if self.is_short:
+            scaled = squares * widen(argument("divisor")) - total * total
+            return _spread(self, quotient_of(unsigned_to_real(scaled, self.real), count), count)
+        # Move the sums, exactly, to the integer nearest the mean: then nothing cancels.
         nearest = intrinsic("floor", Number(INT64, total).to_real(self.real) / count + 0.5)
         pivot = Number.real(nearest).to_wide().named("pivot")
         rest = (total - pivot * argument("divisor", U64)).named("rest")

@@ -56,6 +56,8 @@ class Number:
 
     dtype: DType
     bits: Expr
+    #: The word that a narrow value came from and its shift there, for uses that need no unpacking.
+    place: tuple[Expr, int] | None = None
 
     @staticmethod
     def real(value: Expr) -> "Number":
@@ -69,11 +71,12 @@ class Number:
             return Number(dtype, vector(words[first : first + dtype.bits // 32]))
         word, spare = words[first], 32 - dtype.bits
         if dtype.is_float:
-            return Number(dtype, word & 0xFFFF0000 if shift else word << spare)
-        if dtype.kind == "signed":
-            return Number(dtype, shift_right_signed(word << spare - shift, spare))
-        value = word >> shift if shift == spare else word >> shift & (1 << dtype.bits) - 1
-        return Number(dtype, minimum(value, 1) if dtype is BOOL else value)
+            value = word & 0xFFFF0000 if shift else word << spare
+        elif dtype.kind == "signed":
+            value = shift_right_signed(word << spare - shift, spare)
+        else:
+            value = word >> shift if shift == spare else word >> shift & (1 << dtype.bits) - 1
+        return Number(dtype, minimum(value, 1) if dtype is BOOL else value, (word, shift))
 
     def stored(self) -> list[Expr]:
         """Its words in memory. A narrow value is in the low bits, with zeros above."""
@@ -101,7 +104,9 @@ class Number:
 
     def to_real(self, type: Type) -> Expr:
         if self.dtype is FLOAT16:
-            return convert(intrinsic("from_high_half", self.bits, type=F32), type)
+            word, shift = self.place or (self.bits, 16)
+            half = "from_high_half" if shift else "from_low_half"
+            return convert(intrinsic(half, word, type=F32), type)
         if self.dtype.is_float:
             return convert(from_bits(self.bits, F64 if self.dtype is FLOAT64 else F32), type)
         if self.dtype.kind != "signed":

@@ -4,15 +4,11 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from axisfold.reducers.base import (
-    Field,
-    Item,
-    Reducer,
-    State,
-    masked_join,
-)
+from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
-from axisfold.reducers.numbers import Number, bits_type, infinity_bits, is_negative, sign_bit
+from axisfold.reducers.items import Field, Item, State, masked_join, select_state
+from axisfold.reducers.numbers import Number, bits_type, infinity_bits, sign_bit
+from axisfold.reducers.tallies import Origin, Tally
 from axisfold.syntax.expressions import (
     U32,
     U64,
@@ -29,12 +25,9 @@ from axisfold.tensors.dtypes import INT64, UINT32
 
 
 @function
-def _float_rank(bits: Expr, infinity: Expr, nan_rank: Expr) -> Expr:
-    """Ascends with the float. Both zeros tie, and so do all NaNs."""
-    middle = sign_bit(bits.type)
-    size = (bits & middle - 1).named("size")
-    rank = select(is_negative(bits), middle - size, middle + size)
-    return select(size > infinity, nan_rank, rank)
+def _float_place(bits: Expr) -> Expr:
+    """The middle of the unsigned integers, plus the float's signed magnitude. Both zeros tie."""
+    return minimum(bits, -bits) | ~bits & sign_bit(bits.type)
 
 
 @dataclass(frozen=True)
@@ -50,7 +43,7 @@ class Position(Reducer):
 
     @property
     def conversion_cost(self) -> float:
-        return 6 * self.source.is_float
+        return 3 * self.source.is_float
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -68,17 +61,17 @@ class Position(Reducer):
         bits = number.bits
         if not self.source.is_float and self.source.bits < 32:
             low, high = self.source.bounds
-            return (bits - low if self.greatest else high - bits) * (self._low_bits + 1)
+            return (bits - low if self.greatest else high - bits) * (self.low_bits + 1)
         if not self.source.is_float:
             key = Order(self.source).key(bits)
             return key if self.greatest else ~key
-        sign, infinity = sign_bit(bits.type), infinity_bits(self.source)
-        # NumPy's nanargmax reads NaN as -inf.
-        nan_rank = constant(
-            sign - infinity if self.skips_nan else sign + infinity + (sign >> 15), bits.type
-        )
-        signed = bits if self.greatest else bits ^ sign
-        return _float_rank(signed, constant(infinity, bits.type), nan_rank)
+        # Ranks start from the worst infinity, so the NaNs of both signs land past the best.
+        middle, infinity = sign_bit(bits.type), infinity_bits(self.source)
+        place = _float_place(bits)
+        rank = place - (middle - infinity) if self.greatest else middle + infinity - place
+        if self.skips_nan:  # NumPy's nanargmax reads NaN as -inf.
+            return select(rank > 2 * infinity, 0, rank)
+        return minimum(rank, 2 * infinity + (1 << max(32 - self.source.bits, 0)))
 
     def combine(self, a: State, b: State) -> State:
         a_is_preferred = a[1] > b[1] if self.last else a[1] < b[1]
@@ -86,25 +79,28 @@ class Position(Reducer):
         return select(a_wins, a[0], b[0]), select(a_wins, a[1], b[1])
 
     @property
-    def _low_bits(self) -> int:
+    def low_bits(self) -> int:
         """Those that a narrow element's rank leaves free."""
         return (1 << 32 - self.source.bits) - 1
 
-    def _preference(self, position: Expr) -> Expr:
-        return position if self.last else self._low_bits - position
+    def preference(self, position: Expr) -> Expr:
+        """Higher for the position that wins a tie. It is its own inverse."""
+        return position if self.last else self.low_bits - position
 
-    def _best_packed(self, items: Sequence[Item], positions: Sequence[Expr]) -> Expr:
+    def best_packed(self, items: Sequence[Item], positions: Sequence[Expr]) -> Expr:
         """With rank and position in one word, one max finds both."""
         pairs = zip(items, positions, strict=True)
-        keys = [self.rank(item.number) + self._preference(position) for item, position in pairs]
+        keys = [self.rank(item.number) + self.preference(position) for item, position in pairs]
         return masked_join(maximum, items, keys).named("top")
 
+    def state_of(self, rank: Expr, position: Expr) -> State:
+        return rank, position
+
+    def tally(self, in_order: bool) -> Tally:
+        is_narrow = self.source.bits < 32 and not self.skips_nan
+        return NumberedBest(self) if in_order and is_narrow else super().tally(in_order)
+
     def fold(self, items: Sequence[Item]) -> State:
-        if self.source.bits < 32 and self.position_type is U32 and items[0].is_near:
-            first = items[0].position
-            best = self._best_packed(items, [item.position - first for item in items])
-            position = first + self._preference(best & self._low_bits)
-            return best & ~self._low_bits, select(items[0].valid, position, self._no_position)
         ranks = [self.rank(item.number).named("rank") for item in items]
         pairs = list(zip(items, ranks, strict=True))
         best = pairwise(maximum, [select(item.valid, rank, 0) for item, rank in pairs]).named("top")
@@ -155,8 +151,41 @@ class PackedPosition(Position):
     def combine(self, a: State, b: State) -> State:
         return (maximum(a[0], b[0]),)
 
+    def state_of(self, rank: Expr, position: Expr) -> State:
+        return (rank + self.preference(position),)
+
     def fold(self, items: Sequence[Item]) -> State:
-        return (self._best_packed(items, [item.position for item in items]),)
+        return (self.best_packed(items, [item.position for item in items]),)
 
     def finish(self, state: State) -> Number:
-        return Number(UINT32, self._preference(state[0] & self._low_bits))
+        return Number(UINT32, self.preference(state[0] & self.low_bits))
+
+
+class NumberedBest(Tally):
+    """A narrow element's rank, packed with its number among the lane's own elements.
+
+    Those numbers are constants in the loop, and only the winner's becomes a position.
+    """
+
+    add_cost = 2
+
+    def __init__(self, reducer: Position) -> None:
+        self._reducer = reducer
+        self.capacity = reducer.low_bits + 1
+        self.element_cost = 1.5 + reducer.conversion_cost
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return (Field("numbered_best", U32),)
+
+    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+        top = self._reducer.best_packed(items, [constant(n) for n in range(len(items))])
+        top = top + seen if self._reducer.last else top - seen
+        return (maximum(tally[0], top) if tally else top,)
+
+    def settle(self, tally: State, origin: Origin | None = None) -> State:
+        assert origin is not None
+        reducer, (best,) = self._reducer, tally
+        position = origin.position_of(reducer.preference(best & reducer.low_bits))
+        state = reducer.state_of(best & ~reducer.low_bits, position)
+        return select_state(origin.has_any, state, reducer.identity())

@@ -3,8 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from axisfold.reducers.base import Field, Item, Reducer, State, masked_total
+from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
+from axisfold.reducers.items import Field, Item, State, masked_total
 from axisfold.reducers.numbers import Number, bits_type
 from axisfold.syntax.expressions import (
     Expr,

@@ -1,37 +1,12 @@
-"""Sums, means and products."""
+"""Sums and means of floats, and products."""
 
-from collections.abc import Sequence
-
-from axisfold.reducers.base import ElementwiseReducer, Field, Item, State, masked_total
+from axisfold.reducers.base import ElementwiseReducer
+from axisfold.reducers.items import Field, State
 from axisfold.reducers.numbers import Number, infinity_bits, is_negative, sign_bit
-from axisfold.reducers.quantized import in_result_steps, quantize, steps_from_zero
-from axisfold.syntax.expressions import (
-    U64,
-    Expr,
-    argument,
-    constant,
-    select,
-    shift_right_signed,
-    to_bits,
-    vector,
-)
+from axisfold.reducers.quantized import quantize, steps_from_zero
+from axisfold.syntax.expressions import U64, Expr, argument, constant, select, to_bits
 from axisfold.syntax.floats import is_finite, log, quotient_of, square_root
-from axisfold.syntax.wide import widen
-from axisfold.tensors.dtypes import INT64, UINT64
-
-#: A lane loads far fewer than 2^15 elements at a time, so terms of 16 bits add up within a word.
-NARROW_TERM_BITS = 16
-
-
-def wide_total(items: Sequence[Item], terms: Sequence[Expr], bits: int, signed: bool) -> Expr:
-    """The exact 64-bit sum of one-word terms, with no carry to test for each."""
-    wrapped = masked_total(items, terms)
-    if bits <= NARROW_TERM_BITS:
-        return widen(wrapped, signed)
-    halves = [shift_right_signed(term, 16) if signed else term >> 16 for term in terms]
-    high = masked_total(items, halves).named("high_halves")
-    shifted = vector([high << 16, shift_right_signed(high, 16)])
-    return shifted + widen(wrapped - shifted[0])
+from axisfold.tensors.dtypes import INT64
 
 
 def mean_of(total: Expr, count: Expr) -> Number:
@@ -106,108 +81,6 @@ class SumOfSquares(Sum):
 class EuclideanNorm(SumOfSquares):
     def finish(self, state: State) -> Number:
         return Number.real(square_root(state[0]))
-
-
-class IntegerSum(Sum):
-    """Exact in 64 bits, and then wrapped or rounded to the result's dtype."""
-
-    element_cost = 1
-    combine_cost = 3
-
-    @property
-    def fields(self) -> tuple[Field, ...]:
-        return (Field("total", U64),)
-
-    @property
-    def term_bits(self) -> int:
-        return 64 if self.source.is_float else self.source.bits
-
-    @property
-    def has_signed_terms(self) -> bool:
-        return self.source.kind == "signed"
-
-    def narrow_term(self, number: Number) -> Expr:
-        return number.bits
-
-    def lift(self, number: Number) -> State:
-        return (number.to_wide(),)
-
-    def fold(self, items: Sequence[Item]) -> State:
-        if self.term_bits > 32:
-            return super().fold(items)
-        terms = [self.narrow_term(item.number) for item in items]
-        return (wide_total(items, terms, self.term_bits, self.has_signed_terms),)
-
-    def total(self, state: State) -> Number:
-        if self.quantized:
-            return Number(INT64, state[0] - argument("zero_point_total", U64))
-        return Number(UINT64 if self.source.kind == "unsigned" else INT64, state[0])
-
-    def finish(self, state: State) -> Number:
-        if self.quantized:
-            return quantize(in_result_steps(self.total(state).to_real(self.real)), self.result)
-        return self.total(state)
-
-
-class IntegerMean(IntegerSum):
-    finish_cost = 20
-
-    def finish(self, state: State) -> Number:
-        total = self.total(state).to_real(self.real)
-        count = argument("count", self.real)
-        if self.quantized:
-            return quantize(mean_of(in_result_steps(total), count).to_real(self.real), self.result)
-        return mean_of(total, count)
-
-
-class TruncatedMean(IntegerSum):
-    """The mean in an integer dtype. As in NumPy, the sum wraps in that dtype first."""
-
-    def finish(self, state: State) -> Number:
-        total, count = self.total(state).cast(self.result).to_wide(), argument("divisor", U64)
-        if self.result.kind == "unsigned":
-            return Number(UINT64, total // count)
-        negative = is_negative(total)
-        size = select(negative, -total, total) // count
-        return Number(INT64, select(negative, -size, size))
-
-
-class IntegerSumOfSquares(IntegerSum):
-    element_cost = 4
-
-    @property
-    def term_bits(self) -> int:
-        return 2 * super().term_bits
-
-    @property
-    def has_signed_terms(self) -> bool:
-        return False
-
-    def narrow_term(self, number: Number) -> Expr:
-        return number.bits * number.bits
-
-    def lift(self, number: Number) -> State:
-        value = number.to_wide()
-        return (value * value,)
-
-
-class IntegerSumOfMagnitudes(IntegerSum):
-    @property
-    def term_bits(self) -> int:
-        return 64
-
-    def lift(self, number: Number) -> State:
-        value = number.to_wide()
-        return (select(is_negative(value), -value, value) if self.has_signed_terms else value,)
-
-
-class CountNonzero(IntegerSum):
-    @property
-    def term_bits(self) -> int:
-        return 1
-
-    def narrow_term(self, number: Number) -> Expr:
-        return select(number.is_nonzero(), 1, 0)
 
 
 class Product(ElementwiseReducer):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from axisfold.syntax.expressions import U32, U32X4, Expr, Type, constant, walk
 from axisfold.tensors.dtypes import DType
@@ -30,6 +31,14 @@ class Memory:
             if offset
             else self[first]
         )
+
+    def uniform(self, index: Expr) -> Expr:
+        """A shared word that every invocation reads alike, so a barrier may depend on it."""
+        return Expr("load_uniform", self.element, (index,), self)
+
+    def update(self, op: Literal["add", "exchange"], index: Expr, value: Expr) -> Expr:
+        """Changes a word atomically each time that it is evaluated, and is what the word held."""
+        return Expr(f"atomic_{op}", self.element, (index, value), self)
 
     def fetch(self, coordinates: Sequence[Expr]) -> Expr:
         """The texel at (x, y, z), each lane widened to 32 bits."""

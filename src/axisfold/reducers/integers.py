@@ -1,0 +1,190 @@
+"""Exact sums of integers, and what is made from them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from axisfold.reducers.items import Field, Item, State, masked_total
+from axisfold.reducers.numbers import Number, is_negative
+from axisfold.reducers.quantized import in_result_steps, quantize
+from axisfold.reducers.tallies import Origin, Tally
+from axisfold.reducers.totals import Sum, mean_of
+from axisfold.syntax.expressions import U32, U64, Expr, argument, select, shift_right_signed, vector
+from axisfold.syntax.wide import widen
+from axisfold.tensors.dtypes import INT64, UINT64
+
+#: So many terms of so many bits add up within a word.
+SHORT_COUNT = 1 << 15
+NARROW_TERM_BITS = 16
+
+
+class Series(NamedTuple):
+    """A sum with a term of up to a word for each element."""
+
+    name: str
+    term: Callable[[Number], Expr]
+    bits: int
+    signed: bool
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.bits <= NARROW_TERM_BITS
+
+    def field(self, is_short: bool) -> Field:
+        is_word = is_short and self.is_narrow
+        return Field(self.name, U32, "add") if is_word else Field(self.name, U64)
+
+
+class WordSums(Tally):
+    """Sums with no carry to test for. Wider terms wrap, so their top halves are summed as well."""
+
+    capacity = SHORT_COUNT
+
+    def __init__(self, series: Sequence[Series], is_short: bool) -> None:
+        self._series, self._is_short = series, is_short
+        self.element_cost = self.add_cost = len(self.fields)
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(
+            Field(f"{each.name}_{part}", U32)
+            for each in self._series
+            for part in ("wrapped", "halves")[: 2 - each.is_narrow]
+        )
+
+    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+        sums = []
+        for each in self._series:
+            terms = [each.term(item.number) for item in items]
+            sums.append(masked_total(items, terms))
+            if not each.is_narrow:
+                halves = [shift_right_signed(t, 16) if each.signed else t >> 16 for t in terms]
+                sums.append(masked_total(items, halves))
+        return tuple(a + b for a, b in zip(tally or self.empty(), sums, strict=True))
+
+    def settle(self, tally: State, origin: Origin | None = None) -> State:
+        words, totals = iter(tally), []
+        for each, wrapped in zip(self._series, words, strict=False):
+            if each.is_narrow:
+                totals.append(wrapped if self._is_short else widen(wrapped, each.signed))
+            else:
+                halves = next(words)
+                shifted = vector([halves << 16, shift_right_signed(halves, 16)])
+                totals.append(shifted + widen(wrapped - shifted[0]))
+        return tuple(totals)
+
+
+def as_wide(total: Expr, signed: bool) -> Expr:
+    return total if total.type is U64 else widen(total, signed)
+
+
+@dataclass(frozen=True)
+class IntegerSum(Sum):
+    """Exact in 64 bits, and then wrapped or rounded to the result's dtype."""
+
+    #: Whether an output has at most `SHORT_COUNT` elements.
+    is_short: bool = False
+
+    combine_cost = 3
+
+    @property
+    def term_bits(self) -> int:
+        return 64 if self.source.is_float else self.source.bits
+
+    @property
+    def has_signed_terms(self) -> bool:
+        return self.source.kind == "signed"
+
+    def narrow_term(self, number: Number) -> Expr:
+        return number.bits
+
+    @property
+    def series(self) -> list[Series]:
+        return [Series("total", self.narrow_term, self.term_bits, self.has_signed_terms)]
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(each.field(self.is_short) for each in self.series)
+
+    def lift(self, number: Number) -> State:
+        return (number.to_wide(),)
+
+    def tally(self, in_order: bool) -> Tally:
+        if self.term_bits > 32:
+            return super().tally(in_order)
+        return WordSums(self.series, self.is_short)
+
+    def fold(self, items: Sequence[Item]) -> State:
+        return super().fold(items) if self.term_bits > 32 else self.tally(False).fold(items)
+
+    def total(self, state: State) -> Number:
+        total = as_wide(state[0], self.has_signed_terms)
+        if self.quantized:
+            return Number(INT64, total - argument("zero_point_total", U64))
+        return Number(UINT64 if self.source.kind == "unsigned" else INT64, total)
+
+    def finish(self, state: State) -> Number:
+        if self.quantized:
+            return quantize(in_result_steps(self.total(state).to_real(self.real)), self.result)
+        return self.total(state)
+
+
+class IntegerMean(IntegerSum):
+    finish_cost = 20
+
+    def finish(self, state: State) -> Number:
+        total = self.total(state).to_real(self.real)
+        count = argument("count", self.real)
+        if self.quantized:
+            return quantize(mean_of(in_result_steps(total), count).to_real(self.real), self.result)
+        return mean_of(total, count)
+
+
+class TruncatedMean(IntegerSum):
+    """The mean in an integer dtype. As in NumPy, the sum wraps in that dtype first."""
+
+    def finish(self, state: State) -> Number:
+        total, count = self.total(state).cast(self.result).to_wide(), argument("divisor", U64)
+        if self.result.kind == "unsigned":
+            return Number(UINT64, total // count)
+        negative = is_negative(total)
+        size = select(negative, -total, total) // count
+        return Number(INT64, select(negative, -size, size))
+
+
+class IntegerSumOfSquares(IntegerSum):
+    element_cost = 4
+
+    @property
+    def term_bits(self) -> int:
+        return 2 * super().term_bits
+
+    @property
+    def has_signed_terms(self) -> bool:
+        return False
+
+    def narrow_term(self, number: Number) -> Expr:
+        return number.bits * number.bits
+
+    def lift(self, number: Number) -> State:
+        value = number.to_wide()
+        return (value * value,)
+
+
+class IntegerSumOfMagnitudes(IntegerSum):
+    @property
+    def term_bits(self) -> int:
+        return 64
+
+    def lift(self, number: Number) -> State:
+        value = number.to_wide()
+        return (select(is_negative(value), -value, value) if self.has_signed_terms else value,)
+
+
+class CountNonzero(IntegerSum):
+    @property
+    def term_bits(self) -> int:
+        return 1
+
+    def narrow_term(self, number: Number) -> Expr:
+        return select(number.is_nonzero(), 1, 0)

@@ -1,0 +1,46 @@
+"""Elements on their way into a state, and joining those that are really there."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from axisfold.reducers.numbers import Number
+from axisfold.syntax.expressions import Expr, Type, pairwise, select
+
+State = tuple[Expr, ...]
+Operator = Literal["add", "multiply", "minimum", "maximum"]
+
+
+class Field(NamedTuple):
+    """One part of a state. `operator` is set where it alone merges the field."""
+
+    name: str
+    type: Type
+    operator: Operator | None = None
+
+
+class Item(NamedTuple):
+    """An element, whether it is really there, and its position among those reduced."""
+
+    number: Number
+    valid: Expr
+    position: Expr
+
+
+def select_state(condition: Expr, if_true: State, if_false: State) -> State:
+    return tuple(select(condition, a, b) for a, b in zip(if_true, if_false, strict=True))
+
+
+def masked_join(
+    join: Callable[[Expr, Expr], Expr], items: Sequence[Item], terms: Sequence[Expr]
+) -> Expr:
+    """Join the valid items' terms, where 0 is the identity. Unlike a product, this drops a NaN."""
+    groups = groupby(zip(items, terms, strict=True), key=lambda pair: pair[0].valid)
+    joined = [
+        select(valid, pairwise(join, [term for _, term in group]), 0) for valid, group in groups
+    ]
+    return pairwise(join, joined)
+
+
+def masked_total(items: Sequence[Item], terms: Sequence[Expr]) -> Expr:
+    return masked_join(Expr.__add__, items, terms)
