@@ -17,10 +17,11 @@ from scipy.optimize import least_squares, minimize
 
 from axisfold.cli.benchmarking.workloads import Workload
 from axisfold.planning.cost import estimate
-from axisfold.planning.demands import Demands, Options, demands_of
+from axisfold.planning.demands import Demands, demands_of
 from axisfold.planning.fitting import pose_problem
 from axisfold.planning.limits import Limits
 from axisfold.planning.machines import DISCRETE, Machine
+from axisfold.planning.options import Options
 from axisfold.planning.planner import plan_recipe
 from axisfold.planning.tiling import Tiling
 from axisfold.tensors.dtypes import as_dtype
@@ -29,7 +30,6 @@ from axisfold.tensors.tensor import Tensor
 
 #: Not fitted: the hardware's structure, and a loss that too few of the random problems show.
 FIXED = (
-    "drain",
     "workgroup_sizes",
     "units",
     "resident_lanes",
@@ -40,6 +40,8 @@ FIXED = (
 FITTED = [field.name for field in dataclasses.fields(Machine) if field.name not in FIXED]
 #: An error that all of a problem's schedules share does not change the choice, so it counts less.
 SHARED_ERROR_WEIGHT = 0.3
+#: So does an error in a schedule that is far from the best.
+CONTENDER_POWER = 2
 #: Estimates this close, as a share, are about equally likely to be picked while refining.
 PICKING_SOFTNESS = 0.01
 #: How strongly the refinement is held to the constants that predict times best.
@@ -106,7 +108,7 @@ def _measured(workload: Workload, rows: list[list], limits: Limits) -> tuple[Dem
     for tile, rests in by_tile.items():
         *options, microseconds = map(np.array, zip(*rests, strict=True))
         bundle, tiling = recipe.passes[0].structure.bundle, Tiling(recipe.leading, tile)
-        demands.append(demands_of(tiling, Options(*options), bundle, DISCRETE.simd_width))
+        demands.append(demands_of(tiling, Options(*options), bundle, limits, DISCRETE))
         times.append(microseconds)
     return _joined(demands), np.concatenate(times)
 
@@ -117,16 +119,16 @@ def _joined(many: list[Demands]) -> Demands:
 
 def fit(timings: Timings) -> Machine:
     """First the constants that predict the times, then a nudge toward picking well."""
-    starts, counts = timings.starts(), np.bincount(timings.problem)
-    slowdowns = timings.slowdowns()
+    starts, slowdowns = timings.starts(), timings.slowdowns()
+    weights = slowdowns**-CONTENDER_POWER
 
     def machine(logs: np.ndarray) -> Machine:
         return dataclasses.replace(DISCRETE, **dict(zip(FITTED, np.exp(logs), strict=True)))
 
     def errors(logs: np.ndarray) -> np.ndarray:
         error = np.log(estimate(timings.demands, machine(logs)) / timings.microseconds)
-        shared = (np.add.reduceat(error, starts) / counts)[timings.problem]
-        return error - (1 - SHARED_ERROR_WEIGHT) * shared
+        shared = np.add.reduceat(error * weights, starts) / np.add.reduceat(weights, starts)
+        return (error - (1 - SHARED_ERROR_WEIGHT) * shared[timings.problem]) * weights
 
     start = np.log([getattr(DISCRETE, name) for name in FITTED])
     bounds = (start - np.log(100), start + np.log(100))

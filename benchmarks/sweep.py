@@ -6,6 +6,7 @@ since a compile in one process disturbs a timing in another.
 """
 
 import argparse
+import collections
 import contextlib
 import dataclasses
 import gzip
@@ -39,7 +40,10 @@ from harness.problems import random_problems
 ARENA_BYTES = 1200 << 20
 RUN_MICROSECONDS = 500
 #: A sampled schedule's estimate is within this factor of the best.
-SAMPLED_WITHIN = 2.0
+SAMPLED_WITHIN = 1.4
+PLACES_FOR_EACH_KIND = 4
+#: One whose estimate is 1% lower is about this many per cent likelier to be sampled.
+PICKINESS = 20
 WAKING = Workload("waking", "sum", "float32", (1 << 16, 1024), (1,))
 SIZES = (3e4, 2e5, 1e6, 4e6, 12e6, *[32e6] * 7, 80e6)
 
@@ -84,12 +88,16 @@ class Sweeper:
         return rows
 
     def sample(self, default: Recipe, count: int, generator: random.Random) -> list[Schedule]:
-        """The model's best few, and others from a wide band below them."""
+        """The model's best few, and the best of other kinds from a band below them."""
         ranked = alternatives(default, self.device.limits)
-        best = list(itertools.islice(ranked, count // 5 + 1))
+        best = list(itertools.islice(ranked, count // 6 + 1))
         bound = SAMPLED_WITHIN * best[0].microseconds
-        rest = list(itertools.takewhile(lambda each: each.microseconds < bound, ranked))
-        rest.sort(key=lambda each: each.microseconds**6 * generator.expovariate(1))
+        kinds = collections.defaultdict(list)
+        for each in itertools.takewhile(lambda each: each.microseconds < bound, ranked):
+            tile, size, lanes, *_ = each.schedule
+            kinds[tile, size, lanes, each.schedule.strategy].append(each)
+        rest = [each for kind in kinds.values() for each in kind[:PLACES_FOR_EACH_KIND]]
+        rest.sort(key=lambda each: each.microseconds**PICKINESS * generator.expovariate(1))
         return list(dict.fromkeys(each.schedule for each in best + rest))[:count]
 
     def compile(self, recipe: Recipe) -> list[tuple[Any, bytes]]:

@@ -150,6 +150,7 @@ class Dialect(ABC):
     def _lines(self, body: Sequence[Statement], depth: int = 1) -> Iterator[str]:
         for statement in body:
             subject = statement.subject
+            self.used.add(statement.op)
             operands = [self._text(operand) for operand in statement.operands]
             if statement.op == "store_texel" and isinstance(subject, Memory):
                 line = self.store_texel(subject, _coordinates(subject, operands), operands[-1])

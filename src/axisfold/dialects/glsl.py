@@ -83,6 +83,7 @@ class Gles(Dialect):
         **C_STATEMENTS,
         "barrier": "memoryBarrierShared(); barrier();",
         "atomic_store": "{name}[{0}] = {1};",
+        "publish": "atomicExchange({name}[{0}], {1});",
         "atomic_and": "atomicAnd({name}[{0}], {1});",
         "atomic_or": "atomicOr({name}[{0}], {1});",
     }
@@ -149,7 +150,11 @@ class Gles(Dialect):
 
 
 class VulkanGlsl(Gles):
-    statements = {**Gles.statements, "barrier": "barrier();"}
+    statements = {
+        **Gles.statements,
+        "barrier": "barrier();",
+        "publish": "atomicStore({name}[{0}], {1}, gl_ScopeDevice, 0, 0);",
+    }
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
@@ -157,6 +162,9 @@ class VulkanGlsl(Gles):
 
     def first_line(self) -> str:
         return "#version 450\n"
+
+    def more_extensions(self) -> list[str]:
+        return ["GL_KHR_memory_scope_semantics"] if "publish" in self.used else []
 
     def argument_layout(self) -> str:
         uniform_buffer = f"std140, binding = {len(self.program.bindings)}"
@@ -179,7 +187,7 @@ class AddressedVulkanGlsl(VulkanGlsl):
         return replace(super().shader(), addresses=len(self._addressed))
 
     def more_extensions(self) -> list[str]:
-        return ["GL_EXT_buffer_reference"] if self._addressed else []
+        return super().more_extensions() + ["GL_EXT_buffer_reference"] * bool(self._addressed)
 
     def argument_fields(self) -> list[tuple[str, str]]:
         addresses = [(f"{memory.name}_address", memory.name.title()) for memory in self._addressed]

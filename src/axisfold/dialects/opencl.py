@@ -63,6 +63,7 @@ class OpenCl(Dialect):
         "let": "const {type} {name} = {0};",
         "barrier": "barrier(CLK_LOCAL_MEM_FENCE);",
         "atomic_store": "{name}[{0}] = {1};",
+        "publish": "atomic_xchg(&{name}[{0}], {1});",
         "atomic_and": "atomic_and(&{name}[{0}], {1});",
         "atomic_or": "atomic_or(&{name}[{0}], {1});",
     }

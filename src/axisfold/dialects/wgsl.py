@@ -76,6 +76,7 @@ class Wgpu(Dialect):
         "variable": "var {name} = {0};",
         "barrier": "workgroupBarrier();",
         "atomic_store": "atomicStore(&{name}[{0}], {1});",
+        "publish": "atomicStore(&{name}[{0}], {1});",
         "atomic_and": "atomicAnd(&{name}[{0}], {1});",
         "atomic_or": "atomicOr(&{name}[{0}], {1});",
     }

@@ -12,7 +12,7 @@ from functools import reduce
 
 from axisfold.kernels.accumulate import States
 from axisfold.kernels.placement import Placement
-from axisfold.planning.mailbox import LOST_BITS_IN_A_WORD, letter_words
+from axisfold.planning.mailbox import LOST_BITS_IN_A_WORD, SECTOR_WORDS, letter_words
 from axisfold.planning.structure import Structure
 from axisfold.reducers.items import select_state
 from axisfold.syntax.builder import Body
@@ -31,17 +31,19 @@ def in_last_workgroup(
 ) -> Iterator[None]:
     """Within the block, `states` holds each lane's share of all the parts."""
     bundle = structure.bundle
-    with body.when(placement.has_work & placement.lane.equals(0)):
+    # Spare teams write letters too: a cache need not fetch a sector that is stored whole.
+    post = "publish" if structure.teams >= SECTOR_WORDS else "atomic_or"
+    with body.when(~placement.is_spare & placement.lane.equals(0)):
         words = [word for state in states.values() for word in bundle.to_words(state)]
         for number, word in enumerate(_sealed(words)):
-            body.emit("atomic_or", mailbox, _address(placement, placement.part, number), word)
+            body.emit(post, mailbox, _address(placement, placement.part, number), word)
     if structure.teams > 1:
         body.barrier()
     # The tree that joins lanes never uses the first shared word.
     is_first = body.let("is_first", placement.lane.equals(0) & placement.local_team.equals(0))
     with body.when(is_first):
         body.store(shared, constant(0), constant(0))
-        with body.when(placement.has_work):
+        with body.when(~placement.is_spare):
             ticket = mailbox.update("add", placement.group, constant(1))
             body.store(shared, constant(0), body.let("ticket", ticket) + 1)
     body.barrier()
@@ -58,7 +60,7 @@ def _collect(
     bundle = structure.bundle
     state_words = len(states) * bundle.state_words
     parts = [placement.lane + n * structure.lanes for n in range(structure.letters)]
-    wanted = [body.let("wanted", placement.has_work & (part < argument("parts"))) for part in parts]
+    wanted = [body.let("wanted", part < argument("parts")) for part in parts]
     letters = [
         [body.variable("letter", select(is_wanted, 0, 1)) for _ in range(letter_words(state_words))]
         for is_wanted in wanted
@@ -67,10 +69,10 @@ def _collect(
     with body.while_(pairwise(minimum, [word for each in letters for word in each]).equals(0)):
         for words in zip(*letters, strict=True):
             for number, word in enumerate(words):
-                at = address + number * structure.lanes * argument("teams")
+                at = address + number * structure.lanes * argument("all_teams")
                 with body.when(word.equals(0)):
                     body.assign(word, mailbox.update("exchange", at, constant(0)))
-            body.assign(address, address + argument("parts") * argument("teams"))
+            body.assign(address, address + argument("parts") * argument("all_teams"))
         # Were the addresses plainly the same each time, the compiler would hold all in registers.
         body.assign(address, address - argument("letters_size"))
     opened = [_opened(letter, state_words) for letter in letters]
@@ -86,7 +88,7 @@ def _collect(
 
 def _address(placement: Placement, part: Expr, number: int) -> Expr:
     row = argument("parts") * number + part
-    return argument("letters_base") + row * argument("teams") + placement.team
+    return argument("letters_base") + row * argument("all_teams") + placement.team
 
 
 def _sealed(words: Sequence[Expr]) -> list[Expr]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from axisfold.planning.structure import Structure
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import Expr, argument, builtin, constant
+from axisfold.syntax.expressions import FALSE, Expr, argument, builtin, constant
 from axisfold.syntax.functions import function
 from axisfold.syntax.wide import multiply_high
 
@@ -20,7 +20,8 @@ class Placement:
     team: Expr  # among those of its part
     group: Expr  # likewise
     part: Expr
-    has_work: Expr  # false in the spare teams of the last workgroups
+    is_spare: Expr  # a split's workgroup that only fills out the grid
+    has_work: Expr  # false in those, and in the spare teams of the last workgroups
     kept: Coordinates
     subgroup_width: Expr
 
@@ -43,17 +44,23 @@ def place(body: Body, structure: Structure) -> Placement:
 
     row = builtin("group_z") * argument("grid_y") + builtin("group_y")
     group = body.let("group", row * argument("grid_x") + builtin("group_x"))
-    part = constant(0)
-    if structure.split:
-        part = body.let("part", _quotient(group, "groups"))
-        group = body.let("own_group", group - part * argument("groups"))
+    part, group, is_spare = _part_and_group(body, structure, group)
     team = body.let("team", group * structure.teams + local_team)
-    has_work = team < argument("teams")
-    if structure.split:
-        has_work &= part < argument("parts")
-    has_work = body.let("has_work", has_work)
+    has_work = body.let("has_work", (team < argument("teams")) & ~is_spare)
     kept = decompose(body, team, looped_axes(structure, reduced=False))
-    return Placement(lane, local_team, team, group, part, has_work, kept, width)
+    return Placement(lane, local_team, team, group, part, is_spare, has_work, kept, width)
+
+
+def _part_and_group(body: Body, structure: Structure, flat: Expr) -> tuple[Expr, Expr, Expr]:
+    """Workgroups that start together get neighbouring memory. The third is `is_spare`."""
+    if not structure.split:
+        return constant(0), flat, FALSE
+    is_by_rows = structure.interleaved and structure.is_row_walk
+    inner, outer = ("parts", "groups") if is_by_rows else ("groups", "parts")
+    slow = body.let("own_group" if is_by_rows else "part", _quotient(flat, inner))
+    fast = body.let("part" if is_by_rows else "own_group", flat - slow * argument(inner))
+    is_spare = body.let("is_spare", slow >= argument(outer))
+    return (fast, slow, is_spare) if is_by_rows else (slow, fast, is_spare)
 
 
 def looped_axes(structure: Structure, reduced: bool) -> list[int]:

@@ -47,8 +47,9 @@ class Demands(NamedTuple):
     requests: Column  # cache lines that it asks for, once for each tile
     lookups: Column  # cache lines that its loads touch, once for each instruction
     stored: Column  # bytes that it sends to the shared cache, in whole sectors
-    instructions: Column  # of the average lane
-    chain: Column  # instructions of the lane that finishes last
+    looping: Column  # instructions of a lane, up to the end of its loop
+    closing: Column  # those after it, in the average lane
+    closing_chain: Column  # and in the lane that finishes last
     load_chain: Column  # its load instructions
     barriers: Column
     registers: Column
@@ -96,10 +97,12 @@ def _reading(
 ) -> dict[str, Column]:
     simd_width, block = machine.simd_width, options.lanes * options.unroll
     running = machine.units * machine.resident_lanes / options.lanes  # teams
+    parts_running = np.clip(running / (1 if tiling.is_row_walk else tiling.teams), 1, options.parts)
     runs, run_bytes = _source_runs(tiling)
     tiles = tiling.teams * tiling.steps / spread.groups
     together = _contiguous_bytes(tiling, spread.simd_teams, spread.simd_lanes)
-    stretch = _contiguous_bytes(tiling, spread.teams, options.lanes * options.unroll)
+    in_a_row = np.where(options.parts > 1, options.lanes, block)  # Parts take turns.
+    stretch = _contiguous_bytes(tiling, spread.teams, in_a_row)
     starts = math.gcd(CACHE_LINE_BYTES, *_outer_steps(tiling))
 
     def touched(span: Column, unit: int) -> Column:
@@ -112,9 +115,7 @@ def _reading(
     return {
         "read": np.full(len(tiles), float(tiling.teams * tiling.steps * runs * run_bytes)),
         "stretch": stretch,
-        "swath": _contiguous_bytes(
-            tiling, running, block * np.clip(running / tiling.teams, 1, options.parts)
-        ),
+        "swath": _contiguous_bytes(tiling, running / parts_running, block * parts_running),
         "sectors": tiles
         * runs
         * run_bytes
@@ -169,19 +170,19 @@ def _computing(
         tiles = np.ceil(tiling.steps / (options.parts * options.lanes))
         sure = tiling.full_steps // (options.parts * options.lanes)
         masked = tiles - sure * (not tiling.has_ragged_inner_rows)
-    every_lane = (
+    looping = (
         SETUP_INSTRUCTIONS
         + divisions * DIVISION_INSTRUCTIONS
         + tiles * (_tile_instructions(tiling, loads) + tiling.elements * element)
         + masked * _mask_instructions(tiling, bundle)
         + np.where(trips > 1, trips * (tiling.slots * adding + 2), 0)
-        + shuffles * per_combine
     )
     finishing_share = spread.simd_lanes / options.lanes
     in_flight = options.unroll * (ceil_div(runs * run_bytes, WORD_BYTES) + 1)
     return {
-        "instructions": every_lane + 1.5 * (barriers > 0) * per_combine + finish * finishing_share,
-        "chain": every_lane + 3 * barriers * per_combine + finish,
+        "looping": looping,
+        "closing": (shuffles + 1.5 * (barriers > 0)) * per_combine + finish * finishing_share,
+        "closing_chain": (shuffles + 3 * barriers) * per_combine + finish,
         "load_chain": tiles * loads,
         "barriers": barriers,
         "registers": BASE_REGISTERS + in_flight + tiling.slots * bundle.state_words,

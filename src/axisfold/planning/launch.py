@@ -1,7 +1,7 @@
 """The numbers that one dispatch needs: its grid and its arguments."""
 
 from axisfold.planning.jobs import Window
-from axisfold.planning.mailbox import letters_base, letters_size
+from axisfold.planning.mailbox import letter_words, letters_base
 from axisfold.planning.partials import partial_stride
 from axisfold.planning.schedule import Schedule
 from axisfold.planning.structure import Structure
@@ -32,18 +32,20 @@ def launch_arguments(
     """Every argument that a kernel of this schedule may read, by name."""
     job = tiling.job
     groups = ceil_div(tiling.teams, schedule.teams)
+    state_words = tiling.slots * structure.bundle.state_words
     stride = schedule.lanes * (schedule.parts if structure.interleaved else 1)
     values: Arguments = {
         "grid_x": grid[0],
         "grid_y": grid[1],
         "teams": tiling.teams,
         "steps": tiling.steps,
-        "parts": schedule.parts,
+        **_divisor("parts", schedule.parts),
         "part_steps": schedule.trips(tiling.steps) * schedule.lanes * schedule.unroll,
         "part_stride": partial_stride(job),
         "stride": stride,
         "full_trips": schedule.full_trips(tiling),
-        "letters_size": letters_size(tiling, structure.bundle, schedule.parts),
+        "all_teams": groups * schedule.teams,
+        "letters_size": groups * schedule.teams * schedule.parts * letter_words(state_words),
         "letters_base": letters_base(groups),
         "position_base": job.box.position_base,
         "source_last_word": windows[0].size // 4 - 1,

@@ -45,6 +45,22 @@ class Machine:
     merge: float  # the second pass of a split
     merge_level: float  # for each doubling of the parts
     merge_bandwidth: float
+    burst_power: float
+    scatter: float
+    scatter_power: float
+    overfetch: float
+    write_cost: float
+    partial_cost: float
+    closing_latency: float
+    ticket: float
+    unit_sharing: float
+    uneven: float
+    closing_rate: float
+    tail: float
+    collect: float
+    collect_rate: float
+    ticket_rate: float
+    rejoin: float
 
 
 #: The first six describe a large GPU. `benchmarks/fit.py` fitted the rest to timings from an H100
@@ -56,28 +72,44 @@ DISCRETE = Machine(
     resident_groups=32,
     registers=65536,
     simd_width=32,
-    bandwidth=5.02e6,
-    burst_overhead=3.9,
-    unit_bandwidth=1.3e5,
-    unit_store_bandwidth=2.44e4,
-    request_rate=2.83e3,
-    lookup_rate=4.86e3,
-    instruction_rate=2.72e5,
-    group_start=0.0533,
-    sharing=1.63,
-    latency=0.0982,
-    load_issue=0.0239,
-    instruction_latency=0.00116,
-    barrier=0.15,
-    spill=0.0462,
-    last_wave=0.0881,
-    drain=0.15,  # not fitted: one-trip groups of 1024 ran 15 to 20% behind those of 256
-    launch=1.75,
-    ramp=1.28,
-    ramp_bytes=3.58e6,
-    merge=2.36,
-    merge_level=0.0677,
-    merge_bandwidth=4.22e6,
+    bandwidth=3.22e6,
+    burst_overhead=0.666,
+    unit_bandwidth=9.82e4,
+    unit_store_bandwidth=6.1e4,
+    request_rate=4.4e3,
+    lookup_rate=5e3,
+    instruction_rate=3.32e5,
+    group_start=0.0616,
+    sharing=1.99,
+    latency=0.103,
+    load_issue=0.0133,
+    instruction_latency=0.00193,
+    barrier=0.175,
+    spill=0.0724,
+    last_wave=0.0771,
+    drain=0.0201,  # not fitted: one-trip groups of 1024 ran 15 to 20% behind those of 256
+    launch=1.92,
+    ramp=0.669,
+    ramp_bytes=4.83e5,
+    merge=1.53,
+    merge_level=0.0841,
+    merge_bandwidth=2e7,
+    burst_power=0.591,
+    scatter=0.1,
+    scatter_power=0.25,
+    overfetch=0.001,
+    write_cost=0.859,
+    partial_cost=2.4,
+    closing_latency=0.000344,
+    ticket=0.003,
+    unit_sharing=5.72,
+    uneven=0.02,
+    closing_rate=3.25e5,
+    tail=0.005,
+    collect=1.17,
+    collect_rate=5.42e3,
+    ticket_rate=1.65e4,
+    rejoin=0.007,
 )
 #: Not measured: a tenth of the units, on the host's memory.
 INTEGRATED = replace(

@@ -21,6 +21,7 @@ MAX_WORDS_IN_A_LANE = 20
 LOST_BITS_IN_A_WORD = WORD_BITS - 1
 #: The letters start on a cache line, after the tickets.
 LINE_WORDS = 32
+SECTOR_WORDS = 8
 
 
 def letter_words(state_words: int) -> int:
@@ -31,13 +32,10 @@ def letters_base(groups: Any) -> Any:
     return round_up(groups, LINE_WORDS)
 
 
-def letters_size(tiling: Tiling, bundle: Bundle, parts: Any) -> Any:
-    return tiling.teams * parts * letter_words(tiling.slots * bundle.state_words)
-
-
 def mailbox_bytes(tiling: Tiling, bundle: Bundle, size: Any, lanes: Any, parts: Any) -> Any:
-    tickets = letters_base(ceil_div(tiling.teams, size // lanes))
-    return WORD_BYTES * (tickets + letters_size(tiling, bundle, parts))
+    teams, words = size // lanes, letter_words(tiling.slots * bundle.state_words)
+    groups = ceil_div(tiling.teams, teams)
+    return WORD_BYTES * (letters_base(groups) + groups * teams * parts * words)
 
 
 def letters_in_a_lane(

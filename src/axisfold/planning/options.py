@@ -99,7 +99,12 @@ def _allowed(
         # With little to reduce, the lanes are too few to be neighbours.
         subgroups |= can_shuffle & (limits.subgroups and not (useful & subgroups).any())
         useful &= subgroups
-    return Options(*(column[useful] for column in (size, lanes, unroll, parts, subgroups)))
+    table = np.array([*table, subgroups])[:, useful]
+    if tiling.is_large and strategy in (None, "split") and tiling.slots > 1:
+        # Every lane takes part in each round of shuffles, but few in the later rounds of a tree.
+        table = np.concatenate([table, table[:, table[-1] > 0] * [[1], [1], [1], [1], [0]]], axis=1)
+    size, lanes, unroll, parts, subgroups = table
+    return Options(size, lanes, unroll, parts, subgroups > 0)
 
 
 def _workgroup_sizes(tiling: Tiling, bundle: Bundle, limits: Limits, on_cpu: bool) -> list[int]:

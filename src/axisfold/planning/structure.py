@@ -67,6 +67,10 @@ class Structure:
         return self.workgroup_size // self.lanes
 
     @property
+    def is_row_walk(self) -> bool:
+        return next((axis.reduced for axis in self.axes if axis.looped), True)
+
+    @property
     def tile_depth(self) -> int:
         return math.prod(axis.tile for axis in self.axes if axis.reduced)
 

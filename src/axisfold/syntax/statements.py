@@ -53,11 +53,14 @@ class Statement:
     |-----------------------|------------|------------------|
     | let, variable, assign | the name   | value            |
     | store, atomic_...     | the memory | index, value     |
+    | publish               | the memory | index, value     |
     | store_texel           | the memory | x, y, z, value   |
     | if, while             |            | condition        |
     | return                |            | value            |
     | comment               | the text   |                  |
     | barrier               |            |                  |
+
+    `publish` is a store that other workgroups may read within the same dispatch.
     """
 
     op: str

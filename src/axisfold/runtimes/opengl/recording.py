@@ -1,5 +1,6 @@
 """OpenGL has no command buffers, so a recording is a list of calls with their arguments bound."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -49,7 +50,7 @@ class Program:
 @dataclass(frozen=True, eq=False)
 class Recording:
     calls: tuple[Call, ...]
-    native: Any  # the uniform buffer that holds every dispatch's arguments
+    arguments: bytes  # the contents of its uniform buffer
 
     def issue(self) -> None:
         for call in self.calls:
@@ -61,29 +62,42 @@ class Recorder:
         self._context = context
         self._gl = gl
         self._alignment = gl.integer(GL_UNIFORM_BUFFER_OFFSET_ALIGNMENT)
+        # Equal arguments share a buffer, which then stays in the cache.
+        self._uniforms: dict[bytes, Any] = {}
+        self._users = Counter[bytes]()
 
     def record(self, dispatches: Sequence[Dispatch]) -> Recording:
         gl = self._gl
-        longest = max((len(dispatch.arguments) for dispatch in dispatches), default=VECTOR_BYTES)
-        stride = round_up(longest, self._alignment)
-        packed = b"".join(dispatch.arguments.ljust(stride, b"\0") for dispatch in dispatches)
-        with gl.checking("store a kernel's arguments"):
-            uniforms = self._context.buffer(packed or bytes(stride))
+        blocks = dict.fromkeys(dispatch.arguments for dispatch in dispatches)
+        stride = round_up(max(map(len, blocks), default=VECTOR_BYTES), self._alignment)
+        offsets = {block: number * stride for number, block in enumerate(blocks)}
+        packed = b"".join(block.ljust(stride, b"\0") for block in blocks) or bytes(stride)
+        if packed not in self._uniforms:
+            with gl.checking("store a kernel's arguments"):
+                self._uniforms[packed] = self._context.buffer(packed)
+        uniforms = self._uniforms[packed]
+        self._users[packed] += 1
         bind_arguments = partial(gl.bind_buffer_range, GL_UNIFORM_BUFFER, ARGUMENTS_BINDING)
         calls: list[Call] = []
         bound = None
-        for index, (program, bindings, arguments, groups) in enumerate(dispatches):
+        for program, bindings, arguments, groups in dispatches:
             if program is not bound:
                 calls.append(partial(gl.use_program, program.native.glo))
                 bound = program
             for unit, (slot, binding) in enumerate(zip(program.slots, bindings, strict=True)):
                 calls += self._bind(unit, slot, binding)
             calls += [
-                partial(bind_arguments, uniforms.glo, index * stride, len(arguments)),
+                partial(bind_arguments, uniforms.glo, offsets[arguments], len(arguments)),
                 partial(gl.memory_barrier, _barrier_bits(program.slots)),
                 partial(gl.dispatch_compute, *groups),
             ]
-        return Recording(tuple(calls), uniforms)
+        return Recording(tuple(calls), packed)
+
+    def release(self, recording: Recording) -> None:
+        self._users[recording.arguments] -= 1
+        if not self._users[recording.arguments]:
+            del self._users[recording.arguments]
+            self._uniforms.pop(recording.arguments).release()
 
     def _bind(self, unit: int, slot: Slot, binding: Binding) -> Iterator[Call]:
         """Binds by number and never by name, so a slot that was optimised out does no harm."""

@@ -43,7 +43,10 @@ class ContextRuntime:
         return self._resources.texture(format)
 
     def release(self, handle: Resource | Recording) -> None:
-        handle.native.release()  # the driver keeps it for as long as queued work needs it
+        if isinstance(handle, Recording):
+            self._recorder.release(handle)
+        else:
+            handle.native.release()  # the driver keeps it for as long as queued work needs it
 
     def write(self, buffer: Resource, data: Bytes, offset: int = 0) -> None:
         self._resources.write(buffer, data, offset)

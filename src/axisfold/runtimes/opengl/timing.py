@@ -30,7 +30,7 @@ class Stopwatch:
         gl.flush()
         lasted = not gl.query(self._start, GL_QUERY_RESULT_AVAILABLE)
         gl.finish()
-        spinning.native.release()
+        self._recorder.release(spinning)
         nanoseconds = gl.query(self._end, GL_QUERY_RESULT) - gl.query(self._start, GL_QUERY_RESULT)
         gl.check("time a kernel")
         return nanoseconds * 1e-9, lasted

@@ -122,10 +122,13 @@ class VulkanRuntime:
             )
 
     def _describe(self, dispatches: Sequence[Dispatch], undo: contextlib.ExitStack) -> list[CData]:
-        """A descriptor set for each dispatch."""
-        sets = []
+        """A descriptor set for each dispatch, or `None` where it has only addresses."""
+        sets: list[CData | None] = []
         uniforms = iter(self._upload_arguments(dispatches, undo))
         for program, bindings, _, _ in dispatches:
+            if program.takes_addresses and all(isinstance(b.resource, Buffer) for b in bindings):
+                sets.append(None)
+                continue
             arguments = () if program.push_constants else (next(uniforms),)
             sets.append(program.descriptor_sets.take((*bindings, *arguments)))
             undo.callback(program.descriptor_sets.give_back, sets[-1])
@@ -164,7 +167,8 @@ def _encode_dispatches(
             lib.vkCmdBindPipeline(commands, BIND_POINT, program.pipeline)
             bound = program
         layout = program.layout
-        lib.vkCmdBindDescriptorSets(commands, BIND_POINT, layout, 0, 1, [descriptors], 0, NULL)
+        if descriptors is not None:
+            lib.vkCmdBindDescriptorSets(commands, BIND_POINT, layout, 0, 1, [descriptors], 0, NULL)
         if program.takes_addresses:
             starts = [
                 b.resource.address + b.offset for b in bindings if isinstance(b.resource, Buffer)

@@ -93,7 +93,7 @@ def encode_pass(
     compute = lib.wgpuCommandEncoderBeginComputePass(encoder, descriptor)
     try:
         for recording in recordings:
-            for pipeline, bind_group, groups, bindings, recheck in recording:
+            for pipeline, bind_group, groups, bindings, recheck, _ in recording:
                 require_alive(bindings)
                 if recheck:
                     recheck()

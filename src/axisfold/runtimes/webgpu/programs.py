@@ -23,6 +23,7 @@ class Launch(NamedTuple):
     bindings: tuple[Binding, ...]
     #: Binds them again, which raises where a submission would abort. Only for a user's memory.
     recheck: Callable[[], object] | None
+    arguments: wgpu.GPUBuffer  # kept for other launches to share
 
 
 class Program:
