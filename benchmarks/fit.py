@@ -28,7 +28,7 @@ from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
 from axisfold.tensors.tensor import Tensor
 
-#: Not fitted: the hardware's structure, and a loss that too few of the random problems show.
+#: Not fitted: the hardware's structure.
 FIXED = (
     "workgroup_sizes",
     "units",
@@ -41,11 +41,13 @@ FITTED = [field.name for field in dataclasses.fields(Machine) if field.name not 
 #: An error that all of a problem's schedules share does not change the choice, so it counts less.
 SHARED_ERROR_WEIGHT = 0.3
 #: So does an error in a schedule that is far from the best.
-CONTENDER_POWER = 2
+CONTENDER_POWER = 3
+#: Keeps a constant where it is if the timings say little of it.
+INERTIA = 0.05
 #: Estimates this close, as a share, are about equally likely to be picked while refining.
 PICKING_SOFTNESS = 0.01
-#: How strongly the refinement is held to the constants that predict times best.
-ANCHOR = 2e-3
+#: How strongly the refinement is held to predicting the times.
+ANCHOR = 4
 
 
 @dataclasses.dataclass
@@ -131,8 +133,12 @@ def fit(timings: Timings) -> Machine:
         return (error - (1 - SHARED_ERROR_WEIGHT) * shared[timings.problem]) * weights
 
     start = np.log([getattr(DISCRETE, name) for name in FITTED])
-    bounds = (start - np.log(100), start + np.log(100))
-    predicting = least_squares(errors, start, loss="soft_l1", f_scale=0.05, bounds=bounds).x
+    predicting = least_squares(
+        lambda logs: np.concatenate([errors(logs), INERTIA * (logs - start)]),
+        start,
+        loss="soft_l1",
+        f_scale=0.02,
+    ).x
 
     def soft_regret(logs: np.ndarray) -> float:
         times = np.log(estimate(timings.demands, machine(logs)))
@@ -140,7 +146,8 @@ def fit(timings: Timings) -> Machine:
             (np.minimum.reduceat(times, starts)[timings.problem] - times) / PICKING_SOFTNESS
         )
         expected = np.add.reduceat(odds * np.log(slowdowns), starts) / np.add.reduceat(odds, starts)
-        return float(expected.mean() + ANCHOR * np.square(logs - predicting).sum())
+        drift = np.square(INERTIA * (logs - predicting)).sum()
+        return float(expected.mean() + ANCHOR * np.square(errors(logs)).mean() + drift)
 
     return machine(minimize(soft_regret, predicting, options={"maxiter": 60}).x)
 

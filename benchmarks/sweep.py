@@ -34,18 +34,20 @@ from axisfold.planning.schedule import Schedule
 from axisfold.runtimes.base import Binding, Dispatch
 from axisfold.tensors.storage import round_up
 from axisfold.tensors.tensor import Tensor
-from harness.problems import random_problems
+from harness.problems import random_problems, random_texture_problem
 
 #: Each process carves its rotating inputs and its results out of two buffers of this size.
 ARENA_BYTES = 1200 << 20
 RUN_MICROSECONDS = 500
 #: A sampled schedule's estimate is within this factor of the best.
 SAMPLED_WITHIN = 1.4
-PLACES_FOR_EACH_KIND = 4
+PLACES_FOR_EACH_KIND = 2
 #: One whose estimate is 1% lower is about this many per cent likelier to be sampled.
-PICKINESS = 20
+PICKINESS = 40
 WAKING = Workload("waking", "sum", "float32", (1 << 16, 1024), (1,))
-SIZES = (3e4, 2e5, 1e6, 4e6, 12e6, *[32e6] * 7, 80e6)
+#: One random problem in so many reads a texture.
+TEXTURE_PERIOD = 12
+SIZES = (3e4, 2e5, 1e6, 4e6, 12e6, *[32e6] * 6, 80e6, 80e6)
 
 
 class Sweeper:
@@ -90,7 +92,7 @@ class Sweeper:
     def sample(self, default: Recipe, count: int, generator: random.Random) -> list[Schedule]:
         """The model's best few, and the best of other kinds from a band below them."""
         ranked = alternatives(default, self.device.limits)
-        best = list(itertools.islice(ranked, count // 6 + 1))
+        best = list(itertools.islice(ranked, count // 8 + 1))
         bound = SAMPLED_WITHIN * best[0].microseconds
         kinds = collections.defaultdict(list)
         for each in itertools.takewhile(lambda each: each.microseconds < bound, ranked):
@@ -166,6 +168,8 @@ def main() -> None:
     wanted = [(each, options.per_workload) for each in load_workloads(options.workloads)]
     for number in range(options.seed, options.seed + options.problems):
         (drawn,) = random_problems(1, int(SIZES[number % len(SIZES)]), number)
+        if number % TEXTURE_PERIOD == 0:
+            drawn = random_texture_problem(number)
         wanted.append((dataclasses.replace(drawn, name=f"random-{number}"), options.per_problem))
 
     context = multiprocessing.get_context("spawn")

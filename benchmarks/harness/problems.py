@@ -38,6 +38,18 @@ def random_problems(count: int, least_bytes: int, seed: int) -> list[Workload]:
     return problems
 
 
+def random_texture_problem(seed: int) -> Workload:
+    """A feature map of up to 64 MB, over its channels or its pixels."""
+    generator = random.Random(seed)
+    layout, channel_axis = generator.choice((("tflite-texture2d", 3), ("executorch-channels", 1)))
+    shape = [generator.choice((1, 6, 20)), *[generator.randrange(5, 60)] * 2]
+    shape.insert(channel_axis, generator.randrange(3, 230))
+    pixels = tuple(axis for axis in (1, 2, 3) if axis != channel_axis)
+    op, dtype = generator.choice(OPS[:4]), generator.choice(("float32", "float16"))
+    axes = generator.choice((pixels, pixels, (channel_axis,), (0, *pixels)))
+    return Workload("random-texture", op, dtype, tuple(shape), axes, keepdims=True, layout=layout)
+
+
 def neighbourhoods(least_bytes: int) -> dict[str, list[Workload]]:
     """Groups of float32 means that differ by an element or two, and so should cost the same."""
     groups = {}

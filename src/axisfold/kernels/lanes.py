@@ -2,7 +2,7 @@
 
 from axisfold.kernels.accumulate import States
 from axisfold.kernels.placement import Placement
-from axisfold.planning.structure import Structure
+from axisfold.planning.structure import Structure, fan_in
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import (
     TRUE,
@@ -13,9 +13,6 @@ from axisfold.syntax.expressions import (
     minimum,
 )
 from axisfold.syntax.statements import Memory
-
-#: States that a lane gathers between two barriers. Four halves the barriers of a binary tree.
-FAN_IN = 4
 
 
 def join_lanes(
@@ -76,7 +73,7 @@ def _join_in_shared_memory(
 
     remaining = most
     while remaining > 1:
-        stride = max(remaining // FAN_IN, 1)
+        stride = max(remaining // fan_in(structure.slots, bundle), 1)
         with body.when(leads & (rank >= stride) & (rank < remaining)):
             for number, state in enumerate(states.values()):
                 for index, word in zip(words_of(number, 0), bundle.to_words(state), strict=True):

@@ -6,69 +6,87 @@ from axisfold.planning.demands import Demands
 from axisfold.planning.machines import Machine
 from axisfold.planning.options import Column
 
+#: A unit's resources overlap well, so the greatest of their times is nearly all that counts.
+UNIT_SHARING = 6
+#: The registers that a compiler will use are known only roughly, so each of these is as likely.
+REGISTER_ERRORS = np.array([[0.8], [0.9], [1.0], [1.1]])
+REGISTER_GRANULE = 8
+
 
 def estimate(demands: Demands, machine: Machine) -> Column:
     """Microseconds, with the merging of a split."""
-    size, groups, trips = demands.size, demands.groups, np.maximum(demands.trips, 1)
-    per_unit = np.ceil(groups / machine.units)
-    lanes_held = np.minimum(machine.resident_lanes, machine.registers / demands.registers)
-    groups_held = np.clip(lanes_held // size, 1, machine.resident_groups)
-    waves = np.maximum(per_unit / groups_held, 1)
-    overfetch = demands.sectors * groups / np.maximum(demands.read, 1) - 1
-    moved = (
-        demands.read
-        * (
-            1
-            + (machine.burst_overhead / demands.stretch) ** machine.burst_power
-            + machine.scatter * demands.swath**-machine.scatter_power
-            + machine.overfetch * np.maximum(overfetch, 0)
-        )
-        + demands.written * machine.write_cost
-        + demands.partials * machine.partial_cost
+    per_unit = np.ceil(demands.groups / machine.units)
+    waves = np.maximum(per_unit / _groups_held(demands, machine), 1)
+    busy = _soft_maximum(
+        machine.sharing,
+        (demands.read + demands.written) / machine.bandwidth,
+        per_unit * _share_of_a_unit(demands, machine),
+        waves * _time_alone(demands, machine),
     )
-    closing_alone = (
-        demands.barriers * machine.barrier + demands.closing_chain * machine.closing_latency
+    # A unit stands partly empty in the last wave.
+    lost = _lost_share(demands, machine) + machine.last_wave * (np.ceil(waves) / waves - 1)
+    working = busy * (1 + lost) + (demands.collected > 0) * waves * machine.ticket
+    starting = (
+        machine.launch
+        + machine.ramp * np.minimum(demands.read / machine.ramp_bytes, 1)
+        + machine.large_group * (demands.size / machine.resident_lanes) ** 2
     )
-    alone = (
-        trips * machine.latency
-        + demands.load_chain * machine.load_issue
-        + demands.looping * machine.instruction_latency
-        + closing_alone
-        + (demands.collected > 0) * machine.ticket
-    )
-    in_unit = per_unit * _soft_maximum(
-        machine.unit_sharing,
+    total: Column = starting + working.mean(axis=0) + _merging(demands, machine)
+    return total
+
+
+def _groups_held(demands: Demands, machine: Machine) -> Column:
+    """By one unit at a time, with a row for each of `REGISTER_ERRORS`."""
+    registers = np.ceil(demands.registers * REGISTER_ERRORS / REGISTER_GRANULE) * REGISTER_GRANULE
+    lanes = np.minimum(machine.resident_lanes, machine.registers / registers)
+    held: Column = np.clip(np.floor(lanes / demands.size), 1, machine.resident_groups)
+    return held
+
+
+def _share_of_a_unit(demands: Demands, machine: Machine) -> Column:
+    """The time that a workgroup takes from the others on its unit."""
+    return _soft_maximum(
+        UNIT_SHARING,
         demands.sectors / machine.unit_bandwidth,
         demands.stored / machine.unit_store_bandwidth,
-        demands.requests / machine.request_rate,
         demands.lookups / machine.lookup_rate,
-        size * (demands.looping + demands.closing) / machine.instruction_rate,
-        machine.group_start,
+        demands.size * (demands.looping + demands.closing) / machine.instruction_rate,
+        np.asarray(machine.group_start),
     )
-    busy = _soft_maximum(machine.sharing, moved / machine.bandwidth, in_unit, waves * alone)
-    crowding = 1 + machine.spill * np.maximum(demands.registers * size / machine.registers - 0.5, 0)
-    idling = 1 + machine.last_wave * (np.ceil(waves) / waves - 1)
-    idling += machine.drain * (waves > 1) / groups_held / trips
-    idling += machine.uneven * (1 - groups / (per_unit * machine.units))
-    ramp = machine.ramp * np.minimum(demands.read / machine.ramp_bytes, 1)
-    tail = (
-        np.minimum(per_unit, groups_held) * size * demands.closing / machine.closing_rate
-        + closing_alone * machine.tail
+
+
+def _time_alone(demands: Demands, machine: Machine) -> Column:
+    time: Column = (
+        np.maximum(demands.trips, 1) * machine.latency
+        + demands.load_chain * machine.load_issue
+        + demands.looping * machine.instruction_latency
+        + demands.barriers * machine.barrier
     )
-    merge = np.where(
-        demands.collected > 0,
+    return time
+
+
+def _lost_share(demands: Demands, machine: Machine) -> Column:
+    lost: Column = (
+        machine.partial_lines * np.sqrt(demands.extra_lines)
+        + machine.short_stretch * demands.stretch**-0.25
+        + machine.scatter * np.log2(demands.revisits)
+        + machine.half_blocks * demands.half_blocks
+        + machine.closing * demands.closing_chain
+        + machine.crowding * np.maximum(demands.registers / machine.lane_registers - 1, 0)
+    )
+    return lost
+
+
+def _merging(demands: Demands, machine: Machine) -> Column:
+    in_the_pass = (
         machine.collect
-        + demands.collected / machine.collect_rate
-        + demands.parts / machine.ticket_rate
-        + closing_alone * machine.rejoin,
-        machine.merge
-        + np.log2(demands.parts) * machine.merge_level
-        + demands.partials / machine.merge_bandwidth,
+        + np.sqrt(demands.collected / machine.collected_words)
+        + demands.size * demands.closing / machine.rejoin_rate
     )
-    total: Column = (
-        machine.launch + ramp + busy * crowding * idling + tail + (demands.parts > 1) * merge
-    )
-    return total
+    in_another = machine.merge + np.log2(demands.parts) * machine.merge_level
+    either = np.where(demands.collected > 0, in_the_pass, in_another)
+    time: Column = (demands.parts > 1) * either + np.sqrt(demands.partials / machine.partial_bytes)
+    return time
 
 
 def _soft_maximum(power: float, *times: Column) -> Column:

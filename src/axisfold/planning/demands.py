@@ -12,7 +12,7 @@ from axisfold.planning.limits import Limits
 from axisfold.planning.machines import Machine
 from axisfold.planning.mailbox import letter_words, letters_in_a_lane
 from axisfold.planning.options import Column, Options
-from axisfold.planning.structure import neutral_fill, tally_fits
+from axisfold.planning.structure import fan_in, neutral_fill, tally_fits
 from axisfold.planning.tiling import WORD_BITS, Access, Tiling
 from axisfold.reducers.bundle import Bundle
 from axisfold.tensors.storage import TEXEL_LANES, WORD_BYTES, Storage, ceil_div
@@ -29,28 +29,35 @@ FETCH_INSTRUCTIONS = 8
 CARRY_INSTRUCTIONS = 6
 FINISH_INSTRUCTIONS = 12
 ATOMIC_INSTRUCTIONS = 25
-BASE_REGISTERS = 16
+#: A lane's registers, fitted to what NVIDIA's Vulkan driver reported for 5,500 kernels. Its
+#: compiler holds back some of a trip's loads to save them.
+BASE_REGISTERS = 15
+LOADED_WORD_REGISTERS = 0.35
+STATE_WORD_REGISTERS = 1.5
+LOOP_REGISTERS = 5
+REDUCED_AXIS_REGISTERS = 2
 
 
 class Demands(NamedTuple):
-    size: Column  # of a workgroup
+    size: Column  # of a workgroup, in whole sets of lanes that run in step
     groups: Column
     trips: Column
     parts: Column
     read: Column  # bytes
+    sectors: Column  # bytes that a workgroup draws from the shared cache, in whole sectors
+    lookups: Column  # cache lines that its loads touch, once for each instruction
+    extra_lines: Column  # that they touch for each line's worth that they use
+    stretch: Column  # unbroken bytes that a workgroup reads in one trip
+    revisits: Column  # the pieces in which a row is read, at different times
+    half_blocks: Column  # whether a texture is read by single rows, though stored in blocks
     written: Column
+    stored: Column  # bytes that a workgroup sends to the shared cache, in whole sectors
     partials: Column
     collected: Column  # words that the last workgroup of a split merges, if no later pass does
-    swath: Column  # unbroken bytes that all the workgroups on the device read in one trip
-    stretch: Column  # unbroken bytes that a workgroup reads in one trip
-    sectors: Column  # bytes that a workgroup draws from the shared cache, in whole sectors
-    requests: Column  # cache lines that it asks for, once for each tile
-    lookups: Column  # cache lines that its loads touch, once for each instruction
-    stored: Column  # bytes that it sends to the shared cache, in whole sectors
     looping: Column  # instructions of a lane, up to the end of its loop
     closing: Column  # those after it, in the average lane
     closing_chain: Column  # and in the lane that finishes last
-    load_chain: Column  # its load instructions
+    load_chain: Column  # a lane's load instructions
     barriers: Column
     registers: Column
 
@@ -86,22 +93,21 @@ def demands_of(
         groups=spread.groups,
         trips=spread.trips,
         parts=parts,
-        **_reading(tiling, options, spread, machine),
+        **_reading(tiling, options, spread, simd_width),
         **_writing(tiling, options, spread, bundle),
-        **_computing(tiling, options, spread, bundle),
+        **_looping(tiling, options, spread.trips, bundle),
+        **_closing(tiling, options, spread, bundle),
     )
 
 
 def _reading(
-    tiling: Tiling, options: Options, spread: _Spread, machine: Machine
+    tiling: Tiling, options: Options, spread: _Spread, simd_width: int
 ) -> dict[str, Column]:
-    simd_width, block = machine.simd_width, options.lanes * options.unroll
-    running = machine.units * machine.resident_lanes / options.lanes  # teams
-    parts_running = np.clip(running / (1 if tiling.is_row_walk else tiling.teams), 1, options.parts)
     runs, run_bytes = _source_runs(tiling)
     tiles = tiling.teams * tiling.steps / spread.groups
     together = _contiguous_bytes(tiling, spread.simd_teams, spread.simd_lanes)
-    in_a_row = np.where(options.parts > 1, options.lanes, block)  # Parts take turns.
+    # The parts of a split take turns, so only one load of a trip is a workgroup's own stretch.
+    in_a_row = options.lanes * np.where(options.parts > 1, 1, options.unroll)
     stretch = _contiguous_bytes(tiling, spread.teams, in_a_row)
     starts = math.gcd(CACHE_LINE_BYTES, *_outer_steps(tiling))
 
@@ -112,18 +118,16 @@ def _reading(
 
     spans = simd_width * run_bytes / together
     lines = np.minimum(spans * touched(together, CACHE_LINE_BYTES), simd_width)
+    sector_bytes = touched(stretch, SECTOR_BYTES) * SECTOR_BYTES / stretch  # for each byte read
+    alike = np.ones(len(tiles))
     return {
-        "read": np.full(len(tiles), float(tiling.teams * tiling.steps * runs * run_bytes)),
-        "stretch": stretch,
-        "swath": _contiguous_bytes(tiling, running / parts_running, block * parts_running),
-        "sectors": tiles
-        * runs
-        * run_bytes
-        / stretch
-        * touched(stretch, SECTOR_BYTES)
-        * SECTOR_BYTES,
-        "requests": tiles / simd_width * runs * lines,
+        "read": alike * tiling.teams * tiling.steps * runs * run_bytes,
+        "sectors": tiles * runs * run_bytes * sector_bytes,
         "lookups": tiles / simd_width * _accesses(tiling, tiling.source) * lines,
+        "extra_lines": np.maximum(lines * CACHE_LINE_BYTES / (simd_width * run_bytes) - 1, 0),
+        "stretch": stretch,
+        "revisits": np.maximum(spread.trips * tiling.is_row_walk, 1),
+        "half_blocks": alike * (tiling.source.storage is not Storage.BUFFER and runs == 1),
     }
 
 
@@ -144,48 +148,53 @@ def _writing(
     }
 
 
-def _computing(
+def _looping(tiling: Tiling, options: Options, trips: Column, bundle: Bundle) -> dict[str, Column]:
+    loads, kept_axes = _accesses(tiling, tiling.source), sum(n > 1 for n in tiling.counts)
+    kept_axes -= len(tiling.loops)
+    divisions = max(len(tiling.loops) - 1, 0) + max(kept_axes - 1, 0) + (options.parts > 1)
+    tally, folding = bundle.tally(tiling.has_rising_positions), bundle.folding()
+    has_tally = tally_fits(tiling, bundle, options.unroll, trips)
+    per_element = np.where(has_tally, tally.element_cost, folding.element_cost)
+    if tiling.source.dtype is None:
+        per_element[:] = bundle.combine_cost
+    per_trip = tiling.slots * np.where(has_tally, tally.add_cost, folding.add_cost) + 2
+    tiles = masked = trips * options.unroll
+    if tiling.is_large:
+        stride = options.parts * options.lanes
+        tiles = np.ceil(tiling.steps / stride)
+        masked = tiles - tiling.full_steps // stride * (not tiling.has_ragged_inner_rows)
+    words = loads * max(tiling.source.granule_bits / WORD_BITS, 1)
+    return {
+        "looping": SETUP_INSTRUCTIONS
+        + divisions * DIVISION_INSTRUCTIONS
+        + tiles * (_tile_instructions(tiling, loads) + tiling.elements * per_element)
+        + masked * _mask_instructions(tiling, bundle)
+        + trips * per_trip * (trips > 1),
+        "load_chain": tiles * loads,
+        "registers": BASE_REGISTERS
+        + LOADED_WORD_REGISTERS * words * np.minimum(options.unroll, tiles)
+        + STATE_WORD_REGISTERS * tiling.slots * bundle.state_words
+        + LOOP_REGISTERS * (trips > 1)
+        + REDUCED_AXIS_REGISTERS * len(tiling.loops),
+    }
+
+
+def _closing(
     tiling: Tiling, options: Options, spread: _Spread, bundle: Bundle
 ) -> dict[str, Column]:
-    trips, is_split = spread.trips, options.parts > 1
-    loads, (runs, run_bytes) = _accesses(tiling, tiling.source), _source_runs(tiling)
-    pairs = zip(tiling.axes, tiling.counts, strict=True)
-    looped = [axis.reduced for (axis, _), count in pairs if count > 1]
-    divisions = max(looped.count(True) - 1, 0) + max(looped.count(False) - 1, 0) + is_split
-
+    is_split = options.parts > 1
     per_combine = tiling.slots * (bundle.combine_cost + 2 * bundle.state_words)
     shuffles = np.where(options.subgroups, np.log2(spread.simd_lanes), 0)
-    barriers = np.ceil((np.log2(options.lanes) - shuffles) / 2)
+    gathered = fan_in(tiling.slots, bundle)
+    barriers = np.ceil((np.log2(options.lanes) - shuffles) / np.log2(gathered))
     atomics = sum(target.granule_bits < WORD_BITS for target in tiling.targets) * ~is_split
     finish = np.where(is_split, 2, bundle.finish_cost + FINISH_INSTRUCTIONS) * tiling.slots
     finish = finish + atomics * ATOMIC_INSTRUCTIONS * _stores(tiling)
-    tally, folding = bundle.tally(tiling.has_rising_positions), bundle.folding()
-    has_tally = tally_fits(tiling, bundle, options.unroll, trips)
-    element = np.where(has_tally, tally.element_cost, folding.element_cost)
-    if tiling.source.dtype is None:
-        element[:] = bundle.combine_cost
-    adding = np.where(has_tally, tally.add_cost, folding.add_cost)
-    tiles = masked = trips * options.unroll
-    if tiling.is_large:
-        tiles = np.ceil(tiling.steps / (options.parts * options.lanes))
-        sure = tiling.full_steps // (options.parts * options.lanes)
-        masked = tiles - sure * (not tiling.has_ragged_inner_rows)
-    looping = (
-        SETUP_INSTRUCTIONS
-        + divisions * DIVISION_INSTRUCTIONS
-        + tiles * (_tile_instructions(tiling, loads) + tiling.elements * element)
-        + masked * _mask_instructions(tiling, bundle)
-        + np.where(trips > 1, trips * (tiling.slots * adding + 2), 0)
-    )
     finishing_share = spread.simd_lanes / options.lanes
-    in_flight = options.unroll * (ceil_div(runs * run_bytes, WORD_BYTES) + 1)
     return {
-        "looping": looping,
         "closing": (shuffles + 1.5 * (barriers > 0)) * per_combine + finish * finishing_share,
         "closing_chain": (shuffles + 3 * barriers) * per_combine + finish,
-        "load_chain": tiles * loads,
         "barriers": barriers,
-        "registers": BASE_REGISTERS + in_flight + tiling.slots * bundle.state_words,
     }
 
 

@@ -17,54 +17,52 @@ class Machine:
     simd_width: int
 
     # What a device can do at once.
-    bandwidth: float  # bytes from memory
-    burst_overhead: float  # bytes' worth of time lost on each unbroken stretch
+    bandwidth: float  # bytes to and from memory
     unit_bandwidth: float  # bytes that a unit draws from the shared cache
     unit_store_bandwidth: float
-    request_rate: float  # cache lines that a unit asks for
     lookup_rate: float  # cache lines that a unit looks up
     instruction_rate: float  # lane instructions that a unit runs
     group_start: float  # a unit's time to start a workgroup
-    sharing: float  # the power of the soft maximum over all of these
+    sharing: float  # the power of the soft maximum over memory, units and waiting
 
     # What one workgroup waits for.
     latency: float  # of a trip's loads
     load_issue: float  # of each load
     instruction_latency: float
     barrier: float
+    ticket: float
 
-    # Shares of the time that are lost.
-    spill: float
+    # Shares of the time that are lost; `cost.py` shows what each is multiplied by.
     last_wave: float
-    drain: float
+    partial_lines: float  # to loads that use only part of a cache line
+    short_stretch: float
+    scatter: float  # to rows that are read a piece at a time
+    half_blocks: float  # to reading a texture by single rows
+    closing: float  # while workgroups finish, with no loads in flight
+    crowding: float  # to loads that wait for registers
 
     # What a pass costs beyond its work.
     launch: float  # a dispatch with its barrier
     ramp: float  # until memory runs at full speed, for a pass of `ramp_bytes` or more
     ramp_bytes: float
-    merge: float  # the second pass of a split
-    merge_level: float  # for each doubling of the parts
-    merge_bandwidth: float
-    burst_power: float
-    scatter: float
-    scatter_power: float
-    overfetch: float
-    write_cost: float
-    partial_cost: float
-    closing_latency: float
-    ticket: float
-    unit_sharing: float
-    uneven: float
-    closing_rate: float
-    tail: float
-    collect: float
-    collect_rate: float
-    ticket_rate: float
-    rejoin: float
+    large_group: float
+
+    # What a split costs. The times for words and bytes grow with their square roots.
+    partial_bytes: float  # that take a microsecond to write and read back
+    merge: float  # a second pass
+    merge_level: float  # for each doubling of its parts
+    collect: float  # merging in the last workgroup instead
+    collected_words: float  # that take it a microsecond
+    rejoin_rate: float  # its lane instructions
+
+    @property
+    def lane_registers(self) -> float:
+        """The most with which a unit is full."""
+        return self.registers / self.resident_lanes
 
 
-#: The first six describe a large GPU. `benchmarks/fit.py` fitted the rest to timings from an H100
-#: and an H200; they work together to rank schedules, and are not each a hardware figure.
+#: The first six describe a large GPU. `benchmarks/fit.py` fitted the rest to timings from an H100;
+#: they work together to rank schedules, and are not each a hardware figure.
 DISCRETE = Machine(
     workgroup_sizes=(128, 256, 512, 1024),
     units=132,
@@ -72,44 +70,35 @@ DISCRETE = Machine(
     resident_groups=32,
     registers=65536,
     simd_width=32,
-    bandwidth=3.22e6,
-    burst_overhead=0.666,
-    unit_bandwidth=9.82e4,
-    unit_store_bandwidth=6.1e4,
-    request_rate=4.4e3,
-    lookup_rate=5e3,
-    instruction_rate=3.32e5,
-    group_start=0.0616,
-    sharing=1.99,
-    latency=0.103,
-    load_issue=0.0133,
-    instruction_latency=0.00193,
-    barrier=0.175,
-    spill=0.0724,
-    last_wave=0.0771,
-    drain=0.0201,  # not fitted: one-trip groups of 1024 ran 15 to 20% behind those of 256
-    launch=1.92,
-    ramp=0.669,
-    ramp_bytes=4.83e5,
-    merge=1.53,
-    merge_level=0.0841,
-    merge_bandwidth=2e7,
-    burst_power=0.591,
-    scatter=0.1,
-    scatter_power=0.25,
-    overfetch=0.001,
-    write_cost=0.859,
-    partial_cost=2.4,
-    closing_latency=0.000344,
-    ticket=0.003,
-    unit_sharing=5.72,
-    uneven=0.02,
-    closing_rate=3.25e5,
-    tail=0.005,
-    collect=1.17,
-    collect_rate=5.42e3,
-    ticket_rate=1.65e4,
-    rejoin=0.007,
+    bandwidth=3.5e6,
+    unit_bandwidth=9.2e4,
+    unit_store_bandwidth=6.38e4,
+    lookup_rate=2.51e4,
+    instruction_rate=4.31e5,
+    group_start=0.0486,
+    sharing=1.66,
+    latency=0.0933,
+    load_issue=0.00879,
+    instruction_latency=0.0014,
+    barrier=0.155,
+    ticket=0.607,
+    last_wave=0.106,
+    partial_lines=0.0282,
+    short_stretch=0.12,
+    scatter=0.0113,
+    half_blocks=0.3,
+    closing=0.000136,
+    crowding=0.0899,
+    launch=1.96,
+    ramp=0.709,
+    ramp_bytes=6.09e5,
+    large_group=0.519,
+    partial_bytes=3.15e5,
+    merge=1.39,
+    merge_level=0.104,
+    collect=0.147,
+    collected_words=6.48e3,
+    rejoin_rate=1.33e5,
 )
 #: Not measured: a tenth of the units, on the host's memory.
 INTEGRATED = replace(
@@ -121,7 +110,7 @@ INTEGRATED = replace(
     unit_bandwidth=3e4,
     launch=6,
     merge=7,
-    merge_bandwidth=1e5,
+    partial_bytes=3e4,
 )
 #: Not measured: a few slow units, and dispatches that cost far more.
 MOBILE = replace(
@@ -135,7 +124,7 @@ MOBILE = replace(
     barrier=0.5,
     launch=20,
     merge=22,
-    merge_bandwidth=3e4,
+    partial_bytes=1e4,
 )
 
 #: A software rasteriser stands in for a GPU in tests, so it gets a GPU's schedules.

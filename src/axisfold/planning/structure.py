@@ -19,6 +19,9 @@ LEVELS = 3
 MAX_TRIPS = TRIPS_PER_LEVEL**LEVELS
 #: In a smaller tile, masks cost a CPU less than a second copy of the loop costs to compile.
 BRANCHING_TILE = 16
+#: About the instructions that take as long as a barrier.
+GATHERING_INSTRUCTIONS = 64
+LEAST_FAN_IN = 4
 
 
 class TripLayout(NamedTuple):
@@ -97,6 +100,12 @@ def neutral_fill(tiling: Tiling, bundle: Bundle) -> int | None:
     if source.storage is not Storage.BUFFER or source.element_bits >= WORD_BITS:
         return None
     return bundle.neutral if tiling.slots > 1 or tiling.has_ragged_rows else None
+
+
+def fan_in(slots: int, bundle: Bundle) -> int:
+    """The states that a lane gathers between two barriers: more, the lighter they are."""
+    affordable = int(GATHERING_INSTRUCTIONS / (slots * (bundle.state_words + bundle.combine_cost)))
+    return 1 << max(affordable, LEAST_FAN_IN).bit_length() - 1
 
 
 def tally_fits(tiling: Tiling, bundle: Bundle, unroll: Any, trips: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -79,9 +78,7 @@ def _reducer(operation: Operation, tensor: Tensor, count: int) -> Reducer:
         case _:
             kind = _BY_NAME[name]
     reducer = kind(operation.name, source, result, skips_nan, quantized)
-    if isinstance(reducer, integers.IntegerSum) and reducer.series[0].is_narrow:
-        return replace(reducer, is_short=count <= integers.SHORT_COUNT)
-    return reducer
+    return reducer.for_count(count) if isinstance(reducer, integers.IntegerSum) else reducer
 
 
 _NORMS: dict[float, type[Reducer]] = {1: totals.SumOfMagnitudes, 2: totals.EuclideanNorm}

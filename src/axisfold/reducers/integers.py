@@ -1,7 +1,7 @@
 """Exact sums of integers, and what is made from them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from axisfold.reducers.items import Field, Item, State, masked_total
@@ -13,8 +13,8 @@ from axisfold.syntax.expressions import U32, U64, Expr, argument, select, shift_
 from axisfold.syntax.wide import widen
 from axisfold.tensors.dtypes import INT64, UINT64
 
-#: So many terms of so many bits add up within a word.
-SHORT_COUNT = 1 << 15
+#: The terms and their count may have so many bits between them, and still add up within a word.
+WORD_SUM_BITS = 31
 NARROW_TERM_BITS = 16
 
 
@@ -30,18 +30,18 @@ class Series(NamedTuple):
     def is_narrow(self) -> bool:
         return self.bits <= NARROW_TERM_BITS
 
-    def field(self, is_short: bool) -> Field:
-        is_word = is_short and self.is_narrow
+    def field(self, count_bits: int) -> Field:
+        is_word = self.bits + count_bits <= WORD_SUM_BITS
         return Field(self.name, U32, "add") if is_word else Field(self.name, U64)
 
 
 class WordSums(Tally):
     """Sums with no carry to test for. Wider terms wrap, so their top halves are summed as well."""
 
-    capacity = SHORT_COUNT
+    capacity = 1 << WORD_SUM_BITS - NARROW_TERM_BITS
 
-    def __init__(self, series: Sequence[Series], is_short: bool) -> None:
-        self._series, self._is_short = series, is_short
+    def __init__(self, series: Sequence[Series], count_bits: int) -> None:
+        self._series, self._count_bits = series, count_bits
         self.element_cost = self.add_cost = len(self.fields)
 
     @property
@@ -66,7 +66,8 @@ class WordSums(Tally):
         words, totals = iter(tally), []
         for each, wrapped in zip(self._series, words, strict=False):
             if each.is_narrow:
-                totals.append(wrapped if self._is_short else widen(wrapped, each.signed))
+                is_word = each.field(self._count_bits).type is U32
+                totals.append(wrapped if is_word else widen(wrapped, each.signed))
             else:
                 halves = next(words)
                 shifted = vector([halves << 16, shift_right_signed(halves, 16)])
@@ -82,10 +83,15 @@ def as_wide(total: Expr, signed: bool) -> Expr:
 class IntegerSum(Sum):
     """Exact in 64 bits, and then wrapped or rounded to the result's dtype."""
 
-    #: Whether an output has at most `SHORT_COUNT` elements.
-    is_short: bool = False
+    #: An output has at most two to this power of elements.
+    count_bits: int = 64
 
-    combine_cost = 3
+    combine_cost = 2
+
+    def for_count(self, count: int) -> "IntegerSum":
+        """With the sums that so few elements cannot overflow kept in one word."""
+        bounds = [WORD_SUM_BITS - max(each.bits, 8) for each in self.series if each.is_narrow]
+        return replace(self, count_bits=min((n for n in bounds if count <= 1 << n), default=64))
 
     @property
     def term_bits(self) -> int:
@@ -104,7 +110,7 @@ class IntegerSum(Sum):
 
     @property
     def fields(self) -> tuple[Field, ...]:
-        return tuple(each.field(self.is_short) for each in self.series)
+        return tuple(each.field(self.count_bits) for each in self.series)
 
     def lift(self, number: Number) -> State:
         return (number.to_wide(),)
@@ -112,7 +118,7 @@ class IntegerSum(Sum):
     def tally(self, in_order: bool) -> Tally:
         if self.term_bits > 32:
             return super().tally(in_order)
-        return WordSums(self.series, self.is_short)
+        return WordSums(self.series, self.count_bits)
 
     def fold(self, items: Sequence[Item]) -> State:
         return super().fold(items) if self.term_bits > 32 else self.tally(False).fold(items)

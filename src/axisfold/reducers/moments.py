@@ -7,7 +7,7 @@ from itertools import groupby
 
 from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
-from axisfold.reducers.integers import IntegerSum, Series, as_wide
+from axisfold.reducers.integers import WORD_SUM_BITS, IntegerSum, Series, as_wide
 from axisfold.reducers.items import Field, Item, State
 from axisfold.reducers.numbers import Number, bits_type, unsigned_to_real
 from axisfold.reducers.tallies import Origin, Tally
@@ -144,7 +144,7 @@ class IntegerVariance(IntegerSum):
     """For 8- and 16-bit integers, whose sums and sums of squares are exact and cheap."""
 
     element_cost = 2.5
-    combine_cost = 6
+    combine_cost = 4
     finish_cost = 60
 
     @property
@@ -155,7 +155,7 @@ class IntegerVariance(IntegerSum):
     def finish(self, state: State) -> Number:
         total, squares = as_wide(state[0], self.has_signed_terms), as_wide(state[1], signed=False)
         count = argument("count", self.real)
-        if self.is_short:
+        if self.term_bits + self.count_bits <= WORD_SUM_BITS:  # so these products fit
             scaled = squares * widen(argument("divisor")) - total * total
             return _spread(self, quotient_of(unsigned_to_real(scaled, self.real), count), count)
         # Move the sums, exactly, to the integer nearest the mean: then nothing cancels.
