@@ -13,7 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import least_squares, minimize
+from scipy.optimize import least_squares
 
 from axisfold.cli.benchmarking.workloads import Workload
 from axisfold.planning.cost import estimate
@@ -39,15 +39,11 @@ FIXED = (
 )
 FITTED = [field.name for field in dataclasses.fields(Machine) if field.name not in FIXED]
 #: An error that all of a problem's schedules share does not change the choice, so it counts less.
-SHARED_ERROR_WEIGHT = 0.3
+SHARED_ERROR_WEIGHT = 0.1
 #: So does an error in a schedule that is far from the best.
-CONTENDER_POWER = 3
+CONTENDER_POWER = 5
 #: Keeps a constant where it is if the timings say little of it.
 INERTIA = 0.05
-#: Estimates this close, as a share, are about equally likely to be picked while refining.
-PICKING_SOFTNESS = 0.01
-#: How strongly the refinement is held to predicting the times.
-ANCHOR = 4
 
 
 @dataclasses.dataclass
@@ -120,9 +116,7 @@ def _joined(many: list[Demands]) -> Demands:
 
 
 def fit(timings: Timings) -> Machine:
-    """First the constants that predict the times, then a nudge toward picking well."""
-    starts, slowdowns = timings.starts(), timings.slowdowns()
-    weights = slowdowns**-CONTENDER_POWER
+    starts, weights = timings.starts(), timings.slowdowns() ** -CONTENDER_POWER
 
     def machine(logs: np.ndarray) -> Machine:
         return dataclasses.replace(DISCRETE, **dict(zip(FITTED, np.exp(logs), strict=True)))
@@ -133,23 +127,13 @@ def fit(timings: Timings) -> Machine:
         return (error - (1 - SHARED_ERROR_WEIGHT) * shared[timings.problem]) * weights
 
     start = np.log([getattr(DISCRETE, name) for name in FITTED])
-    predicting = least_squares(
+    fitted = least_squares(
         lambda logs: np.concatenate([errors(logs), INERTIA * (logs - start)]),
         start,
         loss="soft_l1",
         f_scale=0.02,
-    ).x
-
-    def soft_regret(logs: np.ndarray) -> float:
-        times = np.log(estimate(timings.demands, machine(logs)))
-        odds = np.exp(
-            (np.minimum.reduceat(times, starts)[timings.problem] - times) / PICKING_SOFTNESS
-        )
-        expected = np.add.reduceat(odds * np.log(slowdowns), starts) / np.add.reduceat(odds, starts)
-        drift = np.square(INERTIA * (logs - predicting)).sum()
-        return float(expected.mean() + ANCHOR * np.square(errors(logs)).mean() + drift)
-
-    return machine(minimize(soft_regret, predicting, options={"maxiter": 60}).x)
+    )
+    return machine(fitted.x)
 
 
 def main() -> None:

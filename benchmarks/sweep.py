@@ -34,16 +34,16 @@ from axisfold.planning.schedule import Schedule
 from axisfold.runtimes.base import Binding, Dispatch
 from axisfold.tensors.storage import round_up
 from axisfold.tensors.tensor import Tensor
-from harness.problems import random_problems, random_texture_problem
+from harness.problems import random_problems, random_relative, random_texture_problem
 
 #: Each process carves its rotating inputs and its results out of two buffers of this size.
 ARENA_BYTES = 1200 << 20
 RUN_MICROSECONDS = 500
 #: A sampled schedule's estimate is within this factor of the best.
 SAMPLED_WITHIN = 1.4
-PLACES_FOR_EACH_KIND = 2
+PLACES_FOR_EACH_KIND = 3
 #: One whose estimate is 1% lower is about this many per cent likelier to be sampled.
-PICKINESS = 40
+PICKINESS = 30
 WAKING = Workload("waking", "sum", "float32", (1 << 16, 1024), (1,))
 #: One random problem in so many reads a texture.
 TEXTURE_PERIOD = 12
@@ -158,6 +158,7 @@ def main() -> None:
     add("--workloads", type=Path, help="default: the built-in ones")
     add("--per-workload", type=int, default=60, help="schedules for each workload")
     add("--problems", type=int, default=300, help="random problems, of many sizes")
+    add("--relatives", type=int, default=0, help="of each workload, at other extents")
     add("--per-problem", type=int, default=24)
     add("--seed", type=int, default=1000, help="cliffs.py uses 0, which no fit should see")
     add("--seconds", type=float, default=120, help="compile nothing after this")
@@ -165,7 +166,10 @@ def main() -> None:
     options = parser.parse_args()
 
     deadline = time.time() + options.seconds
-    wanted = [(each, options.per_workload) for each in load_workloads(options.workloads)]
+    workloads = load_workloads(options.workloads)
+    wanted = [(each, options.per_workload) for each in workloads]
+    for number in range(options.seed, options.seed + options.relatives):
+        wanted += [(random_relative(each, number), options.per_problem) for each in workloads]
     for number in range(options.seed, options.seed + options.problems):
         (drawn,) = random_problems(1, int(SIZES[number % len(SIZES)]), number)
         if number % TEXTURE_PERIOD == 0:

@@ -1,12 +1,13 @@
 """The problems that look for cliffs: seeded random ones, and neighbours across thresholds."""
 
+import dataclasses
 import itertools
 import math
 import random
 
 from axisfold.cli.benchmarking.workloads import Workload
 from axisfold.tensors.dtypes import DTYPES
-from axisfold.tensors.storage import ceil_div
+from axisfold.tensors.storage import TEXEL_LANES, ceil_div
 
 OPS = ("sum", "mean", "min", "max", "argmax", "var")
 NARROW_DTYPES = tuple(name for name, dtype in DTYPES.items() if dtype.bits <= 32 and name != "bool")
@@ -16,6 +17,8 @@ ALL_AXES_SHARE = 0.05
 TINY_EXTENTS = range(1, 9)
 #: Problems range from the least size to this many times it.
 SIZE_SPREAD = 3
+#: A relative's extents are within this factor of its workload's.
+RELATIVE_SPREAD = 1.7
 
 #: ONNX Runtime switches kernels at the middle of each of these.
 REDUCED_EXTENTS = ((31, 32, 33), (127, 128, 129))
@@ -48,6 +51,22 @@ def random_texture_problem(seed: int) -> Workload:
     op, dtype = generator.choice(OPS[:4]), generator.choice(("float32", "float16"))
     axes = generator.choice((pixels, pixels, (channel_axis,), (0, *pixels)))
     return Workload("random-texture", op, dtype, tuple(shape), axes, keepdims=True, layout=layout)
+
+
+def random_relative(workload: Workload, seed: int) -> Workload:
+    """The same kind of problem at other extents, which are as aligned as the workload's."""
+    generator = random.Random(f"{workload.name} {seed}")
+
+    def moved(extent: int) -> int:
+        unit = math.gcd(extent, 4 if extent < 100 else 32)
+        others = round(extent * RELATIVE_SPREAD ** generator.uniform(-1, 1) / unit)
+        return extent if extent <= TEXEL_LANES else max(others, 1) * unit
+
+    while True:
+        shape = tuple(map(moved, workload.shape))
+        size = math.prod(shape) / math.prod(workload.shape)
+        if shape != workload.shape and 1 / 3 < size < 1.1:
+            return dataclasses.replace(workload, name=f"random-{workload.name}-{seed}", shape=shape)
 
 
 def neighbourhoods(least_bytes: int) -> dict[str, list[Workload]]:

@@ -11,28 +11,51 @@ UNIT_SHARING = 6
 #: The registers that a compiler will use are known only roughly, so each of these is as likely.
 REGISTER_ERRORS = np.array([[0.8], [0.9], [1.0], [1.1]])
 REGISTER_GRANULE = 8
+#: Memory reaches its full speed within about this much.
+RAMP_BYTES = 1e6
+#: Beyond so many bytes stored for each one read, stores are the work and no longer stall it.
+MOST_STORES = 3
 
 
 def estimate(demands: Demands, machine: Machine) -> Column:
     """Microseconds, with the merging of a split."""
     per_unit = np.ceil(demands.groups / machine.units)
-    waves = np.maximum(per_unit / _groups_held(demands, machine), 1)
+    held = _groups_held(demands, machine)
+    waves = np.maximum(per_unit / held, 1)
+    resident = np.minimum(per_unit, held) * demands.size  # lanes on a unit
     busy = _soft_maximum(
         machine.sharing,
         (demands.read + demands.written) / machine.bandwidth,
         per_unit * _share_of_a_unit(demands, machine),
-        waves * _time_alone(demands, machine),
+        waves.mean(axis=0) * _time_alone(demands, machine),
     )
-    # A unit stands partly empty in the last wave.
-    lost = _lost_share(demands, machine) + machine.last_wave * (np.ceil(waves) / waves - 1)
-    working = busy * (1 + lost) + (demands.collected > 0) * waves * machine.ticket
-    starting = (
-        machine.launch
-        + machine.ramp * np.minimum(demands.read / machine.ramp_bytes, 1)
-        + machine.large_group * (demands.size / machine.resident_lanes) ** 2
+    stores = np.minimum(demands.stored * demands.groups / np.maximum(demands.read, 1), MOST_STORES)
+    lost = (
+        _lost_in_reading(demands, machine)
+        # The last wave ends unevenly, as does an only wave of rows.
+        + machine.drain * ((waves > 1) | demands.is_row_walk) / waves
+        + machine.lone_group * (held == 1)
+        + machine.store_stalls * stores * (1 - resident / machine.resident_lanes)
     )
-    total: Column = starting + working.mean(axis=0) + _merging(demands, machine)
+    # No loads are in flight while the last workgroups finish.
+    closing = (
+        demands.closing_chain * machine.closing_latency
+        + resident * demands.closing / machine.closing_rate
+        + (demands.collected > 0) * waves * machine.ticket
+    )
+    working = (busy * (1 + lost) + closing).mean(axis=0)
+    total: Column = _starting(demands, machine) + working + _merging(demands, machine)
     return total
+
+
+def _starting(demands: Demands, machine: Machine) -> Column:
+    time: Column = (
+        machine.launch
+        + machine.ramp * np.minimum(demands.read / RAMP_BYTES, 1)
+        + machine.large_group * (demands.size / machine.resident_lanes) ** 2
+        + machine.crowding * np.maximum(demands.registers / machine.lane_registers - 1, 0)
+    )
+    return time
 
 
 def _groups_held(demands: Demands, machine: Machine) -> Column:
@@ -65,22 +88,19 @@ def _time_alone(demands: Demands, machine: Machine) -> Column:
     return time
 
 
-def _lost_share(demands: Demands, machine: Machine) -> Column:
+def _lost_in_reading(demands: Demands, machine: Machine) -> Column:
+    partial_lines = np.where(demands.is_texture, machine.partial_blocks, machine.partial_lines)
     lost: Column = (
-        machine.partial_lines * np.sqrt(demands.extra_lines)
-        + machine.short_stretch * demands.stretch**-0.25
-        + machine.scatter * np.log2(demands.revisits)
-        + machine.half_blocks * demands.half_blocks
-        + machine.closing * demands.closing_chain
-        + machine.crowding * np.maximum(demands.registers / machine.lane_registers - 1, 0)
+        partial_lines * np.log2(1 + demands.extra_lines)
+        + machine.single_rows * demands.single_rows
+        + machine.scatter * np.log2(demands.parts)
     )
     return lost
 
 
 def _merging(demands: Demands, machine: Machine) -> Column:
     in_the_pass = (
-        machine.collect
-        + np.sqrt(demands.collected / machine.collected_words)
+        np.sqrt(demands.collected / machine.collected_words)
         + demands.size * demands.closing / machine.rejoin_rate
     )
     in_another = machine.merge + np.log2(demands.parts) * machine.merge_level

@@ -15,6 +15,7 @@ from axisfold.planning.options import Column, Options
 from axisfold.planning.structure import fan_in, neutral_fill, tally_fits
 from axisfold.planning.tiling import WORD_BITS, Access, Tiling
 from axisfold.reducers.bundle import Bundle
+from axisfold.tensors.dtypes import FLOAT16
 from axisfold.tensors.storage import TEXEL_LANES, WORD_BYTES, Storage, ceil_div
 
 CACHE_LINE_BYTES = 128
@@ -28,11 +29,13 @@ LOAD_INSTRUCTIONS = 3
 FETCH_INSTRUCTIONS = 8
 CARRY_INSTRUCTIONS = 6
 FINISH_INSTRUCTIONS = 12
+ROUNDING_INSTRUCTIONS = 20
 ATOMIC_INSTRUCTIONS = 25
 #: A lane's registers, fitted to what NVIDIA's Vulkan driver reported for 5,500 kernels. Its
 #: compiler holds back some of a trip's loads to save them.
 BASE_REGISTERS = 15
 LOADED_WORD_REGISTERS = 0.35
+TEXEL_REGISTERS = 3
 STATE_WORD_REGISTERS = 1.5
 LOOP_REGISTERS = 5
 REDUCED_AXIS_REGISTERS = 2
@@ -47,9 +50,9 @@ class Demands(NamedTuple):
     sectors: Column  # bytes that a workgroup draws from the shared cache, in whole sectors
     lookups: Column  # cache lines that its loads touch, once for each instruction
     extra_lines: Column  # that they touch for each line's worth that they use
-    stretch: Column  # unbroken bytes that a workgroup reads in one trip
-    revisits: Column  # the pieces in which a row is read, at different times
-    half_blocks: Column  # whether a texture is read by single rows, though stored in blocks
+    is_row_walk: Column
+    is_texture: Column
+    single_rows: Column  # whether a texture is read by single rows, though stored in blocks
     written: Column
     stored: Column  # bytes that a workgroup sends to the shared cache, in whole sectors
     partials: Column
@@ -119,15 +122,15 @@ def _reading(
     spans = simd_width * run_bytes / together
     lines = np.minimum(spans * touched(together, CACHE_LINE_BYTES), simd_width)
     sector_bytes = touched(stretch, SECTOR_BYTES) * SECTOR_BYTES / stretch  # for each byte read
-    alike = np.ones(len(tiles))
+    is_texture = tiling.source.storage is not Storage.BUFFER
     return {
-        "read": alike * tiling.teams * tiling.steps * runs * run_bytes,
+        "read": np.full(len(tiles), float(tiling.teams * tiling.steps * runs * run_bytes)),
         "sectors": tiles * runs * run_bytes * sector_bytes,
         "lookups": tiles / simd_width * _accesses(tiling, tiling.source) * lines,
         "extra_lines": np.maximum(lines * CACHE_LINE_BYTES / (simd_width * run_bytes) - 1, 0),
-        "stretch": stretch,
-        "revisits": np.maximum(spread.trips * tiling.is_row_walk, 1),
-        "half_blocks": alike * (tiling.source.storage is not Storage.BUFFER and runs == 1),
+        "is_row_walk": np.full(len(tiles), tiling.is_row_walk),
+        "is_texture": np.full(len(tiles), is_texture),
+        "single_rows": np.full(len(tiles), is_texture and runs == 1),
     }
 
 
@@ -163,7 +166,9 @@ def _looping(tiling: Tiling, options: Options, trips: Column, bundle: Bundle) ->
         stride = options.parts * options.lanes
         tiles = np.ceil(tiling.steps / stride)
         masked = tiles - tiling.full_steps // stride * (not tiling.has_ragged_inner_rows)
-    words = loads * max(tiling.source.granule_bits / WORD_BITS, 1)
+    held = loads * max(tiling.source.granule_bits / WORD_BITS, 1) * LOADED_WORD_REGISTERS
+    if tiling.source.storage is not Storage.BUFFER:
+        held = loads * TEXEL_REGISTERS
     return {
         "looping": SETUP_INSTRUCTIONS
         + divisions * DIVISION_INSTRUCTIONS
@@ -172,7 +177,7 @@ def _looping(tiling: Tiling, options: Options, trips: Column, bundle: Bundle) ->
         + trips * per_trip * (trips > 1),
         "load_chain": tiles * loads,
         "registers": BASE_REGISTERS
-        + LOADED_WORD_REGISTERS * words * np.minimum(options.unroll, tiles)
+        + held * np.minimum(options.unroll, tiles)
         + STATE_WORD_REGISTERS * tiling.slots * bundle.state_words
         + LOOP_REGISTERS * (trips > 1)
         + REDUCED_AXIS_REGISTERS * len(tiling.loops),
@@ -188,7 +193,9 @@ def _closing(
     gathered = fan_in(tiling.slots, bundle)
     barriers = np.ceil((np.log2(options.lanes) - shuffles) / np.log2(gathered))
     atomics = sum(target.granule_bits < WORD_BITS for target in tiling.targets) * ~is_split
-    finish = np.where(is_split, 2, bundle.finish_cost + FINISH_INSTRUCTIONS) * tiling.slots
+    roundings = sum(target.dtype is FLOAT16 for target in tiling.targets)
+    per_output = bundle.finish_cost + FINISH_INSTRUCTIONS + roundings * ROUNDING_INSTRUCTIONS
+    finish = np.where(is_split, 2, per_output) * tiling.slots
     finish = finish + atomics * ATOMIC_INSTRUCTIONS * _stores(tiling)
     finishing_share = spread.simd_lanes / options.lanes
     return {

@@ -33,26 +33,27 @@ class Machine:
     ticket: float
 
     # Shares of the time that are lost; `cost.py` shows what each is multiplied by.
-    last_wave: float
     partial_lines: float  # to loads that use only part of a cache line
-    short_stretch: float
-    scatter: float  # to rows that are read a piece at a time
-    half_blocks: float  # to reading a texture by single rows
-    closing: float  # while workgroups finish, with no loads in flight
-    crowding: float  # to loads that wait for registers
+    partial_blocks: float  # the same in a texture
+    single_rows: float  # to reading a texture by single rows
+    scatter: float  # to many parts
+    drain: float
+    lone_group: float  # which leaves its unit idle at each of its barriers
+    store_stalls: float  # with too few lanes to hide the stores
 
     # What a pass costs beyond its work.
     launch: float  # a dispatch with its barrier
-    ramp: float  # until memory runs at full speed, for a pass of `ramp_bytes` or more
-    ramp_bytes: float
+    ramp: float  # until memory runs at full speed
     large_group: float
+    crowding: float  # a lane that wants more registers than its share
+    closing_latency: float  # of each instruction after the loop
+    closing_rate: float
 
     # What a split costs. The times for words and bytes grow with their square roots.
     partial_bytes: float  # that take a microsecond to write and read back
     merge: float  # a second pass
     merge_level: float  # for each doubling of its parts
-    collect: float  # merging in the last workgroup instead
-    collected_words: float  # that take it a microsecond
+    collected_words: float  # that the last workgroup collects in a microsecond, with no such pass
     rejoin_rate: float  # its lane instructions
 
     @property
@@ -70,35 +71,36 @@ DISCRETE = Machine(
     resident_groups=32,
     registers=65536,
     simd_width=32,
-    bandwidth=3.5e6,
-    unit_bandwidth=9.2e4,
-    unit_store_bandwidth=6.38e4,
-    lookup_rate=2.51e4,
-    instruction_rate=4.31e5,
-    group_start=0.0486,
-    sharing=1.66,
-    latency=0.0933,
-    load_issue=0.00879,
-    instruction_latency=0.0014,
-    barrier=0.155,
-    ticket=0.607,
-    last_wave=0.106,
-    partial_lines=0.0282,
-    short_stretch=0.12,
-    scatter=0.0113,
-    half_blocks=0.3,
-    closing=0.000136,
-    crowding=0.0899,
-    launch=1.96,
-    ramp=0.709,
-    ramp_bytes=6.09e5,
-    large_group=0.519,
-    partial_bytes=3.15e5,
-    merge=1.39,
-    merge_level=0.104,
-    collect=0.147,
-    collected_words=6.48e3,
-    rejoin_rate=1.33e5,
+    bandwidth=3.52e6,
+    unit_bandwidth=1.1e5,
+    unit_store_bandwidth=1.05e5,
+    lookup_rate=6.84e4,
+    instruction_rate=5.62e5,
+    group_start=0.0387,
+    sharing=1.54,
+    latency=0.0995,
+    load_issue=0.00494,
+    instruction_latency=0.000874,
+    barrier=0.0721,
+    ticket=0.602,
+    partial_lines=0.018,
+    partial_blocks=0.089,
+    single_rows=0.0621,
+    scatter=0.00619,
+    drain=0.0506,
+    lone_group=0.02,
+    store_stalls=0.292,
+    launch=2.24,
+    ramp=0.484,
+    large_group=0.736,
+    crowding=0.262,
+    closing_latency=0.000608,
+    closing_rate=1.75e6,
+    partial_bytes=8.61e5,
+    merge=1.26,
+    merge_level=0.0817,
+    collected_words=1.24e4,
+    rejoin_rate=1.34e5,
 )
 #: Not measured: a tenth of the units, on the host's memory.
 INTEGRATED = replace(
