@@ -1,5 +1,7 @@
 """How long a pass takes: about as long as the resource that it strains most."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from axisfold.planning.demands import Demands
@@ -13,39 +15,49 @@ REGISTER_ERRORS = np.array([[0.8], [0.9], [1.0], [1.1]])
 REGISTER_GRANULE = 8
 #: Memory reaches its full speed within about this much.
 RAMP_BYTES = 1e6
+#: A device's loads keep memory busy once they add up to this many microseconds of it.
+SATURATING_TIME = 1.1
 #: Beyond so many bytes stored for each one read, stores are the work and no longer stall it.
 MOST_STORES = 3
 
 
+class _Occupancy(NamedTuple):
+    """How workgroups fill the busiest unit, averaged over `REGISTER_ERRORS`."""
+
+    groups: Column  # in all
+    lanes: Column  # at a time
+    waves: Column
+    uneven_share: Column  # of the time, in a wave whose workgroups end at different times
+
+
 def estimate(demands: Demands, machine: Machine) -> Column:
     """Microseconds, with the merging of a split."""
-    per_unit = np.ceil(demands.groups / machine.units)
-    held = _groups_held(demands, machine)
-    waves = np.maximum(per_unit / held, 1)
-    resident = np.minimum(per_unit, held) * demands.size  # lanes on a unit
+    occupancy = _occupancy(demands, machine)
     busy = _soft_maximum(
         machine.sharing,
         (demands.read + demands.written) / machine.bandwidth,
-        per_unit * _share_of_a_unit(demands, machine),
-        waves.mean(axis=0) * _time_alone(demands, machine),
+        occupancy.groups * _share_of_a_unit(demands, machine),
+        occupancy.waves * _time_alone(demands, machine),
     )
-    stores = np.minimum(demands.stored * demands.groups / np.maximum(demands.read, 1), MOST_STORES)
-    lost = (
-        _lost_in_reading(demands, machine)
-        # The last wave ends unevenly, as does an only wave of rows.
-        + machine.drain * ((waves > 1) | demands.is_row_walk) / waves
-        + machine.lone_group * (held == 1)
-        + machine.store_stalls * stores * (1 - resident / machine.resident_lanes)
+    total: Column = (
+        _starting(demands, machine)
+        + busy * (1 + _lost_share(demands, occupancy, machine))
+        + demands.closing_chain * machine.closing_latency
+        + _merging(demands, occupancy, machine)
     )
-    # No loads are in flight while the last workgroups finish.
-    closing = (
-        demands.closing_chain * machine.closing_latency
-        + resident * demands.closing / machine.closing_rate
-        + (demands.collected > 0) * waves * machine.ticket
-    )
-    working = (busy * (1 + lost) + closing).mean(axis=0)
-    total: Column = _starting(demands, machine) + working + _merging(demands, machine)
     return total
+
+
+def _occupancy(demands: Demands, machine: Machine) -> _Occupancy:
+    groups = np.ceil(demands.groups / machine.units)
+    registers = np.ceil(demands.registers * REGISTER_ERRORS / REGISTER_GRANULE) * REGISTER_GRANULE
+    lanes = np.minimum(machine.resident_lanes, machine.registers / registers)
+    held = np.clip(np.floor(lanes / demands.size), 1, machine.resident_groups)
+    waves = np.maximum(groups / held, 1)
+    # The teams of a column walk's only wave read the same rows, which keeps them in step.
+    uneven = ((waves > 1) | demands.is_row_walk) / waves
+    resident = np.minimum(groups, held) * demands.size
+    return _Occupancy(groups, *(each.mean(axis=0) for each in (resident, waves, uneven)))
 
 
 def _starting(demands: Demands, machine: Machine) -> Column:
@@ -53,24 +65,15 @@ def _starting(demands: Demands, machine: Machine) -> Column:
         machine.launch
         + machine.ramp * np.minimum(demands.read / RAMP_BYTES, 1)
         + machine.large_group * (demands.size / machine.resident_lanes) ** 2
-        + machine.crowding * np.maximum(demands.registers / machine.lane_registers - 1, 0)
     )
     return time
-
-
-def _groups_held(demands: Demands, machine: Machine) -> Column:
-    """By one unit at a time, with a row for each of `REGISTER_ERRORS`."""
-    registers = np.ceil(demands.registers * REGISTER_ERRORS / REGISTER_GRANULE) * REGISTER_GRANULE
-    lanes = np.minimum(machine.resident_lanes, machine.registers / registers)
-    held: Column = np.clip(np.floor(lanes / demands.size), 1, machine.resident_groups)
-    return held
 
 
 def _share_of_a_unit(demands: Demands, machine: Machine) -> Column:
     """The time that a workgroup takes from the others on its unit."""
     return _soft_maximum(
         UNIT_SHARING,
-        demands.sectors / machine.unit_bandwidth,
+        demands.sectors / np.where(demands.is_texture, machine.texel_rate, machine.unit_bandwidth),
         demands.stored / machine.unit_store_bandwidth,
         demands.lookups / machine.lookup_rate,
         demands.size * (demands.looping + demands.closing) / machine.instruction_rate,
@@ -88,20 +91,27 @@ def _time_alone(demands: Demands, machine: Machine) -> Column:
     return time
 
 
-def _lost_in_reading(demands: Demands, machine: Machine) -> Column:
+def _lost_share(demands: Demands, occupancy: _Occupancy, machine: Machine) -> Column:
+    in_flight = demands.read / np.maximum(demands.trips, 1) / occupancy.waves
+    backlog = np.log2(np.maximum(in_flight / machine.bandwidth / SATURATING_TIME, 1))
+    stores = np.minimum(demands.stored * demands.groups / np.maximum(demands.read, 1), MOST_STORES)
     partial_lines = np.where(demands.is_texture, machine.partial_blocks, machine.partial_lines)
     lost: Column = (
-        partial_lines * np.log2(1 + demands.extra_lines)
-        + machine.single_rows * demands.single_rows
+        (partial_lines + machine.shared_lines / occupancy.waves) * np.log2(1 + demands.extra_lines)
+        + machine.short_stretches * backlog / np.sqrt(demands.stretch)
         + machine.scatter * np.log2(demands.parts)
+        + machine.drain * occupancy.uneven_share
+        + machine.store_stalls * stores * (1 - occupancy.lanes / machine.resident_lanes)
     )
     return lost
 
 
-def _merging(demands: Demands, machine: Machine) -> Column:
+def _merging(demands: Demands, occupancy: _Occupancy, machine: Machine) -> Column:
     in_the_pass = (
-        np.sqrt(demands.collected / machine.collected_words)
+        occupancy.waves * machine.ticket
+        + np.sqrt(demands.collected / machine.collected_words)
         + demands.size * demands.closing / machine.rejoin_rate
+        + demands.barriers * machine.barrier
     )
     in_another = machine.merge + np.log2(demands.parts) * machine.merge_level
     either = np.where(demands.collected > 0, in_the_pass, in_another)

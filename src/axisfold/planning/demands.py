@@ -52,7 +52,7 @@ class Demands(NamedTuple):
     extra_lines: Column  # that they touch for each line's worth that they use
     is_row_walk: Column
     is_texture: Column
-    single_rows: Column  # whether a texture is read by single rows, though stored in blocks
+    stretch: Column  # unbroken bytes that a workgroup reads in one trip
     written: Column
     stored: Column  # bytes that a workgroup sends to the shared cache, in whole sectors
     partials: Column
@@ -123,6 +123,8 @@ def _reading(
     lines = np.minimum(spans * touched(together, CACHE_LINE_BYTES), simd_width)
     sector_bytes = touched(stretch, SECTOR_BYTES) * SECTOR_BYTES / stretch  # for each byte read
     is_texture = tiling.source.storage is not Storage.BUFFER
+    if is_texture and runs == 1:
+        sector_bytes *= 2  # A sector holds texels of two rows.
     return {
         "read": np.full(len(tiles), float(tiling.teams * tiling.steps * runs * run_bytes)),
         "sectors": tiles * runs * run_bytes * sector_bytes,
@@ -130,7 +132,7 @@ def _reading(
         "extra_lines": np.maximum(lines * CACHE_LINE_BYTES / (simd_width * run_bytes) - 1, 0),
         "is_row_walk": np.full(len(tiles), tiling.is_row_walk),
         "is_texture": np.full(len(tiles), is_texture),
-        "single_rows": np.full(len(tiles), is_texture and runs == 1),
+        "stretch": stretch,
     }
 
 

@@ -19,6 +19,7 @@ class Machine:
     # What a device can do at once.
     bandwidth: float  # bytes to and from memory
     unit_bandwidth: float  # bytes that a unit draws from the shared cache
+    texel_rate: float  # the same from a texture
     unit_store_bandwidth: float
     lookup_rate: float  # cache lines that a unit looks up
     instruction_rate: float  # lane instructions that a unit runs
@@ -30,36 +31,29 @@ class Machine:
     load_issue: float  # of each load
     instruction_latency: float
     barrier: float
-    ticket: float
 
     # Shares of the time that are lost; `cost.py` shows what each is multiplied by.
     partial_lines: float  # to loads that use only part of a cache line
     partial_blocks: float  # the same in a texture
-    single_rows: float  # to reading a texture by single rows
+    shared_lines: float  # more, where long-lived workgroups come to such a line at different times
+    short_stretches: float  # to many of them in flight at once
     scatter: float  # to many parts
     drain: float
-    lone_group: float  # which leaves its unit idle at each of its barriers
     store_stalls: float  # with too few lanes to hide the stores
 
     # What a pass costs beyond its work.
     launch: float  # a dispatch with its barrier
     ramp: float  # until memory runs at full speed
     large_group: float
-    crowding: float  # a lane that wants more registers than its share
-    closing_latency: float  # of each instruction after the loop
-    closing_rate: float
+    closing_latency: float  # of each instruction after the loop, with no loads in flight
 
     # What a split costs. The times for words and bytes grow with their square roots.
     partial_bytes: float  # that take a microsecond to write and read back
     merge: float  # a second pass
     merge_level: float  # for each doubling of its parts
-    collected_words: float  # that the last workgroup collects in a microsecond, with no such pass
+    ticket: float  # for each wave, where the last workgroup merges instead
+    collected_words: float  # that it collects in a microsecond
     rejoin_rate: float  # its lane instructions
-
-    @property
-    def lane_registers(self) -> float:
-        """The most with which a unit is full."""
-        return self.registers / self.resident_lanes
 
 
 #: The first six describe a large GPU. `benchmarks/fit.py` fitted the rest to timings from an H100;
@@ -71,36 +65,35 @@ DISCRETE = Machine(
     resident_groups=32,
     registers=65536,
     simd_width=32,
-    bandwidth=3.52e6,
-    unit_bandwidth=1.1e5,
-    unit_store_bandwidth=1.05e5,
-    lookup_rate=6.84e4,
-    instruction_rate=5.62e5,
-    group_start=0.0387,
-    sharing=1.54,
-    latency=0.0995,
-    load_issue=0.00494,
-    instruction_latency=0.000874,
-    barrier=0.0721,
-    ticket=0.602,
-    partial_lines=0.018,
-    partial_blocks=0.089,
-    single_rows=0.0621,
-    scatter=0.00619,
-    drain=0.0506,
-    lone_group=0.02,
-    store_stalls=0.292,
+    bandwidth=3.58e6,
+    unit_bandwidth=1.31e5,
+    texel_rate=1.43e5,
+    unit_store_bandwidth=1.26e5,
+    lookup_rate=8.77e4,
+    instruction_rate=6.86e5,
+    group_start=0.0284,
+    sharing=1.43,
+    latency=0.0956,
+    load_issue=0.00417,
+    instruction_latency=0.000838,
+    barrier=0.0715,
+    partial_lines=0.00823,
+    partial_blocks=0.0519,
+    shared_lines=0.0262,
+    short_stretches=0.239,
+    scatter=0.00392,
+    drain=0.0454,
+    store_stalls=0.237,
     launch=2.24,
-    ramp=0.484,
-    large_group=0.736,
-    crowding=0.262,
-    closing_latency=0.000608,
-    closing_rate=1.75e6,
-    partial_bytes=8.61e5,
-    merge=1.26,
-    merge_level=0.0817,
-    collected_words=1.24e4,
-    rejoin_rate=1.34e5,
+    ramp=0.55,
+    large_group=0.713,
+    closing_latency=0.000946,
+    partial_bytes=1.09e6,
+    merge=1.54,
+    merge_level=0.0999,
+    ticket=0.581,
+    collected_words=9.67e3,
+    rejoin_rate=1.22e5,
 )
 #: Not measured: a tenth of the units, on the host's memory.
 INTEGRATED = replace(
@@ -110,6 +103,7 @@ INTEGRATED = replace(
     resident_lanes=1024,
     bandwidth=1e5,
     unit_bandwidth=3e4,
+    texel_rate=3e4,
     launch=6,
     merge=7,
     partial_bytes=3e4,
@@ -121,6 +115,7 @@ MOBILE = replace(
     resident_lanes=512,
     bandwidth=3e4,
     unit_bandwidth=1e4,
+    texel_rate=1e4,
     instruction_rate=4e4,
     latency=0.5,
     barrier=0.5,
