@@ -30,6 +30,14 @@ WALKS = [
 ]
 
 
+#: The paths of large jobs. The tools need some time for each of these elements.
+LARGE_JOBS = [
+    {"op": op, "data": data, "axis": axis, "of": of, "schedule": kind}
+    for kind in ("merging", "trips")
+    for op, data, axis, of in [("var", (3, 4001), 1, "float16"), ("argmax", (601, 21), 0, "int8")]
+]
+
+
 def cases_under(strategy, ops):
     return [{"op": op, "strategy": strategy, **walk} for op in ops for walk in WALKS]
 
@@ -78,6 +86,11 @@ def test_oclgrind_finds_no_race_and_no_stray_access(oclgrind, strategy):
 
 
 @pytest.mark.runtime("opencl")
+def test_oclgrind_on_the_paths_of_large_jobs(oclgrind):
+    assert_silent(oclgrind(LARGE_JOBS))
+
+
+@pytest.mark.runtime("opencl")
 def test_carries_survive_oclgrinds_optimizer(oclgrind):
     case = {"op": "sum", "data": (33, 37), "axis": 0, "of": "int8"}
     assert_silent(oclgrind([case], OCLGRIND_BUILD_OPTIONS=""))
@@ -108,13 +121,15 @@ def validated_device():
 @pytest.mark.runtime("vulkan")
 def test_vulkan_validation_under_every_strategy(validated_device):
     cases = [case for strategy in STRATEGIES for case in cases_under(strategy, ("max",))]
-    assert_silent(replay(validated_device, cases + drawn_cases("layer", 0, 15), **VALIDATION))
+    cases += LARGE_JOBS + drawn_cases("layer", 0, 15)
+    assert_silent(replay(validated_device, cases, **VALIDATION))
 
 
 @pytest.mark.runtime("vulkan")
 def test_vulkan_validation_with_buffer_addresses(validated_device):
     with_addresses = VALIDATION | {"AXISFOLD_VULKAN_ADDRESSES": "1"}
-    assert_silent(replay(validated_device, cases_under("split", ("max",)), **with_addresses))
+    cases = cases_under("split", ("max",)) + LARGE_JOBS
+    assert_silent(replay(validated_device, cases, **with_addresses))
 
 
 @pytest.mark.runtime("vulkan")

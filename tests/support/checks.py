@@ -8,6 +8,7 @@ import pytest
 import axisfold as af
 from support import packing
 from support.oracle import expect, is_float
+from support.schedules import large_job
 from support.values import make_values, poison
 from support.views import embed, host_view
 
@@ -19,6 +20,7 @@ def check(device, op, data, axis=None, **settings):
 
     - `of`, `values`, `seed`: the dtype, kind (see `make_values`) and seed of a seeded array
     - `limits`: arguments for `device.restricted`
+    - `schedule`: plan as for a large job on a discrete GPU, and take this kind of schedule
     - `resident`: put the input on the device first
     - `view`: one of `HOST_VIEWS`; or `layout`: pack it, with poison in the padding
     - `quant`, `out_quant`: each (scale, zero point)
@@ -27,7 +29,9 @@ def check(device, op, data, axis=None, **settings):
     A request that has no answer, or that the device cannot serve, must raise the right error.
     """
     try:
-        return _check(device, op, data, axis, **settings)
+        rest = dict(settings)
+        with large_job(device, rest.pop("schedule", None), settings.get("seed", 0)) as planned_for:
+            return _check(planned_for, op, data, axis, **rest)
     except (Exception, pytest.fail.Exception) as error:
         if isinstance(data, tuple):
             case = json.dumps({"op": op, "data": data, "axis": axis, **settings})

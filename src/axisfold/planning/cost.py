@@ -17,6 +17,8 @@ REGISTER_GRANULE = 8
 RAMP_BYTES = 1e6
 #: A device's loads keep memory busy once they add up to this many microseconds of it.
 SATURATING_TIME = 1.1
+#: With less than this share of that, the time is all waiting, which is counted apart.
+LEAST_SATURATION = 0.15
 #: Beyond so many bytes stored for each one read, stores are the work and no longer stall it.
 MOST_STORES = 3
 
@@ -27,7 +29,8 @@ class _Occupancy(NamedTuple):
     groups: Column  # in all
     lanes: Column  # at a time
     waves: Column
-    uneven_share: Column  # of the time, in a wave whose workgroups end at different times
+    last_wave: Column  # the share of the time in one that follows others, and ends unevenly
+    only_wave: Column  # 1 if there is no other
 
 
 def estimate(demands: Demands, machine: Machine) -> Column:
@@ -54,10 +57,8 @@ def _occupancy(demands: Demands, machine: Machine) -> _Occupancy:
     lanes = np.minimum(machine.resident_lanes, machine.registers / registers)
     held = np.clip(np.floor(lanes / demands.size), 1, machine.resident_groups)
     waves = np.maximum(groups / held, 1)
-    # The teams of a column walk's only wave read the same rows, which keeps them in step.
-    uneven = ((waves > 1) | demands.is_row_walk) / waves
-    resident = np.minimum(groups, held) * demands.size
-    return _Occupancy(groups, *(each.mean(axis=0) for each in (resident, waves, uneven)))
+    rows = (np.minimum(groups, held) * demands.size, waves, (waves > 1) / waves, waves == 1)
+    return _Occupancy(groups, *(each.mean(axis=0) for each in rows))
 
 
 def _starting(demands: Demands, machine: Machine) -> Column:
@@ -93,14 +94,17 @@ def _time_alone(demands: Demands, machine: Machine) -> Column:
 
 def _lost_share(demands: Demands, occupancy: _Occupancy, machine: Machine) -> Column:
     in_flight = demands.read / np.maximum(demands.trips, 1) / occupancy.waves
-    backlog = np.log2(np.maximum(in_flight / machine.bandwidth / SATURATING_TIME, 1))
+    saturation = np.maximum(in_flight, 1) / machine.bandwidth / SATURATING_TIME
+    backlog = np.log2(np.maximum(saturation, 1))
     stores = np.minimum(demands.stored * demands.groups / np.maximum(demands.read, 1), MOST_STORES)
     partial_lines = np.where(demands.is_texture, machine.partial_blocks, machine.partial_lines)
     lost: Column = (
         (partial_lines + machine.shared_lines / occupancy.waves) * np.log2(1 + demands.extra_lines)
         + machine.short_stretches * backlog / np.sqrt(demands.stretch)
+        + machine.starving / np.maximum(saturation, LEAST_SATURATION)
         + machine.scatter * np.log2(demands.parts)
-        + machine.drain * occupancy.uneven_share
+        + machine.drain * occupancy.last_wave
+        + machine.row_streams * (demands.is_row_walk * occupancy.only_wave) / demands.stretch**0.25
         + machine.store_stalls * stores * (1 - occupancy.lanes / machine.resident_lanes)
     )
     return lost

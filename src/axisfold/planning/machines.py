@@ -37,8 +37,10 @@ class Machine:
     partial_blocks: float  # the same in a texture
     shared_lines: float  # more, where long-lived workgroups come to such a line at different times
     short_stretches: float  # to many of them in flight at once
+    starving: float  # to few loads in flight
     scatter: float  # to many parts
     drain: float
+    row_streams: float  # to reading all the rows at once, a little of each
     store_stalls: float  # with too few lanes to hide the stores
 
     # What a pass costs beyond its work.
@@ -65,35 +67,37 @@ DISCRETE = Machine(
     resident_groups=32,
     registers=65536,
     simd_width=32,
-    bandwidth=3.58e6,
-    unit_bandwidth=1.31e5,
-    texel_rate=1.43e5,
-    unit_store_bandwidth=1.26e5,
-    lookup_rate=8.77e4,
-    instruction_rate=6.86e5,
-    group_start=0.0284,
-    sharing=1.43,
-    latency=0.0956,
-    load_issue=0.00417,
-    instruction_latency=0.000838,
-    barrier=0.0715,
-    partial_lines=0.00823,
-    partial_blocks=0.0519,
-    shared_lines=0.0262,
-    short_stretches=0.239,
-    scatter=0.00392,
-    drain=0.0454,
-    store_stalls=0.237,
-    launch=2.24,
-    ramp=0.55,
-    large_group=0.713,
+    bandwidth=3.5e6,
+    unit_bandwidth=1.35e5,
+    texel_rate=1.46e5,
+    unit_store_bandwidth=1.16e5,
+    lookup_rate=9.93e4,
+    instruction_rate=7.31e5,
+    group_start=0.0281,
+    sharing=1.45,
+    latency=0.0736,
+    load_issue=0.00299,
+    instruction_latency=0.000891,
+    barrier=0.0685,
+    partial_lines=0.00703,
+    partial_blocks=0.0551,
+    shared_lines=0.0272,
+    short_stretches=0.216,
+    starving=0.0163,
+    scatter=0.00245,
+    drain=0.0703,
+    row_streams=0.167,
+    store_stalls=0.241,
+    launch=2.23,
+    ramp=0.565,
+    large_group=0.705,
     closing_latency=0.000946,
-    partial_bytes=1.09e6,
-    merge=1.54,
-    merge_level=0.0999,
-    ticket=0.581,
-    collected_words=9.67e3,
-    rejoin_rate=1.22e5,
+    partial_bytes=9.04e5,
+    merge=1.76,
+    merge_level=0.0584,
+    ticket=0.572,
+    collected_words=1.08e4,
+    rejoin_rate=1.19e5,
 )
 #: Not measured: a tenth of the units, on the host's memory.
 INTEGRATED = replace(

@@ -26,6 +26,7 @@ WORD_BITS = 32
 VECTOR_BITS = 8 * VECTOR_BYTES
 #: Each baked extent is a program of its own, and longer rows load well without baking.
 MAX_BAKED_ELEMENTS = 8
+MAX_WHOLE_ROW = 32
 #: Beyond these, a lane's tile and states no longer fit in a GPU's registers.
 MAX_TILE_BITS = 8 * VECTOR_BITS
 MAX_TILE_ELEMENTS = 64
@@ -117,7 +118,7 @@ class Tiling:
 
     @cached_property
     def is_large(self) -> bool:
-        return self.job.box.size * self.job.source.element_bytes >= LARGE_BYTES
+        return _is_large(self.job)
 
     @cached_property
     def has_rising_positions(self) -> bool:
@@ -197,7 +198,7 @@ class Tiling:
 def tilings(job: Job, state_words: int, widest_bits: int) -> list[Tiling]:
     """The tilings worth comparing. The first is the smallest that the layouts allow."""
     axes = job.box.axes
-    choices = [{}, *_contiguous_tiles(job, widest_bits), *_texel_columns(job)]
+    choices = [{}, *_contiguous_tiles(job, widest_bits), *_texel_columns(job), *_whole_rows(job)]
     choices += [wider for choice in choices for wider in _filling_words(job, choice)]
 
     def tile_along(axis: Axis, wanted: int) -> int:
@@ -237,6 +238,20 @@ def _contiguous_tiles(job: Job, widest_bits: int) -> list[dict[int, int]]:
     return choices
 
 
+def _whole_rows(job: Job) -> list[dict[int, int]]:
+    """A short row of narrow elements, where masks and steps would cost more than the elements."""
+    is_worth_it = job.source.element_bits < WORD_BITS and not job.source.packed and _is_large(job)
+    return [
+        {0: axis.extent}
+        for axis in job.box.axes[:1]
+        if is_worth_it and axis.reduced and axis.source.step == 1 and axis.extent <= MAX_WHOLE_ROW
+    ]
+
+
+def _is_large(job: Job) -> bool:
+    return job.box.size * job.source.element_bytes >= LARGE_BYTES
+
+
 def _texel_columns(job: Job) -> list[dict[int, int]]:
     """Texels above one another: a GPU stores a texture in blocks of several rows."""
     row = TEXEL_LANES << job.source.coordinate_bits[0]
@@ -250,9 +265,13 @@ def _texel_columns(job: Job) -> list[dict[int, int]]:
 
 def _filling_words(job: Job, choice: dict[int, int]) -> list[dict[int, int]]:
     """The same tile with enough neighbouring outputs to store a whole word."""
-    per_word = WORD_BITS // min(port.element_bits for port in job.targets)
-    return [
-        choice | {number: per_word}
-        for number, axis in enumerate(job.box.axes)
-        if axis.target.step == 1 and choice.get(number, 1) < per_word
-    ]
+    per_word = max(WORD_BITS // min(port.element_bits for port in job.targets), 1)
+    kept = sorted(enumerate(job.box.axes), key=lambda pair: pair[1].target.step)
+    wider, length = [], 1
+    for number, axis in kept:
+        if axis.target.step == length and length % per_word:
+            enough = per_word // math.gcd(per_word, length)
+            wider += [choice | {number: enough}] * (choice.get(number, 1) < enough)
+            if choice.get(number, 1) >= axis.extent:  # The tile's outputs go on in the next axis.
+                length *= axis.extent
+    return wider

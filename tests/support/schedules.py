@@ -1,0 +1,56 @@
+"""The kernels of large jobs on a discrete GPU, for small inputs on any device."""
+
+import contextlib
+import dataclasses
+import itertools
+import random
+from unittest import mock
+
+import pytest
+
+from axisfold.engine.device import Device
+from axisfold.planning import tiling
+from axisfold.planning.choice import candidates
+from axisfold.planning.mailbox import MAILBOX_BYTES
+from axisfold.planning.planner import Planner
+
+#: Each takes a schedule and the structure of its kernel.
+KINDS = {
+    "any": lambda schedule, structure: True,
+    "merging": lambda schedule, structure: structure.letters > 0,
+    "merging several": lambda schedule, structure: structure.letters > 1,
+    "trips": lambda schedule, structure: all(structure.trip_layout or [False]),
+    "levels": lambda schedule, structure: structure.levels > 1,
+    "odd teams": lambda schedule, structure: schedule.teams.bit_count() > 1,
+    "serial": lambda schedule, structure: schedule.strategy == "serial",
+}
+#: The choice is among the first so many of its kind.
+CHOICES = 60
+
+
+@contextlib.contextmanager
+def large_job(device, kind, seed=0):
+    """A device that takes a seeded schedule of this kind, and fails the test if there is none."""
+    if kind is None:
+        yield device
+        return
+    usual = Planner.cheapest
+
+    def chosen(planner, job, strategy):
+        if job.source.resource.role != "input":
+            return usual(planner, job, strategy)
+        ranked = (each.schedule for each in candidates(job, planner.bundle, planner.limits))
+        fitting = (each for each in ranked if KINDS[kind](each, planner.structure(job, each)))
+        found = list(itertools.islice(fitting, CHOICES))
+        assert found, f"no schedule is of the kind {kind!r}"
+        return random.Random(seed).choice(found)
+
+    # PoCL takes minutes to compile a barrier behind a branch, and no CPU is ever asked to.
+    has_mailbox = device.is_gpu or device.api != "opencl" or "Oclgrind" in device.description
+    if kind.startswith("merging") and not has_mailbox:
+        pytest.skip("Oclgrind runs OpenCL's merging kernels where there is no GPU")
+    changes = {"device_class": "discrete", "mailbox_bytes": MAILBOX_BYTES * has_mailbox}
+    limits = dataclasses.replace(device.limits, **changes)
+    every_job_is_large = mock.patch.object(tiling, "LARGE_BYTES", 0)
+    with every_job_is_large, mock.patch.object(Planner, "cheapest", chosen):
+        yield Device(device.hardware, limits, device.profile)  # with plans of its own
