@@ -103,8 +103,8 @@ def _lost_share(demands: Demands, occupancy: _Occupancy, machine: Machine) -> Co
         + machine.short_stretches * backlog / np.sqrt(demands.stretch)
         + machine.starving / np.maximum(saturation, LEAST_SATURATION)
         + machine.scatter * np.log2(demands.parts)
-        + machine.drain * occupancy.last_wave
-        + machine.row_streams * (demands.is_row_walk * occupancy.only_wave) / demands.stretch**0.25
+        + machine.drain * occupancy.last_wave * demands.trips / (demands.trips + 1)
+        + machine.row_streams * occupancy.only_wave / demands.swath**0.25
         + machine.store_stalls * stores * (1 - occupancy.lanes / machine.resident_lanes)
     )
     return lost

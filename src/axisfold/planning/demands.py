@@ -50,9 +50,9 @@ class Demands(NamedTuple):
     sectors: Column  # bytes that a workgroup draws from the shared cache, in whole sectors
     lookups: Column  # cache lines that its loads touch, once for each instruction
     extra_lines: Column  # that they touch for each line's worth that they use
-    is_row_walk: Column
     is_texture: Column
     stretch: Column  # unbroken bytes that a workgroup reads in one trip
+    swath: Column  # and that all of them together do
     written: Column
     stored: Column  # bytes that a workgroup sends to the shared cache, in whole sectors
     partials: Column
@@ -112,6 +112,7 @@ def _reading(
     # The parts of a split take turns, so only one load of a trip is a workgroup's own stretch.
     in_a_row = options.lanes * np.where(options.parts > 1, 1, options.unroll)
     stretch = _contiguous_bytes(tiling, spread.teams, in_a_row)
+    in_a_trip = options.lanes * options.unroll * options.parts
     starts = math.gcd(CACHE_LINE_BYTES, *_outer_steps(tiling))
 
     def touched(span: Column, unit: int) -> Column:
@@ -130,9 +131,9 @@ def _reading(
         "sectors": tiles * runs * run_bytes * sector_bytes,
         "lookups": tiles / simd_width * _accesses(tiling, tiling.source) * lines,
         "extra_lines": np.maximum(lines * CACHE_LINE_BYTES / (simd_width * run_bytes) - 1, 0),
-        "is_row_walk": np.full(len(tiles), tiling.is_row_walk),
         "is_texture": np.full(len(tiles), is_texture),
         "stretch": stretch,
+        "swath": _contiguous_bytes(tiling, np.full(len(tiles), tiling.teams), in_a_trip),
     }
 
 
