@@ -38,3 +38,17 @@ def test_a_host_array_is_read_in_place(cpu):
     before = cpu.counters.uploaded_bytes
     np.testing.assert_array_equal(af.sum(x, 1, device=cpu), 1000)
     assert cpu.counters.uploaded_bytes == before
+
+
+#: Few rows, rows that need several parts, and a second kept axis. None fills its last trip or tile.
+SWEPT_WALKS = [((131, 33_001), 0), ((9001, 501), 0), ((3, 1030, 1403), 1)]
+
+
+@sweep(4, walk=SWEPT_WALKS, op=["mean", "max", "argmin", "var"], of=["float32", "float16", "int16"])
+def test_large_column_walks_read_along_their_rows(cpu, walk, op, of):
+    assert af.plan(op, walk[0], of, walk[1], device=cpu).passes[0].structure.sweeps
+    check(cpu, op=op, data=walk[0], axis=walk[1], of=of, values="special")
+
+
+def test_a_sweep_keeps_its_chains_of_adds_short(cpu):
+    check(cpu, "sum", np.full((20_000, 256), 0.1, np.float32), 0)

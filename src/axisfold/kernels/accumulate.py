@@ -34,14 +34,16 @@ class Trip(NamedTuple):
     whole_axes: Sequence[int] = ()  # along which no sure tile is cut short
 
 
-def accumulate(body: Body, structure: Structure, placement: Placement, source: Memory) -> States:
-    """Each slot's state over this lane's tiles, in variables."""
-    return _Loop(body, structure, placement, source).run()
+def accumulate(
+    body: Body, structure: Structure, placement: Placement, source: Memory, skipped: Expr
+) -> States:
+    """Each slot's state over this lane's tiles, less the first `skipped`, in variables."""
+    return _Loop(body, structure, placement, source, skipped).run()
 
 
 class _Loop:
     def __init__(
-        self, body: Body, structure: Structure, placement: Placement, source: Memory
+        self, body: Body, structure: Structure, placement: Placement, source: Memory, skipped: Expr
     ) -> None:
         self.body, self.structure, self.placement, self.source = body, structure, placement, source
         begin, end = constant(0), argument("steps")
@@ -51,7 +53,8 @@ class _Loop:
             begin = body.let("begin", placement.part * argument("part_steps"))
             end = minimum(begin + argument("part_steps"), end)
         self.end = body.let("end", select(placement.has_work, end, 0))
-        self.cursor = Cursor(body, structure, placement, body.let("start", begin + placement.lane))
+        start = body.let("start", begin + placement.lane + skipped)
+        self.cursor = Cursor(body, structure, placement, start)
         self.tally = structure.tally
         self.tallies = self._declare(self.tally.fields, self.tally.empty(), "own_")
         self.first_step = body.variable("first_step", self.cursor.step)  # of the tallies
@@ -101,10 +104,12 @@ class _Loop:
         coordinates = {**self.placement.kept, **self.cursor.coordinates}
         last_cell = tuple(axis.tile - 1 for axis in structure.axes)
         is_full = Bounds(body, structure, coordinates, TRUE).contains(last_cell)
+        last_step = self.cursor.step + (structure.unroll - 1) * self.cursor.stride
+        is_full = body.let("is_full", is_full & (last_step < self.end))
         with body.when(is_full):
-            self._trip(Trip(1, 1, list(coordinates)))
+            self._trip(Trip(structure.unroll, structure.unroll, list(coordinates)))
         with body.when(~is_full):
-            self._trip(Trip(1))
+            self._trip(Trip(structure.unroll))
 
     def _trip(self, trip: Trip) -> None:
         for slot, entries in self._load(trip).items():

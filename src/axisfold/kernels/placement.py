@@ -26,8 +26,9 @@ class Placement:
     subgroup_width: Expr
 
 
-def place(body: Body, structure: Structure) -> Placement:
-    local, width = builtin("local_id"), constant(1)
+def place(body: Body, structure: Structure, local: Expr) -> Placement:
+    """`local` numbers the lanes of a workgroup."""
+    width = constant(1)
     if structure.combine != "shared":
         # Subgroups need not follow local ids, and may not run at the size that the driver reports.
         width = body.let("width", constant(structure.workgroup_size) // builtin("subgroup_count"))

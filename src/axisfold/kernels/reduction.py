@@ -7,11 +7,12 @@ from axisfold.kernels.loads import memory_for
 from axisfold.kernels.mailbox import in_last_workgroup
 from axisfold.kernels.placement import Placement, offset_of, place
 from axisfold.kernels.stores import store_tile
+from axisfold.kernels.sweep import swept
 from axisfold.kernels.tiles import Bounds
 from axisfold.planning.launch import port_names
 from axisfold.planning.structure import Structure
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import TRUE, argument
+from axisfold.syntax.expressions import TRUE, argument, builtin, constant
 from axisfold.syntax.statements import Memory, Program
 
 
@@ -26,25 +27,29 @@ def build_kernel(structure: Structure) -> Program:
     exchange = Memory("exchange", shared_words=structure.shared_words)
     body = Body()
 
-    body.comment("Find this invocation's outputs. One with none still reaches every barrier.")
-    placement = place(body, structure)
-
-    body.comment("Fold this lane's share of their elements.")
-    states = accumulate(body, structure, placement, source)
-    join_lanes(body, structure, placement, states, exchange)
-
-    if structure.letters:
-        body.comment("Post the states. The last workgroup to do so collects them all.")
-        with in_last_workgroup(body, structure, placement, states, mailbox, exchange):
-            join_lanes(body, structure, placement, states, exchange)
+    if structure.sweeps:
+        with swept(body, structure, source, exchange) as (placement, states):
             _store(body, structure, placement, states, targets)
     else:
-        _store(body, structure, placement, states, targets)
+        body.comment("Find this invocation's outputs. One with none still reaches every barrier.")
+        placement = place(body, structure, builtin("local_id"))
+
+        body.comment("Fold this lane's share of their elements.")
+        states = accumulate(body, structure, placement, source, skipped=constant(0))
+        join_lanes(body, structure, placement, states, exchange)
+
+        if structure.letters:
+            body.comment("Post the states. The last workgroup to do so collects them all.")
+            with in_last_workgroup(body, structure, placement, states, mailbox, exchange):
+                join_lanes(body, structure, placement, states, exchange)
+                _store(body, structure, placement, states, targets)
+        else:
+            _store(body, structure, placement, states, targets)
 
     bindings = (source, *targets)
     return Program(
         describe(structure, bindings),
-        structure.workgroup_size,
+        structure.invocations,
         bindings + (mailbox,) * bool(structure.letters),
         (exchange,) * bool(structure.shared_words),
         body.statements(),

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from axisfold.planning.options import Column, Options
+from axisfold.planning.structure import is_sweep
 from axisfold.planning.tiling import Tiling
 from axisfold.reducers.bundle import Bundle
 
@@ -28,6 +29,8 @@ SHARES = 16
 CACHE_LINE_BYTES = 64
 STREAMS = 16
 UNPREFETCHED_LOSS = 0.6
+#: What is read of a stretch before the prefetcher follows it.
+PREFETCHING_BYTES = 1536
 #: A wide tile compiles slowly, which small problems never earn back.
 TILE_ELEMENT_COMPILING = 0.5
 
@@ -39,6 +42,12 @@ def estimate_on_cpu(tiling: Tiling, options: Options, bundle: Bundle) -> Column:
     is_wide = tiling.slots * tiling.job.source.element_bytes > CACHE_LINE_BYTES
     # From none at `STREAMS` rows to all at twice as many, so that one more row is no cliff.
     overrun = np.clip(tiling.steps / parts / STREAMS - 1, is_wide, 1) * (not tiling.is_row_walk)
+    # A sweep reads along rows, and loses only at the start of each stretch or to idle teams.
+    sweeps = is_sweep(tiling, options.lanes, options.unroll, tiling.steps / parts / options.unroll)
+    row = next((count for count in tiling.counts if count > 1), 1)
+    stretch = np.minimum(size, row) * tiling.elements * tiling.job.source.element_bytes
+    overrun = np.where(sweeps, np.minimum(PREFETCHING_BYTES / stretch, 1) * (size < row), overrun)
+    turns = groups * size * np.where(sweeps, tiling.steps / parts / options.unroll, 1)
     # Elements in ragged tiles are masked one by one.
     full = math.prod(
         1 - (axis.extent % tile > 0) / n
@@ -50,7 +59,8 @@ def estimate_on_cpu(tiling: Tiling, options: Options, bundle: Bundle) -> Column:
     work = (
         reading * (1 + overrun * UNPREFETCHED_LOSS)
         + tiles * (TILE_TIME + tiling.elements * element_cost * INSTRUCTION_TIME)
-        + groups * (GROUP_TIME + size * LANE_TIME)
+        + groups * GROUP_TIME
+        + turns * LANE_TIME
     )
     partial_bytes = parts * box.outputs * 4 * bundle.state_words
     merge = np.where(parts > 1, LAUNCH_TIME + 3 * partial_bytes * BYTE_TIME, 0)

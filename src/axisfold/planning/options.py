@@ -11,7 +11,7 @@ from axisfold.planning.limits import Limits
 from axisfold.planning.machines import MACHINES, Machine
 from axisfold.planning.partials import MAX_PARTIAL_BYTES, partial_bytes
 from axisfold.planning.schedule import Strategy
-from axisfold.planning.structure import MAX_TRIPS
+from axisfold.planning.structure import MAX_TRIPS, SWEPT_ROWS, is_sweep
 from axisfold.planning.tiling import Tiling
 from axisfold.reducers.bundle import Bundle
 from axisfold.tensors.storage import ceil_div, round_up
@@ -19,6 +19,7 @@ from axisfold.tensors.storage import ceil_div, round_up
 Column = NDArray[Any]
 
 CPU_WORKGROUP_SIZES = (1, 16)
+SWEPT_TEAMS = (4, 8, 16, 32, 64)
 #: More loads before the first use would not fit in registers, and compile slowly.
 MAX_LOADS_IN_FLIGHT = 16
 MAX_BITS_IN_FLIGHT = 1024
@@ -76,6 +77,8 @@ def options_for(
     if is_tailored:
         waves = _whole_waves(tiling, table, most_parts, MACHINES[limits.device_class])
         table = np.concatenate([table, waves], axis=1)
+    if on_cpu and strategy is None:
+        table = np.concatenate([table, _sweeps(tiling, limits, most_parts)], axis=1)
     return _allowed(tiling, _distinct(table), limits, strategy, on_cpu)
 
 
@@ -162,6 +165,16 @@ def _whole_waves(tiling: Tiling, table: Column, most_parts: int, machine: Machin
         useful = (parts > 1) & (parts <= most_parts) & (lanes * unroll * parts < 2 * tiling.steps)
         found.append(np.array([size, lanes, unroll, parts])[:, useful])
     return np.concatenate(found, axis=1)
+
+
+def _sweeps(tiling: Tiling, limits: Limits, most_parts: int) -> Column:
+    sizes = {min(teams, limits.workgroup_size) for teams in SWEPT_TEAMS}
+    table = _grid(tuple((size, 1) for size in sorted(sizes)), (SWEPT_ROWS,), most_parts).copy()
+    _, lanes, unroll, parts = table
+    trips = ceil_div(max(tiling.steps, 1), unroll * parts)
+    parts[:] = ceil_div(max(tiling.steps, 1), unroll * trips)
+    swept: Column = table[:, is_sweep(tiling, lanes, unroll, trips)]
+    return swept
 
 
 def _distinct(table: Column) -> Column:

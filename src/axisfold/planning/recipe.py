@@ -23,7 +23,7 @@ class Pass:
 
     @property
     def workgroup_size(self) -> tuple[int, int, int]:
-        return self.schedule.workgroup_size, 1, 1
+        return self.structure.invocations, 1, 1
 
     @property
     def shared_bytes(self) -> int:

@@ -19,6 +19,9 @@ LEVELS = 3
 MAX_TRIPS = TRIPS_PER_LEVEL**LEVELS
 #: In a smaller tile, masks cost a CPU less than a second copy of the loop costs to compile.
 BRANCHING_TILE = 16
+#: A sweep adds so many rows to its states at a time, and has only one level of them.
+SWEPT_ROWS = 4
+MAX_SWEEPS = 128
 #: About the instructions that take as long as a barrier.
 GATHERING_INSTRUCTIONS = 64
 LEAST_FAN_IN = 4
@@ -57,6 +60,7 @@ class Structure:
     rising_positions: bool
     trip_layout: TripLayout | None  # with none, one loop masks every tile
     branches_on_edges: bool  # full tiles take a path with no masks, which a CPU can vectorize
+    sweeps: bool  # one invocation takes all the teams in turn, a trip at a time
     keeps_phase: bool  # all of a lane's tiles start at the same place within a word
     split: bool
     interleaved: bool  # the parts take turns along the reduced axes, and not a chunk each
@@ -68,6 +72,10 @@ class Structure:
     @property
     def teams(self) -> int:
         return self.workgroup_size // self.lanes
+
+    @property
+    def invocations(self) -> int:
+        return 1 if self.sweeps else self.workgroup_size
 
     @property
     def is_row_walk(self) -> bool:
@@ -89,7 +97,7 @@ class Structure:
 
     @property
     def shared_words(self) -> int:
-        if self.shared_states == 1:
+        if self.shared_states == 1 and not self.sweeps:
             return min(self.letters, 1)
         return self.shared_states * self.teams * self.slots * self.bundle.state_words
 
@@ -116,6 +124,12 @@ def tally_fits(tiling: Tiling, bundle: Bundle, unroll: Any, trips: Any) -> Any:
     return fits & (tiling.source.dtype is not None)
 
 
+def is_sweep(tiling: Tiling, lanes: Any, unroll: Any, trips: Any) -> Any:
+    """Whether a CPU runs a schedule, or NumPy columns of many, as `kernels/sweep.py` does."""
+    is_possible = tiling.is_large and not tiling.is_row_walk and tiling.depth == 1
+    return is_possible & (lanes == 1) & (unroll == SWEPT_ROWS) & (trips <= MAX_SWEEPS)
+
+
 def structure_of(tiling: Tiling, schedule: Schedule, bundle: Bundle, limits: Limits) -> Structure:
     trips = schedule.trips(tiling.steps)
     lane_step = 1 if tiling.is_row_walk or schedule.lanes == 1 else schedule.teams
@@ -129,8 +143,10 @@ def structure_of(tiling: Tiling, schedule: Schedule, bundle: Bundle, limits: Lim
         combine = "arithmetic" if by_built_ins else "shuffle"
     most_levels = LEVELS if bundle.rounds else 1
     on_cpu = limits.device_class == "cpu"
-    is_cpu_loop = on_cpu and schedule.unroll == 1
+    sweeps = on_cpu and is_sweep(tiling, schedule.lanes, schedule.unroll, trips)
+    trips = 1 if sweeps else trips  # Its loop is around the teams.
     is_ragged = any(axis.extent % tile for axis, tile in tiling.axes)
+    has_edges = schedule.unroll == 1 and is_ragged and tiling.elements >= BRANCHING_TILE
     rising_positions = tiling.has_rising_positions and bool(bundle.positions)
     # Together, a GPU's parts then read one stretch of memory, which ran 1 to 3% faster.
     interleaved = schedule.parts > 1 and not on_cpu
@@ -153,7 +169,8 @@ def structure_of(tiling: Tiling, schedule: Schedule, bundle: Bundle, limits: Lim
         has_tally=tally_fits(tiling, bundle, schedule.unroll, trips),
         rising_positions=rising_positions,
         trip_layout=None if on_cpu else _trip_layout(tiling, schedule),
-        branches_on_edges=is_cpu_loop and is_ragged and tiling.elements >= BRANCHING_TILE,
+        branches_on_edges=sweeps or (on_cpu and has_edges),
+        sweeps=sweeps,
         keeps_phase=_keeps_phase(tiling, stride),
         split=schedule.parts > 1,
         interleaved=interleaved,
