@@ -19,6 +19,9 @@ from axisfold.planning.structure import structure_of
 from axisfold.planning.tiling import VECTOR_BITS, Tiling, tilings
 from axisfold.reducers.bundle import Bundle
 
+#: A split needs scratch memory, so it must win by more than the error of a small estimate.
+SPLIT_MARGIN = 0.1
+
 
 class Candidate(NamedTuple):
     microseconds: float
@@ -50,6 +53,7 @@ def _ranked(
     else:
         machine = MACHINES[limits.device_class]
         times = estimate(demands_of(tiling, options, bundle, limits, machine), machine)
+    times += SPLIT_MARGIN * (options.parts > 1)
     for row in np.argsort(times, kind="stable"):
         schedule = Schedule(tiling.tile, *(column[row].item() for column in options))
         structure = structure_of(tiling, schedule, bundle, limits)

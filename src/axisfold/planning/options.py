@@ -19,7 +19,7 @@ from axisfold.tensors.storage import ceil_div, round_up
 Column = NDArray[Any]
 
 CPU_WORKGROUP_SIZES = (1, 16)
-SWEPT_TEAMS = (4, 8, 16, 32, 64)
+SWEPT_TEAMS = (4, 8, 16, 32, 64, 256)
 #: More loads before the first use would not fit in registers, and compile slowly.
 MAX_LOADS_IN_FLIGHT = 16
 MAX_BITS_IN_FLIGHT = 1024
