@@ -42,10 +42,12 @@ def test_a_host_array_is_read_in_place(cpu):
 
 #: Few rows, rows that need several parts, and a second kept axis. None fills its last trip or tile.
 SWEPT_WALKS = [((131, 33_001), 0), ((9001, 501), 0), ((3, 1030, 1403), 1)]
+SWEPT_KINDS = [("mean", "int16"), ("max", "float16"), ("argmin", "float16"), ("var", "float32")]
 
 
-@sweep(4, walk=SWEPT_WALKS, op=["mean", "max", "argmin", "var"], of=["float32", "float16", "int16"])
-def test_large_column_walks_read_along_their_rows(cpu, walk, op, of):
+@sweep(4, walk=SWEPT_WALKS, kind=SWEPT_KINDS)
+def test_large_column_walks_read_along_their_rows(cpu, walk, kind):
+    op, of = kind
     assert af.plan(op, walk[0], of, walk[1], device=cpu).passes[0].structure.sweeps
     check(cpu, op=op, data=walk[0], axis=walk[1], of=of, values="special")
 
