@@ -25,6 +25,12 @@ def test_splits_that_merge_in_their_own_pass(device, kind, op, of, walk):
     assert device.counters.dispatches == before + 1
 
 
+@sweep(2, slow=1, op=("sum", "argmax"), walk=ROWS + COLUMNS)
+def test_merging_in_a_grid_with_spare_workgroups(device, op, walk):
+    limits = {"groups_per_dimension": 11, "workgroup_size": 64}
+    check(device, op, *walk, schedule="merging folded", limits=limits)
+
+
 @sweep(8, slow=2, op=OPS, of=DTYPES, walk=[ROWS[0], *COLUMNS], values=("ordinary", "ties"))
 def test_full_trips_and_then_a_last_one(device, op, of, walk, values):
     check(device, op, *walk, of=of, values=values, schedule="trips", resident=True)

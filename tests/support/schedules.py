@@ -19,6 +19,7 @@ KINDS = {
     "any": lambda schedule, structure: True,
     "merging": lambda schedule, structure: structure.letters > 0,
     "merging several": lambda schedule, structure: structure.letters > 1,
+    "merging folded": lambda schedule, structure: structure.letters > 0 and structure.folded,
     "trips": lambda schedule, structure: all(structure.trip_layout or [False]),
     "levels": lambda schedule, structure: structure.levels > 1,
     "odd teams": lambda schedule, structure: schedule.teams.bit_count() > 1,

@@ -49,7 +49,7 @@ COMMON = INFIX | {
     "convert": "{type}({all})",
     "load": "{memory}[{all}]",
     "load_after": "{memory}[{0} + {1}]",
-    "load_uniform": "{memory}[{0}]",
+    "broadcast": "{memory}[{0}]",
 }
 HALF_OPERATIONS = {"from_low_half", "from_high_half"}
 SUBGROUP_OPERATIONS = {

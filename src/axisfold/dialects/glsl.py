@@ -82,6 +82,7 @@ class Gles(Dialect):
     statements = {
         **C_STATEMENTS,
         "barrier": "memoryBarrierShared(); barrier();",
+        "before_broadcast": "memoryBarrierShared(); barrier();",
         "atomic_store": "{name}[{0}] = {1};",
         "publish": "atomicExchange({name}[{0}], {1});",
         "atomic_and": "atomicAnd({name}[{0}], {1});",
@@ -153,6 +154,7 @@ class VulkanGlsl(Gles):
     statements = {
         **Gles.statements,
         "barrier": "barrier();",
+        "before_broadcast": "barrier();",
         "publish": "atomicStore({name}[{0}], {1}, gl_ScopeDevice, 0, 0);",
     }
 

@@ -62,6 +62,7 @@ class OpenCl(Dialect):
         **C_STATEMENTS,
         "let": "const {type} {name} = {0};",
         "barrier": "barrier(CLK_LOCAL_MEM_FENCE);",
+        "before_broadcast": "barrier(CLK_LOCAL_MEM_FENCE);",
         "atomic_store": "{name}[{0}] = {1};",
         "publish": "atomic_xchg(&{name}[{0}], {1});",
         "atomic_and": "atomic_and(&{name}[{0}], {1});",

@@ -68,13 +68,14 @@ class Wgpu(Dialect):
         "from_high_half": "unpack2x16float({0}).y",
         "atomic_add": "atomicAdd(&{memory}[{0}], {1})",
         "atomic_exchange": "atomicExchange(&{memory}[{0}], {1})",
-        "load_uniform": "workgroupUniformLoad(&{memory}[{0}])",
+        "broadcast": "workgroupUniformLoad(&{memory}[{0}])",
     }
     statements = {
         **C_STATEMENTS,
         "let": "let {name} = {0};",
         "variable": "var {name} = {0};",
         "barrier": "workgroupBarrier();",
+        "before_broadcast": "// This load has barriers of its own.",
         "atomic_store": "atomicStore(&{name}[{0}], {1});",
         "publish": "atomicStore(&{name}[{0}], {1});",
         "atomic_and": "atomicAnd(&{name}[{0}], {1});",

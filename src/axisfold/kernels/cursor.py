@@ -20,7 +20,9 @@ class Cursor:
         address = argument("source_base") + offset_of({**placement.kept, **start}, "source")
         self.first_address = body.let("first_address", address)
         self.step = body.variable("step_number", first)
-        self.coordinates = {n: body.variable(f"at{n}", tile) for n, tile in start.items()}
+        self.coordinates = dict.fromkeys(start, self.step)
+        if len(start) > 1:
+            self.coordinates = {n: body.variable(f"at{n}", tile) for n, tile in start.items()}
         self.address = body.variable("address", self.first_address)
         self.position = body.variable("position", self._tile_position(start))
 
@@ -30,6 +32,8 @@ class Cursor:
         jumps = {name: argument(f"{name}_advance", each.type) for name, each in moving.items()}
         carry = constant(0)
         for number, at in self.coordinates.items():
+            if at is self.step:
+                continue
             body.assign(at, at + argument(f"axis{number}_advance") + carry)
             if number != self._axes[-1]:
                 tiles = argument(f"axis{number}_tiles")

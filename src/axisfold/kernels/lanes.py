@@ -2,7 +2,7 @@
 
 from axisfold.kernels.accumulate import States
 from axisfold.kernels.placement import Placement
-from axisfold.planning.structure import Structure, fan_in
+from axisfold.planning.structure import Structure
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import (
     TRUE,
@@ -73,7 +73,7 @@ def _join_in_shared_memory(
 
     remaining = most
     while remaining > 1:
-        stride = max(remaining // fan_in(structure.slots, bundle), 1)
+        stride = max(remaining // structure.fan_in, 1)
         with body.when(leads & (rank >= stride) & (rank < remaining)):
             for number, state in enumerate(states.values()):
                 for index, word in zip(words_of(number, 0), bundle.to_words(state), strict=True):

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from functools import reduce
 
 from axisfold.kernels.accumulate import States
-from axisfold.kernels.placement import Placement
-from axisfold.planning.mailbox import LOST_BITS_IN_A_WORD, SECTOR_WORDS, letter_words
+from axisfold.kernels.placement import Placement, across_outputs
+from axisfold.planning.mailbox import LOST_BITS_IN_A_WORD, MAX_TICKETS, SECTOR_WORDS, letter_words
 from axisfold.planning.structure import Structure
 from axisfold.reducers.items import select_state
 from axisfold.syntax.builder import Body
@@ -36,18 +36,18 @@ def in_last_workgroup(
     with body.when(~placement.is_spare & placement.lane.equals(0)):
         words = [word for state in states.values() for word in bundle.to_words(state)]
         for number, word in enumerate(_sealed(words)):
-            body.emit(post, mailbox, _address(placement, placement.part, number), word)
+            body.emit(post, mailbox, _address(structure, placement, placement.part, number), word)
     if structure.teams > 1:
         body.barrier()
     # The tree that joins lanes never uses the first shared word.
     is_first = body.let("is_first", placement.lane.equals(0) & placement.local_team.equals(0))
     with body.when(is_first):
-        body.store(shared, constant(0), constant(0))
+        if structure.folded:
+            body.store(shared, constant(0), constant(0))
         with body.when(~placement.is_spare):
             ticket = mailbox.update("add", placement.group, constant(1))
             body.store(shared, constant(0), body.let("ticket", ticket) + 1)
-    body.barrier()
-    with body.when(body.let("arrivals", shared.uniform(constant(0))).equals(argument("parts"))):
+    with body.when(body.broadcast("arrivals", shared, constant(0)).equals(argument("parts"))):
         with body.when(is_first):
             body.emit("atomic_and", mailbox, placement.group, constant(0))
         _collect(body, structure, placement, states, mailbox)
@@ -65,14 +65,14 @@ def _collect(
         [body.variable("letter", select(is_wanted, 0, 1)) for _ in range(letter_words(state_words))]
         for is_wanted in wanted
     ]
-    address = body.variable("letter_address", _address(placement, placement.lane, 0))
+    address = body.variable("letter_address", _address(structure, placement, placement.lane, 0))
     with body.while_(pairwise(minimum, [word for each in letters for word in each]).equals(0)):
         for words in zip(*letters, strict=True):
             for number, word in enumerate(words):
-                at = address + number * structure.lanes * argument("all_teams")
+                at = address + number * structure.lanes * _all_teams(structure)
                 with body.when(word.equals(0)):
                     body.assign(word, mailbox.update("exchange", at, constant(0)))
-            body.assign(address, address + argument("parts") * argument("all_teams"))
+            body.assign(address, address + argument("parts") * _all_teams(structure))
         # Were the addresses plainly the same each time, the compiler would hold all in registers.
         body.assign(address, address - argument("letters_size"))
     opened = [_opened(letter, state_words) for letter in letters]
@@ -86,9 +86,13 @@ def _collect(
         body.assign_all(state, pairwise(bundle.combine, theirs))
 
 
-def _address(placement: Placement, part: Expr, number: int) -> Expr:
+def _address(structure: Structure, placement: Placement, part: Expr, number: int) -> Expr:
     row = argument("parts") * number + part
-    return argument("letters_base") + row * argument("all_teams") + placement.team
+    return row * _all_teams(structure) + placement.team + MAX_TICKETS
+
+
+def _all_teams(structure: Structure) -> Expr:
+    return across_outputs(structure, "groups") * structure.teams
 
 
 def _sealed(words: Sequence[Expr]) -> list[Expr]:

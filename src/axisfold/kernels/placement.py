@@ -43,11 +43,13 @@ def place(body: Body, structure: Structure, local: Expr) -> Placement:
         lane, local_team = local // structure.teams, local % structure.teams
     lane, local_team = body.let("lane", lane), body.let("local_team", local_team)
 
-    row = builtin("group_z") * argument("grid_y") + builtin("group_y")
-    group = body.let("group", row * argument("grid_x") + builtin("group_x"))
+    group = builtin("group_x")
+    if structure.folded:
+        row = builtin("group_z") * argument("grid_y") + builtin("group_y")
+        group = body.let("group", row * argument("grid_x") + group)
     part, group, is_spare = _part_and_group(body, structure, group)
     team = body.let("team", group * structure.teams + local_team)
-    has_work = body.let("has_work", (team < argument("teams")) & ~is_spare)
+    has_work = body.let("has_work", (team < across_outputs(structure, "teams")) & ~is_spare)
     kept = decompose(body, team, looped_axes(structure, reduced=False))
     return Placement(lane, local_team, team, group, part, is_spare, has_work, kept, width)
 
@@ -56,12 +58,19 @@ def _part_and_group(body: Body, structure: Structure, flat: Expr) -> tuple[Expr,
     """Workgroups that start together get neighbouring memory. The third is `is_spare`."""
     if not structure.split:
         return constant(0), flat, FALSE
+    if not structure.folded and not looped_axes(structure, reduced=False):
+        return flat, constant(0), FALSE
     is_by_rows = structure.interleaved and structure.is_row_walk
     inner, outer = ("parts", "groups") if is_by_rows else ("groups", "parts")
     slow = body.let("own_group" if is_by_rows else "part", _quotient(flat, inner))
     fast = body.let("part" if is_by_rows else "own_group", flat - slow * argument(inner))
-    is_spare = body.let("is_spare", slow >= argument(outer))
+    is_spare = body.let("is_spare", slow >= argument(outer) if structure.folded else FALSE)
     return (fast, slow, is_spare) if is_by_rows else (slow, fast, is_spare)
+
+
+def across_outputs(structure: Structure, name: str) -> Expr:
+    """The count of teams or groups. Each argument saved shortens a small kernel's cache misses."""
+    return argument(name) if looped_axes(structure, reduced=False) else constant(1)
 
 
 def looped_axes(structure: Structure, reduced: bool) -> list[int]:

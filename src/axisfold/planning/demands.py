@@ -193,7 +193,7 @@ def _closing(
     is_split = options.parts > 1
     per_combine = tiling.slots * (bundle.combine_cost + 2 * bundle.state_words)
     shuffles = np.where(options.subgroups, np.log2(spread.simd_lanes), 0)
-    gathered = fan_in(tiling.slots, bundle)
+    gathered = fan_in(tiling, bundle, options.subgroups)
     barriers = np.ceil((np.log2(options.lanes) - shuffles) / np.log2(gathered))
     atomics = sum(target.granule_bits < WORD_BITS for target in tiling.targets) * ~is_split
     roundings = sum(target.dtype is FLOAT16 for target in tiling.targets)

@@ -1,7 +1,7 @@
 """The numbers that one dispatch needs: its grid and its arguments."""
 
 from axisfold.planning.jobs import Window
-from axisfold.planning.mailbox import letter_words, letters_base
+from axisfold.planning.mailbox import letter_words
 from axisfold.planning.partials import partial_stride
 from axisfold.planning.schedule import Schedule
 from axisfold.planning.structure import Structure
@@ -9,10 +9,6 @@ from axisfold.planning.tiling import Tiling
 from axisfold.tensors.storage import ceil_div
 
 Arguments = dict[str, int | float]
-
-
-def group_count(tiling: Tiling, schedule: Schedule) -> int:
-    return ceil_div(tiling.teams, schedule.teams) * schedule.parts
 
 
 def folded_grid(groups: int, limit: int) -> tuple[int, int, int]:
@@ -44,9 +40,7 @@ def launch_arguments(
         "part_stride": partial_stride(job),
         "stride": stride,
         "full_trips": schedule.full_trips(tiling),
-        "all_teams": groups * schedule.teams,
         "letters_size": groups * schedule.teams * schedule.parts * letter_words(state_words),
-        "letters_base": letters_base(groups),
         "position_base": job.box.position_base,
         "source_last_word": windows[0].size // 4 - 1,
         **_divisor("groups", groups),

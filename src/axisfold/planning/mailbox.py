@@ -11,7 +11,7 @@ from typing import Any
 from axisfold.planning.limits import MIB, Limits
 from axisfold.planning.tiling import WORD_BITS, Tiling
 from axisfold.reducers.bundle import Bundle
-from axisfold.tensors.storage import WORD_BYTES, ceil_div, round_up
+from axisfold.tensors.storage import WORD_BYTES, ceil_div
 
 MAILBOX_BYTES = 4 * MIB
 #: One workgroup collects everything, and a lane holds its share in registers.
@@ -19,8 +19,8 @@ MAX_WORDS_COLLECTED = 1 << 14
 MAX_WORDS_IN_A_LANE = 20
 #: A posted word has its lowest bit set, so the bits that it loses travel in words of their own.
 LOST_BITS_IN_A_WORD = WORD_BITS - 1
-#: The letters start on a cache line, after the tickets.
-LINE_WORDS = 32
+#: The letters follow so many ticket counters, one for each set of workgroups that merge.
+MAX_TICKETS = 1 << 14
 SECTOR_WORDS = 8
 
 
@@ -28,14 +28,10 @@ def letter_words(state_words: int) -> int:
     return state_words + ceil_div(state_words, LOST_BITS_IN_A_WORD)
 
 
-def letters_base(groups: Any) -> Any:
-    return round_up(groups, LINE_WORDS)
-
-
 def mailbox_bytes(tiling: Tiling, bundle: Bundle, size: Any, lanes: Any, parts: Any) -> Any:
     teams, words = size // lanes, letter_words(tiling.slots * bundle.state_words)
     groups = ceil_div(tiling.teams, teams)
-    return WORD_BYTES * (letters_base(groups) + groups * teams * parts * words)
+    return WORD_BYTES * (MAX_TICKETS + groups * teams * parts * words)
 
 
 def letters_in_a_lane(
@@ -48,6 +44,7 @@ def letters_in_a_lane(
         (parts > 1)
         & (letters * words <= MAX_WORDS_IN_A_LANE)
         & (size // lanes * parts * words <= MAX_WORDS_COLLECTED)
+        & (ceil_div(tiling.teams, size // lanes) <= MAX_TICKETS)
         & (mailbox_bytes(tiling, bundle, size, lanes, parts) <= room)
         & (len(tiling.job.ports) < limits.storage_buffers)
         & (limits.shared_bytes >= WORD_BYTES)

@@ -9,7 +9,7 @@ from axisfold.planning.canonical import STILL, Axis, Box, position_weights, tens
 from axisfold.planning.choice import Candidate, candidates, limits_for_strategy
 from axisfold.planning.fitting import check_fits
 from axisfold.planning.jobs import Job, Port, Resource
-from axisfold.planning.launch import folded_grid, group_count, launch_arguments
+from axisfold.planning.launch import folded_grid, launch_arguments
 from axisfold.planning.limits import Limits
 from axisfold.planning.mailbox import mailbox_bytes
 from axisfold.planning.partials import Partials, partial_bytes
@@ -198,7 +198,7 @@ class Planner:
             posted = mailbox_bytes(tiling, self.bundle, *spread)
         elif schedule.parts > 1:
             windows[1] = windows[1]._replace(size=job.targets[0].nbytes)
-        grid = folded_grid(group_count(tiling, schedule), self.limits.groups_per_dimension)
+        grid = folded_grid(schedule.groups(tiling), self.limits.groups_per_dimension)
         arguments = launch_arguments(tiling, schedule, structure, windows, grid) | self.arguments
         self.passes.append(Pass(job, schedule, structure, grid, tuple(windows), arguments, posted))
 

@@ -28,6 +28,9 @@ class Schedule(NamedTuple):
         """In one workgroup."""
         return self.workgroup_size // self.lanes
 
+    def groups(self, tiling: Tiling) -> int:
+        return ceil_div(tiling.teams, self.teams) * self.parts
+
     def trips(self, steps: int) -> int:
         return ceil_div(steps, self.parts * self.lanes * self.unroll)
 

@@ -62,10 +62,12 @@ class Structure:
     branches_on_edges: bool  # full tiles take a path with no masks, which a CPU can vectorize
     sweeps: bool  # one invocation takes all the teams in turn, a trip at a time
     keeps_phase: bool  # all of a lane's tiles start at the same place within a word
+    folded: bool  # the grid has more than one dimension, and may have spare workgroups
     split: bool
     interleaved: bool  # the parts take turns along the reduced axes, and not a chunk each
     letters: int  # parts that each lane of the last workgroup merges; 0 if a later pass does
     combine: Literal["shared", "shuffle", "arithmetic"]
+    fan_in: int
     subgroup_sizes: tuple[int, int]
     slots: int
 
@@ -110,10 +112,14 @@ def neutral_fill(tiling: Tiling, bundle: Bundle) -> int | None:
     return bundle.neutral if tiling.slots > 1 or tiling.has_ragged_rows else None
 
 
-def fan_in(slots: int, bundle: Bundle) -> int:
-    """The states that a lane gathers between two barriers: more, the lighter they are."""
-    affordable = int(GATHERING_INSTRUCTIONS / (slots * (bundle.state_words + bundle.combine_cost)))
-    return 1 << max(affordable, LEAST_FAN_IN).bit_length() - 1
+def fan_in(tiling: Tiling, bundle: Bundle, subgroups: Any) -> Any:
+    """The states that a lane gathers between two barriers: more, the lighter they are.
+
+    Along a row with no subgroups, each lane that gathers holds up the idle ones beside it.
+    """
+    weight = tiling.slots * (bundle.state_words + bundle.combine_cost)
+    most = 1 << max(int(GATHERING_INSTRUCTIONS / weight), LEAST_FAN_IN).bit_length() - 1
+    return LEAST_FAN_IN + (most - LEAST_FAN_IN) * (subgroups | (not tiling.is_row_walk))
 
 
 def tally_fits(tiling: Tiling, bundle: Bundle, unroll: Any, trips: Any) -> Any:
@@ -172,10 +178,12 @@ def structure_of(tiling: Tiling, schedule: Schedule, bundle: Bundle, limits: Lim
         branches_on_edges=sweeps or (on_cpu and has_edges),
         sweeps=sweeps,
         keeps_phase=_keeps_phase(tiling, stride),
+        folded=schedule.groups(tiling) > limits.groups_per_dimension,
         split=schedule.parts > 1,
         interleaved=interleaved,
         letters=letters_in_a_lane(tiling, bundle, limits, *spread),
         combine=combine,
+        fan_in=fan_in(tiling, bundle, schedule.subgroups),
         subgroup_sizes=limits.subgroup_sizes if schedule.subgroups else (1, 1),
         slots=tiling.slots,
     )

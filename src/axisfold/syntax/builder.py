@@ -64,6 +64,11 @@ class Body:
         """Every invocation of the workgroup must reach it."""
         self.emit("barrier")
 
+    def broadcast(self, name: str, shared: Memory, index: Expr) -> Expr:
+        """A barrier, and then a word that all read alike, so later barriers may depend on it."""
+        self.emit("before_broadcast")
+        return self.let(name, Expr("broadcast", shared.element, (index,), shared))
+
     def comment(self, text: str) -> None:
         self._statements.append(Statement("comment", text))
 

@@ -32,10 +32,6 @@ class Memory:
             else self[first]
         )
 
-    def uniform(self, index: Expr) -> Expr:
-        """A shared word that every invocation reads alike, so a barrier may depend on it."""
-        return Expr("load_uniform", self.element, (index,), self)
-
     def update(self, op: Literal["add", "exchange"], index: Expr, value: Expr) -> Expr:
         """Changes a word atomically each time that it is evaluated, and is what the word held."""
         return Expr(f"atomic_{op}", self.element, (index, value), self)
@@ -58,7 +54,7 @@ class Statement:
     | if, while             |            | condition        |
     | return                |            | value            |
     | comment               | the text   |                  |
-    | barrier               |            |                  |
+    | barrier, before_...   |            |                  |
 
     `publish` is a store that other workgroups may read within the same dispatch.
     """
