@@ -6,11 +6,12 @@ import pytest
 
 from axisfold.planning.fitting import pose_problem
 from axisfold.planning.limits import Limits
+from axisfold.planning.mailbox import MAILBOX_BYTES
 from axisfold.planning.planner import plan_recipe
 from axisfold.tensors.dtypes import FLOAT32
 from axisfold.tensors.tensor import Tensor
 
-LARGE_GPU = Limits(workgroup_size=1024, device_class="discrete")
+LARGE_GPU = Limits(workgroup_size=1024, device_class="discrete", mailbox_bytes=MAILBOX_BYTES)
 LIMITS = {
     "gpu": dataclasses.replace(
         LARGE_GPU, subgroup_arithmetic=True, subgroup_shuffle=True, subgroup_sizes=(32, 32)

@@ -7,7 +7,7 @@ import axisfold as af
 from support.checks import assert_same_bits, check
 from support.drawing import draw_case
 from support.names import TARGETS
-from support.schedules import large_job
+from support.schedules import as_discrete, large_job
 from support.sweeps import sweep
 
 OPS = ("sum", "nanmax", "min", "argmax", "argmin", "var", "nanvar", "logsumexp", ("mean", "argmin"))
@@ -102,11 +102,12 @@ def test_the_mailbox_is_empty_again_for_the_next_call(device):
 @pytest.mark.runtime("webgpu")
 @pytest.mark.parametrize("target", TARGETS)
 def test_other_hosts_get_a_second_pass_and_no_mailbox(target):
-    with large_job(af.device("webgpu"), "any") as discrete:
-        pass
+    discrete = as_discrete(af.device("webgpu"))
     plan = af.plan("sum", (1 << 24,), "float32", device=discrete)
     assert (plan.strategy, len(plan.passes)) == ("split", 1)
     assert plan.scratch_bytes > 0
     assert len(plan.sources(target)) == 2
+    if target != "opencl":  # which has no subgroups, and so is planned anew
+        assert f"A team of {plan.passes[0].schedule.lanes} lanes" in plan.source(target)
     assert not any("mailbox" in source for source in plan.sources(target))
     assert len(af.plan("sum", (1 << 24,), "float32", device=discrete, strategy="split").passes) == 2

@@ -46,12 +46,17 @@ def large_job(device, kind, seed=0):
         assert found, f"no schedule is of the kind {kind!r}"
         return random.Random(seed).choice(found)
 
-    # PoCL takes minutes to compile a barrier behind a branch, and no CPU is ever asked to.
-    has_mailbox = device.is_gpu or device.api != "opencl" or "Oclgrind" in device.description
-    if kind.startswith("merging") and not has_mailbox:
+    discrete = as_discrete(device)
+    if kind.startswith("merging") and not discrete.limits.mailbox_bytes:
         pytest.skip("Oclgrind runs OpenCL's merging kernels where there is no GPU")
-    changes = {"device_class": "discrete", "mailbox_bytes": MAILBOX_BYTES * has_mailbox}
-    limits = dataclasses.replace(device.limits, **changes)
     every_job_is_large = mock.patch.object(tiling, "LARGE_BYTES", 0)
     with every_job_is_large, mock.patch.object(Planner, "cheapest", chosen):
-        yield Device(device.hardware, limits, device.profile)  # with plans of its own
+        yield discrete
+
+
+def as_discrete(device):
+    """The device, planned for as a discrete GPU, with plans of its own."""
+    # PoCL takes minutes to compile a barrier behind a branch, and no CPU is ever asked to.
+    has_mailbox = device.is_gpu or device.api != "opencl" or "Oclgrind" in device.description
+    changes = {"device_class": "discrete", "mailbox_bytes": MAILBOX_BYTES * has_mailbox}
+    return Device(device.hardware, dataclasses.replace(device.limits, **changes), device.profile)

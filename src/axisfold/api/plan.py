@@ -118,7 +118,8 @@ class Plan:
         if limits.subgroups or not any(each.schedule.subgroups for each in self.passes):
             if not any(each.mailbox_bytes for each in self.passes):
                 return self._recipe
-        elif self._forced == "subgroup":
+            return plan_recipe(self.problem, limits, schedule=self.passes[0].schedule)
+        if self._forced == "subgroup":
             raise UnsupportedError(f"target {target} has no subgroups; plan with another strategy")
         return plan_recipe(self.problem, limits, self._forced)
 

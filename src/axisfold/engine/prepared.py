@@ -28,7 +28,7 @@ from axisfold.tensors.problem import Problem
 from axisfold.tensors.quant import Quant
 from axisfold.tensors.tensor import Tensor
 
-#: Planning a forgotten call again takes a few milliseconds, and compiles nothing.
+#: Planning a forgotten call again takes milliseconds, and compiles nothing.
 MAX_PLANS = 1024
 _CONSTANTS = (int, float, str, type, range, np.generic, np.dtype, DType, Quant)
 
