@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from axisfold.dialects.generate import generate
 from axisfold.planning.fitting import pose_problem
+from axisfold.planning.mailbox import MAILBOX_BYTES
 from axisfold.planning.planner import plan_recipe
 from axisfold.planning.profiles import profile_limits
 from axisfold.tensors.dtypes import as_dtype
@@ -51,6 +52,19 @@ def sample(target: str, stride: int) -> dict[str, str]:
             for each in plan_recipe(problem, limits, strategy).passes:
                 label = f"{op} of {source} over {axis}, {options}, {strategy}"
                 shaders[generate(each.structure, target).shader.text] = label
+    return shaders | _merging_in_one_pass(target)
+
+
+def _merging_in_one_pass(target: str) -> dict[str, str]:
+    """These go into no bundle, but `Plan.source` shows them."""
+    shaders = {}
+    for op, shape, limits in itertools.product(
+        ("max", "var"), ((1 << 22, 1), (1 << 17, 32)), (_PLAIN, _ARITHMETIC)
+    ):
+        limits = replace(limits, device_class="discrete", mailbox_bytes=MAILBOX_BYTES)
+        problem = pose_problem([op], Tensor.whole(shape, as_dtype("float32")), 0, limits)
+        for each in plan_recipe(problem, limits).passes:
+            shaders[generate(each.structure, target).shader.text] = f"{op} of {shape}, in one pass"
     return shaders
 
 

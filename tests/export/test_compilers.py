@@ -11,6 +11,7 @@ from support.machine import find_program
 QUICK_STRIDE = 7
 #: SPIR-V takes two processes a shader, so it is made of one in this many.
 SPIRV_STRIDE = 3
+CONSTRUCTS = ("subgroupShuffleXor", "subgroupAdd", "atomicOr", "textureStore", "vec2u", "mailbox")
 
 COMPILE_ALL = """async (texts) => {
     const adapter = await navigator.gpu.requestAdapter();
@@ -27,7 +28,7 @@ COMPILE_ALL = """async (texts) => {
 
 def test_chromium_has_no_complaint_about_the_wgsl(site, long):
     shaders = sample("wgsl", 1 if long else QUICK_STRIDE)
-    for construct in ("subgroupShuffleXor", "subgroupAdd", "atomicOr", "textureStore", "vec2u"):
+    for construct in CONSTRUCTS:
         assert any(construct in text for text in shaders), construct
     complaints = site.page.evaluate(COMPILE_ALL, list(shaders))
     rejected = {

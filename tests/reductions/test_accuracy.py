@@ -42,6 +42,15 @@ def test_variance_of_a_constant_is_zero(device, strategy):
     assert check(device, "var", np.full(5000, 1234.567, np.float32), strategy=strategy) == 0
 
 
+@sweep(2, op=("var", "std"), offset=(2e-23, 1e-19), strategy=(None, "serial"))
+def test_squares_that_underflow_give_no_negative_spread(device, op, offset, strategy):
+    x = np.full((128, 8), offset, np.float32)
+    x[0] = 0
+    spread = getattr(af, op)(x, 0, device=device, strategy=strategy)
+    assert not np.signbit(spread).any()
+    assert (spread <= offset).all()
+
+
 @sweep(2, strategy=STRATEGIES, of=("float32", "float64"))
 def test_logsumexp_of_rising_and_falling_rows(device, strategy, of):
     slopes = np.array([[1e-4], [-1e-4], [0.01], [30], [-30], [1e30]])

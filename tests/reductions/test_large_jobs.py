@@ -1,5 +1,7 @@
 """The schedules that only large jobs get: merging in one pass, unmasked trips, and odd sizes."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -101,13 +103,41 @@ def test_the_mailbox_is_empty_again_for_the_next_call(device):
 
 @pytest.mark.runtime("webgpu")
 @pytest.mark.parametrize("target", TARGETS)
-def test_other_hosts_get_a_second_pass_and_no_mailbox(target):
+def test_a_bundle_gets_a_second_pass_and_no_mailbox(target, tmp_path):
     discrete = as_discrete(af.device("webgpu"))
-    plan = af.plan("sum", (1 << 24,), "float32", device=discrete)
+    plan = af.plan("sum", (1 << 21,), "float32", device=discrete)
     assert (plan.strategy, len(plan.passes)) == ("split", 1)
     assert plan.scratch_bytes > 0
-    assert len(plan.sources(target)) == 2
+    (source,) = plan.sources(target)
+    assert "Binding 2, mailbox" in source
+
+    manifest = plan.export(tmp_path, target).read_text()
+    assert "mailbox" not in manifest
+    first, _ = json.loads(manifest)["dispatches"]
     if target != "opencl":  # which has no subgroups, and so is planned anew
-        assert f"A team of {plan.passes[0].schedule.lanes} lanes" in plan.source(target)
-    assert not any("mailbox" in source for source in plan.sources(target))
-    assert len(af.plan("sum", (1 << 24,), "float32", device=discrete, strategy="split").passes) == 2
+        assert tuple(first["groups"]) == plan.passes[0].groups
+
+
+@pytest.mark.runtime("webgpu")
+def test_a_split_that_is_asked_for_has_two_passes():
+    discrete = as_discrete(af.device("webgpu"))
+    assert len(af.plan("sum", (1 << 21,), "float32", device=discrete, strategy="split").passes) == 2
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("op", ["sum", "argmax", "var"])
+@pytest.mark.parametrize("walk", [((600_001,), 0), ((9_000_001,), 0), ((70_001, 130), 0)])
+def test_no_race_changes_a_bit_in_many_merges(device, op, walk):
+    if not device.limits.mailbox_bytes:
+        pytest.skip("only a discrete GPU runs enough workgroups at once")
+    shape, axis = walk
+    values = np.random.default_rng(0).standard_normal((2, *shape), np.float32)
+    wanted = [check(device, op, each, axis, resident=True) for each in values]
+    inputs = [af.asarray(each, device=device) for each in values]
+    plan = af.plan(op, shape, "float32", axis, device=device)
+    assert (plan.strategy, len(plan.passes)) == ("split", 1)
+    for _ in range(20):
+        with device.batch():
+            results = [plan(inputs[call % 2]) for call in range(101)]
+        for call in range(0, 101, 3):
+            assert_same_bits(results[call].numpy(), wanted[call % 2])

@@ -1,12 +1,17 @@
 """What generated kernels do not reach in the OpenGL runtime."""
 
+import struct
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from axisfold.dialects.shader import Shader
+from axisfold.dialects.targets import render
 from axisfold.errors import DeviceError, OutOfMemoryError, UnsupportedError
+from axisfold.kernels.spinner import build_spinner
+from axisfold.runtimes.base import Binding, Dispatch
 from axisfold.runtimes.opengl import find_adapters
 from axisfold.tensors.dtypes import FLOAT32
 from axisfold.tensors.storage import Storage, TextureFormat
@@ -84,6 +89,25 @@ def test_a_rejected_shader_gives_the_drivers_message(runtime):
     text = "#version 310 es\nlayout(local_size_x = 1) in;\nvoid main() { undeclared_name = 1; }"
     with pytest.raises(DeviceError, match="undeclared_name"):
         runtime.compile(Shader(text, "main", 1, (), 16))
+
+
+def test_equal_arguments_share_a_buffer_until_its_last_recording_goes(runtime):
+    program = runtime.compile(render(build_spinner(), runtime.target))
+    sink = runtime.allocate(16)
+    dispatch = Dispatch(program, (Binding(sink, 0, 16),), struct.pack("4I", 3, 0, 0, 0), (1, 1, 1))
+
+    def run(recording):
+        runtime.write(sink, np.zeros(16, np.uint8))
+        runtime.submit([recording])
+        runtime.read(sink, result := np.empty(16, np.uint8))
+        return result.tobytes()
+
+    first, second = runtime.record([dispatch]), runtime.record([dispatch])
+    expected = run(first)
+    runtime.release(first)
+    assert run(second) == expected != bytes(16)
+    runtime.release(second)
+    assert run(runtime.record([dispatch])) == expected
 
 
 def test_a_failure_in_queued_work_surfaces_at_every_later_wait(runtime):

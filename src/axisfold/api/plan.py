@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -108,17 +109,20 @@ class Plan:
         from axisfold.export.bundle import MANIFEST_FILE, bundle_files
         from axisfold.export.folders import write_files
 
-        files = bundle_files(self._recipe_for(target), target, self.profile)
-        write_files(Path(directory), files, force)
+        recipe = self._recipe_for(target)
+        if any(each.mailbox_bytes for each in recipe.passes):
+            # A bundle asks its host to clear no memory, so its splits merge in a second pass.
+            limits = replace(limits_for_target(self._limits, target), mailbox_bytes=0)
+            recipe = plan_recipe(self.problem, limits, schedule=recipe.passes[0].schedule)
+        write_files(Path(directory), bundle_files(recipe, target, self.profile), force)
         return Path(directory, MANIFEST_FILE)
 
     def _recipe_for(self, target: str) -> Recipe:
-        """Its own recipe, unless that uses what the target's language or another host lacks."""
+        """Its own recipe, unless that uses what the target's language lacks."""
         limits = limits_for_target(self._limits, target)
-        if limits.subgroups or not any(each.schedule.subgroups for each in self.passes):
-            if not any(each.mailbox_bytes for each in self.passes):
-                return self._recipe
-            return plan_recipe(self.problem, limits, schedule=self.passes[0].schedule)
+        uses_subgroups = any(each.schedule.subgroups for each in self.passes)
+        if limits.subgroups or not uses_subgroups:
+            return self._recipe
         if self._forced == "subgroup":
             raise UnsupportedError(f"target {target} has no subgroups; plan with another strategy")
         return plan_recipe(self.problem, limits, self._forced)

@@ -29,10 +29,9 @@ def check_target(target: object) -> None:
 
 
 def limits_for_target(limits: Limits, target: str) -> Limits:
-    """`limits`, less the subgroups that the target's language may lack, and our own mailbox."""
+    """`limits`, less the subgroups that the target's language may lack."""
     check_target(target)
-    wanted = {"subgroups": target not in _WITHOUT_SUBGROUPS, "mailbox_bytes": 0}
-    return lowered(limits, None, wanted)
+    return lowered(limits, None, {"subgroups": target not in _WITHOUT_SUBGROUPS})
 
 
 def render(program: Program, target: str) -> Shader:

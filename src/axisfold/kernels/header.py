@@ -35,6 +35,7 @@ def describe(structure: Structure, bindings: Sequence[Memory]) -> tuple[str, ...
             f"Binding {slot}, {memory.name}: {_contents(structure, access)}."
             for slot, (memory, access) in enumerate(zip(bindings, accesses, strict=True))
         ),
+        *[f"Binding {len(bindings)}, mailbox: zeros, before and after."] * bool(structure.letters),
         "Extents, strides and offsets, in elements, arrive in args.",
     )
 

@@ -83,7 +83,7 @@ def lowered(limits: Limits, profile: str | None, wanted: dict[str, Any]) -> Limi
                 each: getattr(limits, each) and as_flag(name, value) for each in _SWITCHES[name]
             }
             continue
-        least = 0 if name in ("shared_bytes", "mailbox_bytes") else 1
+        least = 0 if name == "shared_bytes" else 1
         if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
             raise InvalidValueError(f"{name} must be an integer of {least} or more, not {value!r}")
         changes[name] = min(getattr(limits, name), int(value))

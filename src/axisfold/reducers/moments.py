@@ -9,7 +9,7 @@ from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.integers import WORD_SUM_BITS, IntegerSum, Series, as_wide
 from axisfold.reducers.items import Field, Item, State
-from axisfold.reducers.numbers import Number, bits_type, unsigned_to_real
+from axisfold.reducers.numbers import Number, bits_type, is_negative, unsigned_to_real
 from axisfold.reducers.tallies import Origin, Tally
 from axisfold.syntax.expressions import (
     U64,
@@ -20,6 +20,7 @@ from axisfold.syntax.expressions import (
     maximum,
     pairwise,
     select,
+    to_bits,
 )
 from axisfold.syntax.floats import is_finite, quotient_of, square_root
 from axisfold.syntax.wide import widen
@@ -171,6 +172,8 @@ def _spread(reducer: Reducer, squares: Expr, count: Expr) -> Number:
     """The variance, or its root, from the sum of squared deviations."""
     freedom = (count - argument("ddof", reducer.real)).named("freedom")
     no_freedom = freedom <= 0
+    # Squares that underflow can leave less than the mean's share that was taken from them.
+    squares = select(is_negative(to_bits(squares)) & is_finite(squares), 0, squares)
     variance = quotient_of(squares, freedom)
     spread = Number.real(square_root(variance) if reducer.name.endswith("std") else variance)
     # With no degrees of freedom, NumPy's var divides by zero, and its nanvar gives NaN.

@@ -72,11 +72,10 @@ class Recorder:
         stride = round_up(max(map(len, blocks), default=VECTOR_BYTES), self._alignment)
         offsets = {block: number * stride for number, block in enumerate(blocks)}
         packed = b"".join(block.ljust(stride, b"\0") for block in blocks) or bytes(stride)
-        if packed not in self._uniforms:
+        uniforms = self._uniforms.get(packed)
+        if uniforms is None:
             with gl.checking("store a kernel's arguments"):
-                self._uniforms[packed] = self._context.buffer(packed)
-        uniforms = self._uniforms[packed]
-        self._users[packed] += 1
+                uniforms = self._context.buffer(packed)
         bind_arguments = partial(gl.bind_buffer_range, GL_UNIFORM_BUFFER, ARGUMENTS_BINDING)
         calls: list[Call] = []
         bound = None
@@ -91,6 +90,8 @@ class Recorder:
                 partial(gl.memory_barrier, _barrier_bits(program.slots)),
                 partial(gl.dispatch_compute, *groups),
             ]
+        self._uniforms[packed] = uniforms
+        self._users[packed] += 1
         return Recording(tuple(calls), packed)
 
     def release(self, recording: Recording) -> None:
