@@ -13,6 +13,7 @@ from axisfold.planning import tiling
 from axisfold.planning.choice import candidates
 from axisfold.planning.mailbox import MAILBOX_BYTES
 from axisfold.planning.planner import Planner
+from axisfold.planning.structure import structure_of
 
 #: Each takes a schedule and the structure of its kernel.
 KINDS = {
@@ -41,7 +42,7 @@ def large_job(device, kind, seed=0):
         if job.source.resource.role != "input":
             return usual(planner, job, strategy)
         ranked = (each.schedule for each in candidates(job, planner.bundle, planner.limits))
-        fitting = (each for each in ranked if KINDS[kind](each, planner.structure(job, each)))
+        fitting = (each for each in ranked if KINDS[kind](each, _structure(planner, job, each)))
         found = list(itertools.islice(fitting, CHOICES))
         assert found, f"no schedule is of the kind {kind!r}"
         return random.Random(seed).choice(found)
@@ -52,6 +53,10 @@ def large_job(device, kind, seed=0):
     every_job_is_large = mock.patch.object(tiling, "LARGE_BYTES", 0)
     with every_job_is_large, mock.patch.object(Planner, "cheapest", chosen):
         yield discrete
+
+
+def _structure(planner, job, schedule):
+    return structure_of(tiling.Tiling(job, schedule.tile), schedule, planner.bundle, planner.limits)
 
 
 def as_discrete(device):

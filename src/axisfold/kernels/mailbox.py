@@ -12,12 +12,14 @@ from functools import reduce
 
 from axisfold.kernels.accumulate import States
 from axisfold.kernels.placement import Placement, across_outputs
-from axisfold.planning.mailbox import LOST_BITS_IN_A_WORD, MAX_TICKETS, SECTOR_WORDS, letter_words
+from axisfold.planning.mailbox import LOST_BITS_IN_A_WORD, MAX_TICKETS, letter_words
 from axisfold.planning.structure import Structure
+from axisfold.planning.tiling import SECTOR_BYTES
 from axisfold.reducers.items import select_state
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import Expr, argument, constant, minimum, pairwise, select
 from axisfold.syntax.statements import Memory
+from axisfold.tensors.storage import WORD_BYTES
 
 
 @contextmanager
@@ -32,7 +34,7 @@ def in_last_workgroup(
     """Within the block, `states` holds each lane's share of all the parts."""
     bundle = structure.bundle
     # Spare teams write letters too: a cache need not fetch a sector that is stored whole.
-    post = "publish" if structure.teams >= SECTOR_WORDS else "atomic_or"
+    post = "publish" if structure.teams * WORD_BYTES >= SECTOR_BYTES else "atomic_or"
     with body.when(~placement.is_spare & placement.lane.equals(0)):
         words = [word for state in states.values() for word in bundle.to_words(state)]
         for number, word in enumerate(_sealed(words)):

@@ -44,7 +44,7 @@ def estimate_on_cpu(tiling: Tiling, options: Options, bundle: Bundle) -> Column:
     overrun = np.clip(tiling.steps / parts / STREAMS - 1, is_wide, 1) * (not tiling.is_row_walk)
     # A sweep reads along rows, and loses only at the start of each stretch or to idle teams.
     sweeps = is_sweep(tiling, options.lanes, options.unroll, tiling.steps / parts / options.unroll)
-    row = next((count for count in tiling.counts if count > 1), 1)
+    row = tiling.row_tiles
     stretch = np.minimum(size, row) * tiling.elements * tiling.job.source.element_bytes
     overrun = np.where(sweeps, np.minimum(PREFETCHING_BYTES / stretch, 1) * (size < row), overrun)
     turns = groups * size * np.where(sweeps, tiling.steps / parts / options.unroll, 1)

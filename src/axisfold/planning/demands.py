@@ -13,13 +13,12 @@ from axisfold.planning.machines import Machine
 from axisfold.planning.mailbox import letter_words, letters_in_a_lane
 from axisfold.planning.options import Column, Options
 from axisfold.planning.structure import fan_in, neutral_fill, tally_fits
-from axisfold.planning.tiling import WORD_BITS, Access, Tiling
+from axisfold.planning.tiling import SECTOR_BYTES, WORD_BITS, Access, Tiling
 from axisfold.reducers.bundle import Bundle
 from axisfold.tensors.dtypes import FLOAT16
 from axisfold.tensors.storage import TEXEL_LANES, WORD_BYTES, Storage, ceil_div
 
 CACHE_LINE_BYTES = 128
-SECTOR_BYTES = 32
 #: Instruction counts of the parts of a kernel, read off its source.
 SETUP_INSTRUCTIONS = 25
 DIVISION_INSTRUCTIONS = 12

@@ -1,7 +1,7 @@
 """The numbers that one dispatch needs: its grid and its arguments."""
 
 from axisfold.planning.jobs import Window
-from axisfold.planning.mailbox import letter_words
+from axisfold.planning.mailbox import letters_size
 from axisfold.planning.partials import partial_stride
 from axisfold.planning.schedule import Schedule
 from axisfold.planning.structure import Structure
@@ -27,8 +27,6 @@ def launch_arguments(
 ) -> Arguments:
     """Every argument that a kernel of this schedule may read, by name."""
     job = tiling.job
-    groups = ceil_div(tiling.teams, schedule.teams)
-    state_words = tiling.slots * structure.bundle.state_words
     stride = schedule.lanes * (schedule.parts if structure.interleaved else 1)
     values: Arguments = {
         "grid_x": grid[0],
@@ -40,10 +38,10 @@ def launch_arguments(
         "part_stride": partial_stride(job),
         "stride": stride,
         "full_trips": schedule.full_trips(tiling),
-        "letters_size": groups * schedule.teams * schedule.parts * letter_words(state_words),
+        "letters_size": letters_size(tiling, structure.bundle, *schedule.spread),
         "position_base": job.box.position_base,
         "source_last_word": windows[0].size // 4 - 1,
-        **_divisor("groups", groups),
+        **_divisor("groups", ceil_div(tiling.teams, schedule.teams)),
     }
     for name, (side, port), window in zip(
         port_names(len(job.targets)), job.ports, windows, strict=True

@@ -11,7 +11,7 @@ from typing import Any
 from axisfold.planning.limits import MIB, Limits
 from axisfold.planning.tiling import WORD_BITS, Tiling
 from axisfold.reducers.bundle import Bundle
-from axisfold.tensors.storage import WORD_BYTES, ceil_div
+from axisfold.tensors.storage import WORD_BYTES, ceil_div, round_up
 
 MAILBOX_BYTES = 4 * MIB
 #: One workgroup collects everything, and a lane holds its share in registers.
@@ -21,17 +21,20 @@ MAX_WORDS_IN_A_LANE = 20
 LOST_BITS_IN_A_WORD = WORD_BITS - 1
 #: The letters follow so many ticket counters, one for each set of workgroups that merge.
 MAX_TICKETS = 1 << 14
-SECTOR_WORDS = 8
 
 
 def letter_words(state_words: int) -> int:
     return state_words + ceil_div(state_words, LOST_BITS_IN_A_WORD)
 
 
+def letters_size(tiling: Tiling, bundle: Bundle, size: Any, lanes: Any, parts: Any) -> Any:
+    """The words in all the letters, those of spare teams too."""
+    teams = round_up(tiling.teams, size // lanes)
+    return teams * parts * letter_words(tiling.slots * bundle.state_words)
+
+
 def mailbox_bytes(tiling: Tiling, bundle: Bundle, size: Any, lanes: Any, parts: Any) -> Any:
-    teams, words = size // lanes, letter_words(tiling.slots * bundle.state_words)
-    groups = ceil_div(tiling.teams, teams)
-    return WORD_BYTES * (MAX_TICKETS + groups * teams * parts * words)
+    return WORD_BYTES * (MAX_TICKETS + letters_size(tiling, bundle, size, lanes, parts))
 
 
 def letters_in_a_lane(

@@ -72,7 +72,7 @@ def options_for(
     steps, block = max(tiling.steps, 1), lanes * unroll
     useful = (lanes >= least_lanes) & (parts >= least_parts)
     useful &= (block * parts < 2 * steps) | (block * parts == least_lanes * least_parts)
-    parts = np.maximum(ceil_div(steps, block * ceil_div(steps, block * parts)), least_parts)
+    parts = np.maximum(_fewest_parts(steps, block, parts), least_parts)
     table = np.array([size, lanes, unroll, parts])[:, useful]
     if is_tailored:
         waves = _whole_waves(tiling, table, most_parts, MACHINES[limits.device_class])
@@ -143,8 +143,7 @@ def _teams_across_a_row(tiling: Tiling, sizes: list[int]) -> list[tuple[int, int
     """Sizes and lanes with which a column walk reads whole rows, and leaves few teams idle."""
     if tiling.is_row_walk:
         return []
-    row = next(count for count in tiling.counts if count > 1)
-    shares = (ceil_div(row, share) for share in ROW_SHARES)
+    shares = (ceil_div(tiling.row_tiles, share) for share in ROW_SHARES)
     counts = {round_up(teams, 1 << max(teams.bit_length() - TEAM_BITS, 0)) for teams in shares}
     return [
         (teams * lanes, lanes)
@@ -169,12 +168,19 @@ def _whole_waves(tiling: Tiling, table: Column, most_parts: int, machine: Machin
 
 def _sweeps(tiling: Tiling, limits: Limits, most_parts: int) -> Column:
     sizes = {min(teams, limits.workgroup_size) for teams in SWEPT_TEAMS}
-    table = _grid(tuple((size, 1) for size in sorted(sizes)), (SWEPT_ROWS,), most_parts).copy()
-    _, lanes, unroll, parts = table
-    trips = ceil_div(max(tiling.steps, 1), unroll * parts)
-    parts[:] = ceil_div(max(tiling.steps, 1), unroll * trips)
+    size, lanes, unroll, parts = _grid(
+        tuple((size, 1) for size in sorted(sizes)), (SWEPT_ROWS,), most_parts
+    )
+    steps = max(tiling.steps, 1)
+    table = np.array([size, lanes, unroll, _fewest_parts(steps, unroll, parts)])
+    trips = ceil_div(steps, unroll * parts)
     swept: Column = table[:, is_sweep(tiling, lanes, unroll, trips)]
     return swept
+
+
+def _fewest_parts(steps: int, block: Any, parts: Any) -> Any:
+    """That take no more trips of `block` steps than `parts` would."""
+    return ceil_div(steps, block * ceil_div(steps, block * parts))
 
 
 def _distinct(table: Column) -> Column:

@@ -11,7 +11,7 @@ from axisfold.planning.fitting import check_fits
 from axisfold.planning.jobs import Job, Port, Resource
 from axisfold.planning.launch import folded_grid, launch_arguments
 from axisfold.planning.limits import Limits
-from axisfold.planning.mailbox import mailbox_bytes
+from axisfold.planning.mailbox import letters_in_a_lane, mailbox_bytes
 from axisfold.planning.partials import Partials, partial_bytes
 from axisfold.planning.pieces import (
     check_piece_count,
@@ -22,7 +22,7 @@ from axisfold.planning.pieces import (
 )
 from axisfold.planning.recipe import Pass, Recipe
 from axisfold.planning.schedule import STRATEGIES, Schedule, Strategy
-from axisfold.planning.structure import MAX_TRIPS, Structure, structure_of
+from axisfold.planning.structure import MAX_TRIPS, structure_of
 from axisfold.planning.tiling import Tiling
 from axisfold.reducers.catalogue import bundle_for, reducer_arguments
 from axisfold.tensors.problem import Problem
@@ -118,7 +118,7 @@ class Planner:
             self.solve_in_pieces(job, depth)
             return
         schedule = self.choose(job)
-        if schedule.parts == 1 or self.structure(job, schedule).letters:
+        if schedule.parts == 1 or self.merges_in_its_pass(job, schedule):
             self.emit(job, schedule)
             return
         if partial_bytes(job, self.bundle) * schedule.parts > self.limits.binding_bytes:
@@ -187,15 +187,16 @@ class Planner:
             "leave the strategy to the planner"
         )
 
-    def structure(self, job: Job, schedule: Schedule) -> Structure:
-        return structure_of(Tiling(job, schedule.tile), schedule, self.bundle, self.limits)
+    def merges_in_its_pass(self, job: Job, schedule: Schedule) -> bool:
+        tiling = Tiling(job, schedule.tile)
+        return bool(letters_in_a_lane(tiling, self.bundle, self.limits, *schedule.spread))
 
     def emit(self, job: Job, schedule: Schedule) -> None:
-        tiling, structure = Tiling(job, schedule.tile), self.structure(job, schedule)
+        tiling = Tiling(job, schedule.tile)
+        structure = structure_of(tiling, schedule, self.bundle, self.limits)
         windows, posted = job.windows(self.limits.offset_alignment), 0
         if structure.letters:
-            spread = schedule.workgroup_size, schedule.lanes, schedule.parts
-            posted = mailbox_bytes(tiling, self.bundle, *spread)
+            posted = mailbox_bytes(tiling, self.bundle, *schedule.spread)
         elif schedule.parts > 1:
             windows[1] = windows[1]._replace(size=job.targets[0].nbytes)
         grid = folded_grid(schedule.groups(tiling), self.limits.groups_per_dimension)

@@ -28,6 +28,11 @@ class Schedule(NamedTuple):
         """In one workgroup."""
         return self.workgroup_size // self.lanes
 
+    @property
+    def spread(self) -> tuple[int, int, int]:
+        """The fields on which the mailbox depends."""
+        return self.workgroup_size, self.lanes, self.parts
+
     def groups(self, tiling: Tiling) -> int:
         return ceil_div(tiling.teams, self.teams) * self.parts
 

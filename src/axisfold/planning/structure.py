@@ -157,7 +157,6 @@ def structure_of(tiling: Tiling, schedule: Schedule, bundle: Bundle, limits: Lim
     # Together, a GPU's parts then read one stretch of memory, which ran 1 to 3% faster.
     interleaved = schedule.parts > 1 and not on_cpu
     stride = schedule.lanes * (schedule.parts if interleaved else 1)
-    spread = schedule.workgroup_size, schedule.lanes, schedule.parts
     return Structure(
         bundle=bundle,
         axes=tuple(
@@ -181,7 +180,7 @@ def structure_of(tiling: Tiling, schedule: Schedule, bundle: Bundle, limits: Lim
         folded=schedule.groups(tiling) > limits.groups_per_dimension,
         split=schedule.parts > 1,
         interleaved=interleaved,
-        letters=letters_in_a_lane(tiling, bundle, limits, *spread),
+        letters=letters_in_a_lane(tiling, bundle, limits, *schedule.spread),
         combine=combine,
         fan_in=fan_in(tiling, bundle, schedule.subgroups),
         subgroup_sizes=limits.subgroup_sizes if schedule.subgroups else (1, 1),

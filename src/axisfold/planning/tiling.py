@@ -24,8 +24,11 @@ from axisfold.tensors.storage import TEXEL_LANES, VECTOR_BYTES, Storage, ceil_di
 
 WORD_BITS = 32
 VECTOR_BITS = 8 * VECTOR_BYTES
+#: The least that a GPU's shared cache moves.
+SECTOR_BYTES = 32
 #: Each baked extent is a program of its own, and longer rows load well without baking.
 MAX_BAKED_ELEMENTS = 8
+#: A large job of narrow elements gains from baking rows up to this length too.
 MAX_WHOLE_ROW = 32
 #: Beyond these, a lane's tile and states no longer fit in a GPU's registers.
 MAX_TILE_BITS = 8 * VECTOR_BITS
@@ -130,6 +133,11 @@ class Tiling:
                     return False
                 weight, is_whole = weight * axis.extent, is_whole and tile == axis.extent
         return True
+
+    @cached_property
+    def row_tiles(self) -> int:
+        """The tiles along the innermost axis that has several."""
+        return next((count for count in self.counts if count > 1), 1)
 
     @cached_property
     def is_row_walk(self) -> bool:

@@ -55,7 +55,7 @@ class Bundle:
 
     @cached_property
     def element_cost(self) -> float:
-        return sum(reducer.element_cost + reducer.conversion_cost for reducer in self.reducers)
+        return self.folding().element_cost
 
     @cached_property
     def combine_cost(self) -> float:
