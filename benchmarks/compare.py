@@ -19,7 +19,7 @@ import numpy as np
 from axisfold.cli.benchmarking.measuring import Case
 from axisfold.cli.benchmarking.workloads import Workload, load_workloads
 from axisfold.cli.files.writing import check_writable
-from axisfold.engine.checking import Checker
+from axisfold.engine.verify.checking import Checker
 from axisfold.tensors.layouts import BUFFER
 from harness.comparison import Comparison, buffer_twin, is_contested
 from harness.contestants.base import Timing

@@ -16,14 +16,14 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from axisfold.cli.benchmarking.workloads import Workload
-from axisfold.planning.cost import estimate
-from axisfold.planning.demands import Demands, demands_of
-from axisfold.planning.fitting import pose_problem
-from axisfold.planning.limits import Limits
-from axisfold.planning.machines import DISCRETE, Machine
-from axisfold.planning.options import Options
+from axisfold.planning.cost.demands import Demands, demands_of
+from axisfold.planning.cost.gpu import estimate
+from axisfold.planning.device.fitting import pose_problem
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.device.machines import DISCRETE, Machine
 from axisfold.planning.planner import plan_recipe
-from axisfold.planning.tiling import Tiling
+from axisfold.planning.schedule.options import Options
+from axisfold.planning.space.tiling import Tiling
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
 from axisfold.tensors.tensor import Tensor

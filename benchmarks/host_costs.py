@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from axisfold.cli.files.writing import check_writable, write_json
-from axisfold.planning.limits import MIB
+from axisfold.planning.device.limits import MIB
 from harness.reporting import machine, names, print_table
 from harness.roster import RUNTIMES
 from harness.workers import Worker, WorkerError

@@ -27,10 +27,10 @@ import axisfold as af
 from axisfold.cli.benchmarking.measuring import plan_workload
 from axisfold.cli.benchmarking.workloads import Workload, load_workloads
 from axisfold.dialects.generate import generate
-from axisfold.engine.timing import WAKING_SECONDS, hold_clock_up, rotation_length
+from axisfold.engine.tuning.timing import WAKING_SECONDS, hold_clock_up, rotation_length
 from axisfold.planning.planner import alternatives, plan_recipe
 from axisfold.planning.recipe import Recipe
-from axisfold.planning.schedule import Schedule
+from axisfold.planning.schedule.schedule import Schedule
 from axisfold.runtimes.base import Binding, Dispatch
 from axisfold.tensors.storage import round_up
 from axisfold.tensors.tensor import Tensor

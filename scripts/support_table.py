@@ -7,8 +7,8 @@ from functools import cache
 import axisfold as af
 from axisfold.dialects.targets import render
 from axisfold.kernels.reduction import build_kernel
-from axisfold.planning.fitting import pose_problem
-from axisfold.planning.limits import Limits
+from axisfold.planning.device.fitting import pose_problem
+from axisfold.planning.device.limits import Limits
 from axisfold.planning.planner import plan_recipe
 from axisfold.syntax.statements import Program
 from axisfold.tensors.dtypes import DTYPES, DType

@@ -13,7 +13,7 @@ from axisfold.cli.benchmarking.measuring import (
     upload_rotation,
 )
 from axisfold.cli.benchmarking.workloads import Workload
-from axisfold.engine.checking import Verdict
+from axisfold.engine.verify.checking import Verdict
 from harness.contestants.base import calls_per_run
 
 Row = dict[str, Any]

@@ -31,8 +31,8 @@ from axisfold.api.functions import (
 from axisfold.api.plan import Plan, plan
 from axisfold.api.tuning import tune
 from axisfold.api.wrapping import wrap
-from axisfold.engine.device import Device
-from axisfold.engine.discovery import device, devices
+from axisfold.engine.devices.device import Device
+from axisfold.engine.devices.discovery import device, devices
 from axisfold.errors import (
     AxisError,
     DeviceError,

@@ -4,8 +4,8 @@ import runpy
 
 import pytest
 
-from axisfold.planning.limits import KIB, MIB
-from axisfold.planning.profiles import PROFILES
+from axisfold.planning.device.limits import KIB, MIB
+from axisfold.planning.device.profiles import PROFILES
 from docs.test_examples import ROOT
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from axisfold.dialects.generate import generate
-from axisfold.planning.fitting import pose_problem
-from axisfold.planning.mailbox import MAILBOX_BYTES
+from axisfold.planning.device.fitting import pose_problem
+from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.planner import plan_recipe
-from axisfold.planning.profiles import profile_limits
+from axisfold.planning.schedule.workspace import MAILBOX_BYTES
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
 from axisfold.tensors.quant import Quant

@@ -66,7 +66,7 @@ def oclgrind(tmp_path):
     (tmp_path / "oclgrind.icd").write_text(f"{libraries[0]}\n")
     # The `cpu` extra's driver is found whatever that folder holds, so Oclgrind may not be first.
     script = (
-        "from axisfold.engine.discovery import devices_of\n"
+        "from axisfold.engine.devices.discovery import devices_of\n"
         "print(*(each.name for each in devices_of('opencl') if 'Oclgrind' in each.description))"
     )
     (name,) = run_python("-c", script, OCL_ICD_VENDORS=str(tmp_path)).split()

@@ -9,7 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import axisfold as af
-from axisfold.engine.memory import buffer_kind
+from axisfold.engine.memory.pool import buffer_kind
 from support.machine import open_device
 from support.oracle import expect
 from support.values import make_values

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import axisfold as af
-from axisfold.engine.stages import stages_on
-from axisfold.planning.fitting import pose_problem
+from axisfold.engine.run.stages import stages_on
+from axisfold.planning.device.fitting import pose_problem
 from axisfold.tensors.dtypes import FLOAT32
 from axisfold.tensors.tensor import Tensor
 from support.names import DTYPES, OPS

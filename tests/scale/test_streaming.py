@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import axisfold as af
-from axisfold.engine import progress, streaming
+from axisfold.engine.run import progress, streaming
 from support.oracle import expect
 from support.proxies import Spy, spied_on
 from support.sweeps import sweep

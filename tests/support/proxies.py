@@ -5,8 +5,8 @@ import functools
 from collections import Counter
 
 import axisfold as af
-from axisfold.engine.compiled import DriverBackend
-from axisfold.engine.device import Hardware
+from axisfold.engine.devices.device import Hardware
+from axisfold.engine.run.compiled import DriverBackend
 
 
 class Spy:

@@ -8,12 +8,12 @@ from unittest import mock
 
 import pytest
 
-from axisfold.engine.device import Device
-from axisfold.planning import tiling
-from axisfold.planning.choice import candidates
-from axisfold.planning.mailbox import MAILBOX_BYTES
+from axisfold.engine.devices.device import Device
+from axisfold.planning.cost.choice import candidates
 from axisfold.planning.planner import Planner
-from axisfold.planning.structure import structure_of
+from axisfold.planning.schedule.spec import structure_of
+from axisfold.planning.schedule.workspace import MAILBOX_BYTES
+from axisfold.planning.space import tiling
 
 #: Each takes a schedule and the structure of its kernel.
 KINDS = {

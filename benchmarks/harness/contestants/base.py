@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from axisfold.cli.benchmarking.workloads import Workload
-from axisfold.engine.random_inputs import random_input
+from axisfold.engine.verify.random_inputs import random_input
 
 #: One timed run lasts about this long, so that starting it costs under a thousandth.
 RUN_SECONDS = 0.01

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from axisfold.cli.benchmarking.measuring import REPEATS
 from axisfold.cli.benchmarking.workloads import Workload
-from axisfold.engine.timing import rotation_length
+from axisfold.engine.tuning.timing import rotation_length
 from harness.contestants.base import Contestant, Timing, axis_argument, calls_per_run
 
 Reduce = Callable[[torch.Tensor], torch.Tensor]

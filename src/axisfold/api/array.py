@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from axisfold.api import views
-from axisfold.engine.device import Device
-from axisfold.engine.host import Values, as_bytes, strided_view
-from axisfold.engine.memory import Memory
-from axisfold.engine.prepared import copied
-from axisfold.engine.sharing import ForeignMemory, hand_over
+from axisfold.engine.devices.device import Device
+from axisfold.engine.devices.sharing import ForeignMemory, hand_over
+from axisfold.engine.memory.host import Values, as_bytes, strided_view
+from axisfold.engine.memory.pool import Memory
+from axisfold.engine.run.prepared import copied
 from axisfold.errors import InvalidValueError, LayoutError
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.layouts import BUFFER

@@ -7,12 +7,12 @@ import numpy as np
 
 from axisfold.api.array import Array
 from axisfold.api.inputs import host_values
-from axisfold.engine import discovery
-from axisfold.engine.device import Device
-from axisfold.engine.host import HostData, Values, as_bytes
-from axisfold.engine.prepared import copied
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
+from axisfold.engine.memory.host import HostData, Values, as_bytes
+from axisfold.engine.run.prepared import copied
 from axisfold.errors import InvalidValueError
-from axisfold.planning.fitting import check_fits
+from axisfold.planning.device.fitting import check_fits
 from axisfold.runtimes.base import Bytes
 from axisfold.tensors.axes import as_shape
 from axisfold.tensors.dtypes import as_dtype

@@ -14,11 +14,11 @@ from dask.tokenize import tokenize
 
 from axisfold.api.dask_tasks import BlockTasks
 from axisfold.api.inputs import host_values
-from axisfold.engine import discovery
-from axisfold.engine.device import Device
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
 from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.planning.fitting import check_fits, pose_problem
-from axisfold.planning.limits import Limits
+from axisfold.planning.device.fitting import check_fits, pose_problem
+from axisfold.planning.device.limits import Limits
 from axisfold.planning.planner import check_strategy
 from axisfold.tensors.axes import Shape, reduced_shape
 from axisfold.tensors.dtypes import as_dtype

@@ -8,12 +8,12 @@ import numpy as np
 
 from axisfold.api.dispatch import reduce, refuse_all_nan
 from axisfold.api.inputs import host_values
-from axisfold.engine import discovery
-from axisfold.engine.device import Device
-from axisfold.engine.host import Values
-from axisfold.engine.stages import Stages, stages_on
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
+from axisfold.engine.memory.host import Values
+from axisfold.engine.run.stages import Stages, stages_on
 from axisfold.errors import InvalidValueError
-from axisfold.planning.schedule import Strategy
+from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.problem import Problem

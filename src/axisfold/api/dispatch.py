@@ -9,12 +9,12 @@ from axisfold.api.array import Array
 from axisfold.api.creation import asarray
 from axisfold.api.inputs import host_values, is_dask_array, is_opencl_array
 from axisfold.api.outputs import adopt_out_options, check_out
-from axisfold.engine import discovery
-from axisfold.engine.device import Device
-from axisfold.engine.host import HostData, Values, as_bytes, strided_view
-from axisfold.engine.prepared import prepare
-from axisfold.engine.reference import NO_INDEX
-from axisfold.engine.sharing import ForeignMemory
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
+from axisfold.engine.devices.sharing import ForeignMemory
+from axisfold.engine.memory.host import HostData, Values, as_bytes, strided_view
+from axisfold.engine.numpy.reference import NO_INDEX
+from axisfold.engine.run.prepared import prepare
 from axisfold.errors import InvalidValueError
 from axisfold.tensors.layouts import BUFFER
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.engine.host import Values
+from axisfold.engine.memory.host import Values
 from axisfold.errors import DTypeError, InvalidValueError
 
 DEVICE_LIBRARIES = ("wgpu", "moderngl", "pyopencl")

@@ -7,10 +7,10 @@ from typing import Any
 from axisfold.api.array import Array
 from axisfold.api.inputs import is_opencl_array
 from axisfold.api.outputs import check_matches
-from axisfold.engine.memory import Block, Memory, kind_for
-from axisfold.engine.sharing import ForeignMemory, device_of, queue_of
+from axisfold.engine.devices.sharing import ForeignMemory, device_of, queue_of
+from axisfold.engine.memory.pool import Block, Memory, kind_for
 from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.planning.fitting import check_fits
+from axisfold.planning.device.fitting import check_fits
 from axisfold.runtimes.opencl import foreign
 from axisfold.runtimes.opencl.foreign import ClArray
 from axisfold.tensors.layouts import BUFFER

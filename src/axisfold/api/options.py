@@ -4,8 +4,8 @@ from typing import Any, TypedDict
 
 from numpy.typing import DTypeLike
 
-from axisfold.engine.device import Device
-from axisfold.planning.schedule import Strategy
+from axisfold.engine.devices.device import Device
+from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.quant import Quant
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from axisfold.api.array import Array
-from axisfold.engine.device import Device
-from axisfold.engine.host import Values
-from axisfold.engine.sharing import ForeignMemory, native_of
+from axisfold.engine.devices.device import Device
+from axisfold.engine.devices.sharing import ForeignMemory, native_of
+from axisfold.engine.memory.host import Values
 from axisfold.errors import InvalidValueError
 from axisfold.tensors.tensor import Tensor
 

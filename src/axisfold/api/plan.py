@@ -15,18 +15,18 @@ from axisfold.api.dispatch import reduce
 from axisfold.api.inputs import host_values, is_dask_array
 from axisfold.dialects.generate import generate
 from axisfold.dialects.targets import limits_for_target
-from axisfold.engine import discovery
-from axisfold.engine.device import Device
-from axisfold.engine.prepared import Prepared, prepare
-from axisfold.engine.timing import time_calls, wake
-from axisfold.engine.tuning import Tuning
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
+from axisfold.engine.run.prepared import Prepared, prepare
+from axisfold.engine.tuning.search import Tuning
+from axisfold.engine.tuning.timing import time_calls, wake
 from axisfold.errors import InvalidValueError, UnsupportedError
+from axisfold.planning.device.fitting import pose_problem
+from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.explain import explain
-from axisfold.planning.fitting import pose_problem
 from axisfold.planning.planner import plan_recipe
-from axisfold.planning.profiles import profile_limits
 from axisfold.planning.recipe import Pass, Recipe
-from axisfold.planning.schedule import Strategy
+from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.axes import AxisSpec, as_shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER, as_layout

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
 from axisfold.api.plan import Plan
-from axisfold.engine.checking import Checker
-from axisfold.engine.memory import Memory
-from axisfold.engine.random_inputs import random_input
-from axisfold.engine.timing import rotation_length
-from axisfold.engine.tuning import fastest_schedule
-from axisfold.engine.tuning_cache import save_schedule
+from axisfold.engine.memory.pool import Memory
+from axisfold.engine.tuning.cache import save_schedule
+from axisfold.engine.tuning.search import fastest_schedule
+from axisfold.engine.tuning.timing import rotation_length
+from axisfold.engine.verify.checking import Checker
+from axisfold.engine.verify.random_inputs import random_input
 from axisfold.errors import InvalidValueError, UnsupportedError
 
 

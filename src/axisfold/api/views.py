@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.engine.host import Values
+from axisfold.engine.memory.host import Values
 from axisfold.errors import AxisError, IndexingError, InvalidValueError, LayoutError
 from axisfold.tensors.axes import as_axes, as_integers
 from axisfold.tensors.tensor import Tensor

@@ -5,10 +5,10 @@ from typing import Any
 
 from axisfold.api.array import Array
 from axisfold.api.inputs import is_opencl_array
-from axisfold.engine.memory import Block
-from axisfold.engine.sharing import ForeignMemory, device_of
+from axisfold.engine.devices.sharing import ForeignMemory, device_of
+from axisfold.engine.memory.pool import Block
 from axisfold.errors import DTypeError, InvalidValueError, LayoutError
-from axisfold.planning.fitting import check_fits
+from axisfold.planning.device.fitting import check_fits
 from axisfold.runtimes.foreign import ForeignBuffer, ForeignTexture
 from axisfold.tensors.axes import as_shape
 from axisfold.tensors.dtypes import as_dtype

@@ -8,8 +8,8 @@ import typer
 
 import axisfold as af
 from axisfold.cli.parsing import parse_axes, parse_number, parse_quant
-from axisfold.planning.fitting import pose_problem
-from axisfold.planning.limits import Limits
+from axisfold.planning.device.fitting import pose_problem
+from axisfold.planning.device.limits import Limits
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER, PACKED_LAYOUTS, as_layout

@@ -9,7 +9,7 @@ from axisfold.dialects.targets import render
 from axisfold.kernels.arguments import pack_arguments
 from axisfold.kernels.reduction import build_kernel
 from axisfold.planning.recipe import Pass
-from axisfold.planning.structure import Structure
+from axisfold.planning.schedule.spec import Structure
 from axisfold.syntax.expressions import Type
 
 

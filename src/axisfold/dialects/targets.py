@@ -6,8 +6,8 @@ from axisfold.dialects.opencl import OpenCl
 from axisfold.dialects.shader import Shader
 from axisfold.dialects.wgsl import Wgpu, Wgsl
 from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.planning.limits import Limits
-from axisfold.planning.profiles import lowered
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.device.profiles import lowered
 from axisfold.syntax.expressions import F64
 from axisfold.syntax.statements import Program, nodes
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from axisfold.dialects.generate import Generated
 from axisfold.dialects.shader import Shader, Slot
-from axisfold.planning.jobs import Resource
 from axisfold.planning.recipe import Pass, Recipe
+from axisfold.planning.space.jobs import Resource
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.operations import SIGNATURES, Operation
 from axisfold.tensors.problem import Problem

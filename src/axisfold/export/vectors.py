@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from axisfold.engine.checking import Checker
-from axisfold.engine.host import Values
-from axisfold.engine.random_inputs import draw
+from axisfold.engine.memory.host import Values
+from axisfold.engine.verify.checking import Checker
+from axisfold.engine.verify.random_inputs import draw
 from axisfold.tensors.problem import Problem
 from axisfold.tensors.storage import TEXEL_LANES
 from axisfold.tensors.tensor import Tensor

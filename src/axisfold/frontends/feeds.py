@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.engine.host import Values
+from axisfold.engine.memory.host import Values
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.node import Extent, shape_allows
 from axisfold.tensors.axes import Shape

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from axisfold.engine.host import Values
+from axisfold.engine.memory.host import Values
 from axisfold.frontends import trouble
 from axisfold.frontends.feeds import Dims
 from axisfold.frontends.loading import FilePath, ModelError, first_bytes

@@ -11,11 +11,11 @@ from axisfold.api.array import Array
 from axisfold.api.creation import asarray
 from axisfold.api.inputs import host_values
 from axisfold.api.plan import Plan
-from axisfold.engine import discovery
-from axisfold.engine.device import Device
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
 from axisfold.errors import AxisError, InvalidValueError, UnsupportedError
-from axisfold.planning.fitting import check_fits
-from axisfold.planning.profiles import profile_limits
+from axisfold.planning.device.fitting import check_fits
+from axisfold.planning.device.profiles import profile_limits
 from axisfold.tensors.axes import Shape, as_axes
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.quant import Quant

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from axisfold.engine.checking import Checker
-from axisfold.engine.device import Device
-from axisfold.engine.host import Values
+from axisfold.engine.devices.device import Device
+from axisfold.engine.memory.host import Values
+from axisfold.engine.verify.checking import Checker
 from axisfold.frontends.node import Node
 from axisfold.tensors.dtypes import as_dtype
 

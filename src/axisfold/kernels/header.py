@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from axisfold.planning.structure import Structure
-from axisfold.planning.tiling import Access
+from axisfold.planning.schedule.spec import Structure
+from axisfold.planning.space.tiling import Access
 from axisfold.syntax.statements import Memory
 
 _JOINS = {

@@ -1,16 +1,16 @@
 """The one kernel: every strategy, layout and pass is this, with another structure."""
 
-from axisfold.kernels.accumulate import States, accumulate
+from axisfold.kernels.access.loads import memory_for
+from axisfold.kernels.access.stores import store_tile
+from axisfold.kernels.access.tiles import Bounds
+from axisfold.kernels.grid.last_workgroup import in_last_workgroup
+from axisfold.kernels.grid.placement import Placement, offset_of, place
 from axisfold.kernels.header import describe
-from axisfold.kernels.lanes import join_lanes
-from axisfold.kernels.loads import memory_for
-from axisfold.kernels.mailbox import in_last_workgroup
-from axisfold.kernels.placement import Placement, offset_of, place
-from axisfold.kernels.stores import store_tile
-from axisfold.kernels.sweep import swept
-from axisfold.kernels.tiles import Bounds
-from axisfold.planning.launch import port_names
-from axisfold.planning.structure import Structure
+from axisfold.kernels.team.join import join_lanes
+from axisfold.kernels.thread.accumulate import States, accumulate
+from axisfold.kernels.thread.blocked import swept
+from axisfold.planning.schedule.launch import port_names
+from axisfold.planning.schedule.spec import Structure
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import TRUE, argument, builtin, constant
 from axisfold.syntax.statements import Memory, Program

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from axisfold.planning.canonical import Box
-from axisfold.planning.limits import Limits
+from axisfold.planning.device.limits import Limits
 from axisfold.planning.planner import alternatives
 from axisfold.planning.recipe import Pass, Recipe
-from axisfold.planning.schedule import STRATEGIES
-from axisfold.planning.tiling import Tiling
+from axisfold.planning.schedule.schedule import STRATEGIES
+from axisfold.planning.space.canonical import Box
+from axisfold.planning.space.tiling import Tiling
 from axisfold.tensors.storage import Storage
 from axisfold.tensors.tensor import Tensor
 

@@ -5,25 +5,25 @@ from dataclasses import replace
 from itertools import groupby
 
 from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.planning.canonical import STILL, Axis, Box, position_weights, tensor_axes
-from axisfold.planning.choice import Candidate, candidates, limits_for_strategy
-from axisfold.planning.fitting import check_fits
-from axisfold.planning.jobs import Job, Port, Resource
-from axisfold.planning.launch import folded_grid, launch_arguments
-from axisfold.planning.limits import Limits
-from axisfold.planning.mailbox import letters_in_a_lane, mailbox_bytes
-from axisfold.planning.partials import Partials, partial_bytes
-from axisfold.planning.pieces import (
+from axisfold.planning.cost.choice import Candidate, candidates, limits_for_strategy
+from axisfold.planning.device.fitting import check_fits
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.recipe import Pass, Recipe
+from axisfold.planning.schedule.launch import folded_grid, launch_arguments
+from axisfold.planning.schedule.schedule import STRATEGIES, Schedule, Strategy
+from axisfold.planning.schedule.spec import MAX_TRIPS, structure_of
+from axisfold.planning.schedule.workspace import letters_in_a_lane, mailbox_bytes
+from axisfold.planning.space.canonical import STILL, Axis, Box, position_weights, tensor_axes
+from axisfold.planning.space.chunks import (
     check_piece_count,
     cut,
     cut_for_states,
     fits,
     most_states_merged,
 )
-from axisfold.planning.recipe import Pass, Recipe
-from axisfold.planning.schedule import STRATEGIES, Schedule, Strategy
-from axisfold.planning.structure import MAX_TRIPS, structure_of
-from axisfold.planning.tiling import Tiling
+from axisfold.planning.space.jobs import Job, Port, Resource
+from axisfold.planning.space.partials import Partials, partial_bytes
+from axisfold.planning.space.tiling import Tiling
 from axisfold.reducers.catalogue import bundle_for, reducer_arguments
 from axisfold.tensors.problem import Problem
 

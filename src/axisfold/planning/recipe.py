@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from axisfold.planning.jobs import Job, Window
-from axisfold.planning.schedule import Schedule, Strategy
-from axisfold.planning.structure import Structure
+from axisfold.planning.schedule.schedule import Schedule, Strategy
+from axisfold.planning.schedule.spec import Structure
+from axisfold.planning.space.jobs import Job, Window
 from axisfold.tensors.problem import Problem
 
 

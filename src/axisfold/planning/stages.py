@@ -6,13 +6,13 @@ the device that made them, so any other can merge them.
 
 from collections.abc import Sequence
 
-from axisfold.planning.canonical import Axis, Box, Stride, position_weights, tensor_axes
-from axisfold.planning.fitting import check_fits
-from axisfold.planning.jobs import Job, Port, Resource
-from axisfold.planning.limits import Limits
+from axisfold.planning.device.fitting import check_fits
+from axisfold.planning.device.limits import Limits
 from axisfold.planning.planner import MAX_TARGETS, Planner
 from axisfold.planning.recipe import Recipe
-from axisfold.planning.schedule import Strategy
+from axisfold.planning.schedule.schedule import Strategy
+from axisfold.planning.space.canonical import Axis, Box, Stride, position_weights, tensor_axes
+from axisfold.planning.space.jobs import Job, Port, Resource
 from axisfold.reducers.catalogue import bundle_for
 from axisfold.tensors.axes import reduced_shape
 from axisfold.tensors.dtypes import UINT32

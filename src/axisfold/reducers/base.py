@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import ClassVar
 
+from axisfold.reducers.accumulators import Origin, Tally
 from axisfold.reducers.items import Field, Item, State, select_state
 from axisfold.reducers.numbers import Number
-from axisfold.reducers.tallies import Origin, Tally
 from axisfold.syntax.expressions import F32, F64, Expr, Type, pairwise
 from axisfold.tensors.dtypes import FLOAT32, FLOAT64, DType
 

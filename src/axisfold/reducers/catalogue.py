@@ -8,7 +8,7 @@ import numpy as np
 
 from axisfold.reducers import extremes, integers, moments, positions, rescaled, totals
 from axisfold.reducers.base import Reducer
-from axisfold.reducers.bundle import Bundle
+from axisfold.reducers.fused import Bundle
 from axisfold.syntax.expressions import U32, U64
 from axisfold.tensors.dtypes import BOOL, FLOAT16, FLOAT32, DType
 from axisfold.tensors.operations import Operation

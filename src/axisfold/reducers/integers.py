@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from axisfold.reducers.accumulators import Origin, Tally
 from axisfold.reducers.items import Field, Item, State, masked_total
 from axisfold.reducers.numbers import Number, is_negative
 from axisfold.reducers.quantized import in_result_steps, quantize
-from axisfold.reducers.tallies import Origin, Tally
 from axisfold.reducers.totals import Sum, mean_of
 from axisfold.syntax.expressions import U32, U64, Expr, argument, select, shift_right_signed, vector
 from axisfold.syntax.wide import widen

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import groupby
 
+from axisfold.reducers.accumulators import Origin, Tally
 from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.integers import WORD_SUM_BITS, IntegerSum, Series, as_wide
 from axisfold.reducers.items import Field, Item, State
 from axisfold.reducers.numbers import Number, bits_type, is_negative, unsigned_to_real
-from axisfold.reducers.tallies import Origin, Tally
 from axisfold.syntax.expressions import (
     U64,
     Expr,

@@ -4,11 +4,11 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from axisfold.reducers.accumulators import Origin, Tally
 from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.items import Field, Item, State, masked_join, select_state
 from axisfold.reducers.numbers import Number, bits_type, infinity_bits, sign_bit
-from axisfold.reducers.tallies import Origin, Tally
 from axisfold.syntax.expressions import (
     U32,
     U64,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from axisfold.dialects.shader import Shader, Target
-from axisfold.planning.limits import Limits
+from axisfold.planning.device.limits import Limits
 from axisfold.tensors.storage import TextureFormat
 
 #: A buffer, texture, program or recording. Only the runtime that made it looks inside.

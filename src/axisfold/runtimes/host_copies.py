@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from axisfold.planning.limits import MIB
+from axisfold.planning.device.limits import MIB
 from axisfold.runtimes.base import Bytes
 
 THREADS = min(os.cpu_count() or 1, 4)

@@ -1,7 +1,7 @@
 """The check that a texture fits its device, for APIs whose drivers make no clear one."""
 
 from axisfold.errors import UnsupportedError
-from axisfold.planning.limits import Limits
+from axisfold.planning.device.limits import Limits
 from axisfold.tensors.storage import Storage, TextureFormat
 
 

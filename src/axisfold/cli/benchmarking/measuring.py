@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 import axisfold as af
 from axisfold.cli.benchmarking.workloads import Workload
-from axisfold.engine.checking import Checker, Verdict
-from axisfold.engine.random_inputs import random_input
-from axisfold.engine.timing import rotation_length
-from axisfold.planning.schedule import Strategy
+from axisfold.engine.tuning.timing import rotation_length
+from axisfold.engine.verify.checking import Checker, Verdict
+from axisfold.engine.verify.random_inputs import random_input
+from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.layouts import BUFFER
 
 REPEATS = 5

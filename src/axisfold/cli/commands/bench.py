@@ -32,7 +32,7 @@ from axisfold.cli.options import (
 )
 from axisfold.cli.terminal import show_table
 from axisfold.planning.planner import check_strategy
-from axisfold.planning.schedule import STRATEGIES
+from axisfold.planning.schedule.schedule import STRATEGIES
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
 

@@ -8,7 +8,7 @@ import typer
 
 import axisfold as af
 from axisfold.cli.terminal import plain, say, show_table
-from axisfold.engine.discovery import unavailable
+from axisfold.engine.devices.discovery import unavailable
 
 FEATURES = ("subgroups", "int64", "float64")
 

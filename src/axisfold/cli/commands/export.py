@@ -15,10 +15,10 @@ from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.export.bundle import Files, bundle_files, json_bytes
 from axisfold.export.folders import folder_name, write_files
 from axisfold.frontends.models import find_reductions
-from axisfold.planning.fitting import holds, pose_problem
-from axisfold.planning.limits import Limits
+from axisfold.planning.device.fitting import holds, pose_problem
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.planner import check_strategy, plan_recipe
-from axisfold.planning.profiles import profile_limits
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER, as_layout
 from axisfold.tensors.problem import Problem

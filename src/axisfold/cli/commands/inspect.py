@@ -20,12 +20,12 @@ from axisfold.cli.models import (
 )
 from axisfold.cli.options import DeviceOption, ProfileOption, open_device
 from axisfold.cli.terminal import plain, say, show_table, working_on
-from axisfold.engine.random_inputs import random_input
-from axisfold.engine.timing import rotation_length
+from axisfold.engine.tuning.timing import rotation_length
+from axisfold.engine.verify.random_inputs import random_input
 from axisfold.frontends.models import find_reductions, format_of
 from axisfold.frontends.node import Node
 from axisfold.frontends.trouble import Trouble
-from axisfold.planning.profiles import profile_limits
+from axisfold.planning.device.profiles import profile_limits
 from axisfold.tensors.problem import Problem
 
 

@@ -14,9 +14,9 @@ from axisfold.cli.files.writing import check_writable, replacing
 from axisfold.cli.options import DeviceOption, OpArgument, Reduction, open_device, option
 from axisfold.cli.parsing import parse_quant, parse_shape
 from axisfold.cli.terminal import plain, say, working_on
-from axisfold.engine.checking import Checker
-from axisfold.engine.progress import shows_progress
-from axisfold.engine.random_inputs import random_input
+from axisfold.engine.run.progress import shows_progress
+from axisfold.engine.verify.checking import Checker
+from axisfold.engine.verify.random_inputs import random_input
 from axisfold.errors import DTypeError, InvalidValueError
 from axisfold.tensors.dtypes import BFLOAT16, as_dtype
 from axisfold.tensors.layouts import BUFFER

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx.backend import base
 
-from axisfold.engine import discovery
-from axisfold.engine.device import Device
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
 from axisfold.errors import Error, InvalidValueError, UnsupportedError
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.finding import inferred_nodes

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import onnx
 
-from axisfold.engine.host import Values
+from axisfold.engine.memory.host import Values
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.feeds import Dims, completed_feeds, open_extents
 from axisfold.frontends.loading import reported_as

@@ -11,7 +11,7 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, numpy_helper
 
-from axisfold.engine.host import Values
+from axisfold.engine.memory.host import Values
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.feeds import Input, check_names
 from axisfold.frontends.loading import FilePath, ModelError, first_bytes, reported_as

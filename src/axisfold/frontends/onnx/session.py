@@ -8,8 +8,8 @@ from typing import Any
 
 import onnx
 
-from axisfold.engine import discovery
-from axisfold.engine.device import Device
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
 from axisfold.frontends.feeds import check_names
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.model import Model, ModelSource

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from axisfold.engine.host import Values
+from axisfold.engine.memory.host import Values
 from axisfold.frontends.feeds import Dims, completed_feeds
 from axisfold.frontends.loading import FilePath, reported_as
 from axisfold.frontends.node import Node

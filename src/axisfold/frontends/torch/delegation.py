@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from axisfold.engine.device import Device
+from axisfold.engine.devices.device import Device
 from axisfold.frontends.node import Node
 from axisfold.frontends.torch.tensors import to_numpy, to_torch
 from axisfold.frontends.torch.translation import arguments_of, is_reduction, name_of, translate

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from axisfold.engine.host import Values
+from axisfold.engine.memory.host import Values
 from axisfold.frontends.feeds import Dims, completed_feeds, open_extents
 from axisfold.frontends.loading import FilePath, reported_as
 from axisfold.frontends.node import Node

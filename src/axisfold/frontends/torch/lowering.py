@@ -7,8 +7,8 @@ import torch
 from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
 
-from axisfold.engine import discovery
-from axisfold.engine.device import Device
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.torch.decomposing import decomposed, opening_decompositions
 from axisfold.frontends.torch.delegation import delegate, warn_of_refusal

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from axisfold.engine.host import Values
+from axisfold.engine.memory.host import Values
 from axisfold.tensors.dtypes import BFLOAT16
 
 

@@ -2,7 +2,7 @@
 
 import pyopencl as cl
 
-from axisfold.planning.limits import DeviceClass, Limits
+from axisfold.planning.device.limits import DeviceClass, Limits
 from axisfold.tensors.storage import VECTOR_BYTES
 
 #: OpenCL limits only the total size of a kernel's parameters, and this many always fit.

@@ -7,7 +7,7 @@ import pyopencl as cl
 
 from axisfold.dialects.shader import Shader, Target
 from axisfold.errors import OutOfMemoryError, UnsupportedError
-from axisfold.planning.limits import MIB
+from axisfold.planning.device.limits import MIB
 from axisfold.runtimes.base import Bytes, Dispatch, Handle
 from axisfold.runtimes.holding_back import Spinner
 from axisfold.runtimes.opencl.failures import translating_errors

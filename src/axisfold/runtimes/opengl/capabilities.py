@@ -3,7 +3,7 @@
 import re
 
 from axisfold.errors import DeviceError
-from axisfold.planning.limits import DeviceClass, Limits
+from axisfold.planning.device.limits import DeviceClass, Limits
 from axisfold.runtimes.opengl.functions import Context, Functions
 from axisfold.tensors.storage import VECTOR_BYTES
 

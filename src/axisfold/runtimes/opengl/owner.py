@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from axisfold.dialects.shader import Shader, Target
 from axisfold.errors import DeviceError
-from axisfold.planning.limits import KIB
+from axisfold.planning.device.limits import KIB
 from axisfold.runtimes.base import Bytes, Dispatch, Handle, Runtime
 from axisfold.tensors.storage import TextureFormat
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import moderngl
 
-from axisfold.planning.limits import MIB
+from axisfold.planning.device.limits import MIB
 from axisfold.runtimes.base import Bytes
 from axisfold.runtimes.opengl.functions import Context, Functions
 from axisfold.tensors.storage import TEXEL_LANES, VECTOR_BYTES, Storage, TextureFormat

@@ -7,7 +7,7 @@ from functools import cache
 import vulkan as vk
 
 from axisfold.errors import DeviceError
-from axisfold.planning.limits import DeviceClass, Limits
+from axisfold.planning.device.limits import DeviceClass, Limits
 from axisfold.runtimes.mesa import quiet_mesa
 from axisfold.runtimes.vulkan.binding import (
     INSTALL_A_DRIVER,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import vulkan as vk
 
 from axisfold.errors import DeviceError
-from axisfold.planning.limits import MIB
+from axisfold.planning.device.limits import MIB
 from axisfold.runtimes.vulkan.binding import NULL, CData, fetch, lib, struct
 
 SMALLEST_SLOT = 256

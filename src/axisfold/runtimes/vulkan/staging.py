@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import vulkan as vk
 
-from axisfold.planning.limits import MIB
+from axisfold.planning.device.limits import MIB
 from axisfold.runtimes.base import Bytes
 from axisfold.runtimes.host_copies import copy_in_parallel
 from axisfold.runtimes.vulkan.barriers import AFTER_COPY, BEFORE_COPY

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Set
 from typing import Any
 
-from axisfold.planning.limits import DeviceClass, Limits
+from axisfold.planning.device.limits import DeviceClass, Limits
 from axisfold.tensors.storage import VECTOR_BYTES
 
 #: wgpu reports no subgroup sizes, but these vendors' hardware has only these. By PCI vendor id.

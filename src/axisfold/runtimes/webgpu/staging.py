@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from wgpu.backends.wgpu_native import ffi, lib
 
 from axisfold.errors import DeviceError
-from axisfold.planning.limits import KIB, MIB
+from axisfold.planning.device.limits import KIB, MIB
 from axisfold.runtimes.base import Bytes
 from axisfold.runtimes.webgpu.commands import Pointer, Queue
 from axisfold.runtimes.webgpu.resources import Texture

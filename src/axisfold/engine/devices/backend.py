@@ -1,0 +1,42 @@
+"""What a device needs of whatever does its work."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from axisfold.engine.devices.counters import Counters
+from axisfold.engine.memory.host import HostData
+from axisfold.engine.memory.pool import Memory
+from axisfold.planning.recipe import Recipe
+from axisfold.runtimes.base import Bytes
+from axisfold.tensors.tensor import Tensor
+
+
+class Executable(Protocol):
+    """A recipe that is ready to run."""
+
+    def run(self, source: Memory, results: Sequence[Memory] | None = None) -> Sequence[Memory]:
+        """Queue it, writing to `results` or else to new memory."""
+
+    def run_on_host(self, source: HostData, results: Sequence[Bytes]) -> None:
+        """Run it from host memory to host memory, holding no more than its windows."""
+
+    def time(self, sources: Sequence[Memory], calls: int, repeats: int) -> list[float]:
+        """The device's seconds for one of `calls` back-to-back runs, `repeats` times."""
+
+
+class Backend(Protocol):
+    """Shared by a device and all its restricted forms. Any thread may call it."""
+
+    counters: Counters
+
+    def upload(self, tensor: Tensor, data: Bytes) -> Memory:
+        """`data` is a buffer's bytes, or texels."""
+
+    def download(self, memory: Memory, tensor: Tensor, into: Bytes, offset: int = 0) -> None: ...
+
+    def prepare(self, recipe: Recipe) -> Executable: ...
+
+    def batch(self) -> AbstractContextManager[None]: ...
+
+    def synchronize(self) -> None: ...

@@ -1,0 +1,102 @@
+"""The `numpy` device, for a machine with no driver at all."""
+
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+
+from axisfold.engine.devices.counters import Counters
+from axisfold.engine.memory.host import HostData, Values, as_bytes, strided_view
+from axisfold.engine.memory.pool import Block, Memory
+from axisfold.engine.numpy.reference import evaluate
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.recipe import Recipe
+from axisfold.runtimes.base import Bytes
+from axisfold.tensors.problem import Problem
+from axisfold.tensors.tensor import Tensor
+
+_UNBOUNDED = 1 << 62
+NUMPY_LIMITS = Limits(
+    workgroup_size=256,
+    binding_bytes=_UNBOUNDED,
+    buffer_bytes=_UNBOUNDED,
+    int64=True,
+    float64=True,
+    texture_2d=_UNBOUNDED,
+    texture_3d=_UNBOUNDED,
+    texture_layers=_UNBOUNDED,
+    device_class="cpu",
+)
+
+
+class NumpyBackend:
+    """Its memory is bytes on the host, laid out as a device's would be."""
+
+    def __init__(self, counters: Counters) -> None:
+        self.counters = counters
+
+    def allocate(self, tensor: Tensor) -> Memory:
+        block = Block(np.empty(tensor.nbytes, np.uint8), nbytes=tensor.nbytes)
+        self.counters.allocated_bytes += block.nbytes
+        return Memory(block, block.nbytes, self._give_back)
+
+    def upload(self, tensor: Tensor, data: Bytes) -> Memory:
+        memory = self.allocate(tensor)
+        memory.block.handle[:] = data
+        self.counters.uploaded_bytes += len(data)
+        return memory
+
+    def download(self, memory: Memory, tensor: Tensor, into: Bytes, offset: int = 0) -> None:
+        into[:] = memory.block.handle[offset : offset + len(into)]
+        self.counters.downloaded_bytes += len(into)
+
+    def prepare(self, recipe: Recipe) -> "_Evaluation":
+        return _Evaluation(self, recipe.problem)
+
+    def batch(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def synchronize(self) -> None:
+        """Nothing is ever queued."""
+
+    def _give_back(self, block: Block) -> None:
+        self.counters.allocated_bytes -= block.nbytes
+
+
+class _Evaluation:
+    def __init__(self, backend: NumpyBackend, problem: Problem) -> None:
+        self._backend, self._problem = backend, problem
+
+    def run(self, source: Memory, results: Sequence[Memory] | None = None) -> Sequence[Memory]:
+        results = results or [self._backend.allocate(tensor) for tensor in self._problem.results]
+        tensor, data = self._problem.source, source.block.handle
+        if tensor.layout:
+            values = tensor.layout.unpack(data.view(tensor.dtype.numpy), tensor.shape)
+        else:
+            values = strided_view(data, tensor)
+        self._evaluate(values, [memory.block.handle for memory in results])
+        return results
+
+    def run_on_host(self, source: HostData, results: Sequence[Bytes]) -> None:
+        self._evaluate(source.values, results)
+
+    def time(self, sources: Sequence[Memory], calls: int, repeats: int) -> list[float]:
+        seconds = []
+        for _ in range(repeats):
+            start = time.perf_counter()
+            for call in range(calls):
+                self.run(sources[call % len(sources)])
+            seconds.append((time.perf_counter() - start) / calls)
+        return seconds
+
+    def _evaluate(self, values: Values, results: Sequence[Bytes]) -> None:
+        problem, source = self._problem, self._problem.source
+        for operation, tensor, into in zip(
+            problem.operations, problem.results, results, strict=True
+        ):
+            result = evaluate(operation, values, source.quant, problem.axes, problem.keepdims)
+            if tensor.layout:
+                into[:] = as_bytes(tensor.layout.pack(result))
+            else:
+                strided_view(into, tensor)[...] = result

@@ -1,0 +1,186 @@
+"""Host data through a device, one window at a time.
+
+The planner already cuts a problem until each pass binds a bounded window of the input, so a
+stream is that recipe, with each window copied in just before its pass.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from axisfold.engine.memory.host import HostData
+from axisfold.engine.memory.pool import Block, Kind, buffer_kind
+from axisfold.engine.run.progress import progress_bar
+from axisfold.engine.run.queue import Queue
+from axisfold.planning.device.limits import KIB, MIB, Limits
+from axisfold.planning.recipe import Pass, Recipe
+from axisfold.planning.space.canonical import Box, Side
+from axisfold.planning.space.jobs import Port, Resource, Window
+from axisfold.runtimes.base import Binding, Bytes, Dispatch
+from axisfold.tensors.axes import dense_strides
+from axisfold.tensors.problem import Problem
+from axisfold.tensors.storage import VECTOR_BYTES, round_up
+
+#: The most of a host array that is on the device at once. Copying it takes about 20 ms, which
+#: dwarfs the cost of a pass.
+WINDOW_BYTES = 64 * MIB
+#: A window that a CPU reads in place costs no memory, and longer passes keep its cores busier.
+IN_PLACE_WINDOWS = 8
+#: Copying a smaller gap along with its neighbours is quicker than starting another copy.
+SKIPPED_GAP_BYTES = 256 * KIB
+
+
+def needs_windows(problem: Problem) -> bool:
+    return max(tensor.nbytes for tensor in (problem.source, *problem.results)) > WINDOW_BYTES
+
+
+def window_limits(limits: Limits, in_place: bool = False) -> Limits:
+    most = WINDOW_BYTES * (IN_PLACE_WINDOWS if in_place else 1)
+    return replace(limits, binding_bytes=min(limits.binding_bytes, most))
+
+
+def stays_in_place(limits: Limits, problem: Problem, source: HostData) -> bool:
+    """Whether no window of the input or the results is ever copied."""
+    return (
+        limits.device_class == "cpu"
+        and source.is_flat
+        and source.stored.ctypes.data % VECTOR_BYTES == 0
+        and all(result.nbytes <= WINDOW_BYTES for result in problem.results)
+    )
+
+
+def in_streaming_order(problem: Problem) -> Problem:
+    """Results larger than a window follow the input's memory order, as NumPy's do.
+
+    In any other, each window of the input would touch every window of the results.
+    """
+    if all(result.nbytes <= WINDOW_BYTES for result in problem.results):
+        return problem
+    steps = [
+        abs(step)
+        for axis, step in enumerate(problem.source.strides)
+        if problem.keepdims or axis not in problem.axes
+    ]
+    order = sorted(range(len(steps)), key=lambda axis: -steps[axis])
+    dense = dense_strides(tuple(problem.result_shape[axis] for axis in order))
+    strides = tuple(dense[order.index(axis)] for axis in range(len(order)))
+    return replace(problem, results=tuple(replace(r, strides=strides) for r in problem.results))
+
+
+def stream(
+    queue: Queue,
+    recipe: Recipe,
+    dispatch: Callable[[int, Sequence[Binding]], Dispatch],
+    source: HostData,
+    results: Sequence[Bytes],
+) -> None:
+    """The caller holds the queue's lock."""
+    with queue.lent() as take, progress_bar(len(recipe.passes), source.stored.nbytes) as advance:
+        windows = _Windows(queue, take, recipe, source, results)
+        for number, each in enumerate(recipe.passes):
+            with ExitStack() as cleanup:
+                queue.run_once([dispatch(number, windows.bind(each, cleanup))])
+                windows.bring_back()
+            advance()
+        windows.bring_back_the_rest()
+
+
+class _Windows:
+    """A buffer for each resource. The input and any large result pass through theirs."""
+
+    def __init__(
+        self,
+        queue: Queue,
+        take: Callable[[Kind], Block],
+        recipe: Recipe,
+        source: HostData,
+        results: Sequence[Bytes],
+    ) -> None:
+        self._queue, self._take, self._source, self._results = queue, take, source, results
+        self._blocks: dict[Resource, Block] = {}
+        self._away: list[tuple[Block, Bytes, int]] = []
+        self._sizes: dict[Resource, int] = {}
+        for each in recipe.passes:
+            for resource, offset, size in each.windows:
+                end = size if self._travels(resource) else offset + size
+                self._sizes[resource] = max(self._sizes.get(resource, 0), end)
+
+    def bind(self, each: Pass, cleanup: ExitStack) -> list[Binding]:
+        bindings = []
+        for (side, port), window in zip(each.job.ports, each.windows, strict=True):
+            if not self._travels(window.resource):
+                block = self._block(window.resource)
+                bindings.append(Binding(block.handle, window.offset, window.size))
+                continue
+            spans = _touched(each.job.box, side, port, window)
+            if window.resource.role == "input":
+                block = self._send_input(window, spans, cleanup)
+            else:
+                block = self._send_result(window, spans)
+            bindings.append(Binding(block.handle, 0, window.size))
+        return bindings
+
+    def bring_back(self) -> None:
+        while self._away:
+            block, part, offset = self._away.pop()
+            self._queue.read(block, part, offset=offset)
+
+    def bring_back_the_rest(self) -> None:
+        for resource, block in self._blocks.items():
+            if resource.role == "result" and not self._travels(resource):
+                self._queue.read(block, self._results[resource.number])
+
+    def _send_input(self, window: Window, spans: Sequence[range], cleanup: ExitStack) -> Block:
+        queue, source = self._queue, self._source
+        if source.is_flat or len(spans) == 1:  # Otherwise this would gather the gaps too.
+            data = source.read(window.offset, window.offset + window.size)
+            if borrowed := queue.borrow(data, window.size):
+                cleanup.callback(queue.runtime.release, borrowed.handle)
+                return borrowed
+        block = self._block(window.resource)
+        if len(spans) == 1:
+            queue.write(block, data)
+        else:
+            for span in spans:
+                part = source.read(span.start, span.stop)
+                queue.write(block, part, offset=span.start - window.offset)
+        return block
+
+    def _send_result(self, window: Window, spans: Sequence[range]) -> Block:
+        """It goes both ways, since other passes' outputs may lie between this one's."""
+        block = self._block(window.resource)
+        for span in spans:
+            part = self._results[window.resource.number][span.start : span.stop]
+            self._queue.write(block, part, offset=span.start - window.offset)
+            self._away.append((block, part, span.start - window.offset))
+        return block
+
+    def _travels(self, resource: Resource) -> bool:
+        if resource.role == "result":
+            return len(self._results[resource.number]) > WINDOW_BYTES
+        return resource.role == "input"
+
+    def _block(self, resource: Resource) -> Block:
+        if resource not in self._blocks:
+            limit = self._queue.runtime.limits.buffer_bytes
+            self._blocks[resource] = self._take(buffer_kind(self._sizes[resource], limit))
+        return self._blocks[resource]
+
+
+def _touched(box: Box, side: Side, port: Port, window: Window) -> Sequence[range]:
+    """The bytes of a window that a pass uses: a few columns of long rows leave wide gaps."""
+    if window.size <= SKIPPED_GAP_BYTES:
+        return [range(window.offset, window.offset + window.size)]
+    size = port.element_bytes
+    first, end = box.span(side)
+    starts, length = [first * size], (end - first) * size
+    moving = ((abs(axis.stride(side).step) * size, axis.extent) for axis in box.axes)
+    for step, extent in sorted(moving, reverse=True):
+        inner = length - step * (extent - 1)
+        if step - inner < SKIPPED_GAP_BYTES:
+            break
+        starts, length = [start + n * step for start in starts for n in range(extent)], inner
+    return [
+        range(start - start % VECTOR_BYTES, round_up(start + length, VECTOR_BYTES))
+        for start in starts
+    ]

@@ -1,0 +1,1 @@
+"""Timing schedules, and keeping the fastest."""

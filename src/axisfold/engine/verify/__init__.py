@@ -1,0 +1,1 @@
+"""Inputs that expose a wrong kernel, and the judging of results."""

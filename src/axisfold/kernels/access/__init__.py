@@ -1,0 +1,1 @@
+"""Loads and stores of one tile."""

@@ -1,0 +1,1 @@
+"""Where a workgroup stands among the others, and how their results meet."""

@@ -1,0 +1,1 @@
+"""What the threads that share a tile of outputs do together."""

@@ -1,0 +1,1 @@
+"""What one thread does: its walk over the tiles, and what it keeps on the way."""

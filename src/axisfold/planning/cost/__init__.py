@@ -1,0 +1,1 @@
+"""How long each schedule would take, and so which to choose."""

@@ -1,0 +1,1 @@
+"""How a job is spread over a device, and the kernel and launch that follow."""

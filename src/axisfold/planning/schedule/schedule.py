@@ -1,0 +1,44 @@
+"""How a job is spread over lanes and workgroups."""
+
+from typing import Literal, NamedTuple
+
+from axisfold.planning.space.tiling import Tiling
+from axisfold.tensors.storage import ceil_div
+
+Strategy = Literal["serial", "workgroup", "subgroup", "split"]
+STRATEGIES: tuple[Strategy, ...] = ("serial", "workgroup", "subgroup", "split")
+
+
+class Schedule(NamedTuple):
+    tile: tuple[int, ...]
+    workgroup_size: int
+    lanes: int  # in a team, which shares a tile of outputs
+    unroll: int  # tiles that a lane loads before it uses the first
+    parts: int  # workgroups that share a tile of outputs
+    subgroups: bool
+
+    @property
+    def strategy(self) -> Strategy:
+        if self.parts > 1:
+            return "split"
+        return "serial" if self.lanes == 1 else "subgroup" if self.subgroups else "workgroup"
+
+    @property
+    def teams(self) -> int:
+        """In one workgroup."""
+        return self.workgroup_size // self.lanes
+
+    @property
+    def spread(self) -> tuple[int, int, int]:
+        """The fields on which the mailbox depends."""
+        return self.workgroup_size, self.lanes, self.parts
+
+    def groups(self, tiling: Tiling) -> int:
+        return ceil_div(tiling.teams, self.teams) * self.parts
+
+    def trips(self, steps: int) -> int:
+        return ceil_div(steps, self.parts * self.lanes * self.unroll)
+
+    def full_trips(self, tiling: Tiling) -> int:
+        """The first trips, in which every lane has a full tile for each of its loads."""
+        return tiling.full_steps // (self.parts * self.lanes * self.unroll)

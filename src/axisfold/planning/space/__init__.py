@@ -1,0 +1,1 @@
+"""The elements to visit: axes, operands, tiles and chunks."""

@@ -1,0 +1,125 @@
+"""Where to cut a job that is too large for one dispatch."""
+
+from dataclasses import replace
+
+from axisfold.errors import UnsupportedError
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.space.canonical import Axis, Side
+from axisfold.planning.space.jobs import Job
+from axisfold.planning.space.partials import MAX_PARTIAL_BYTES, partial_bytes
+from axisfold.reducers.fused import Bundle
+from axisfold.tensors.storage import TEXEL_LANES, VECTOR_BYTES, ceil_div
+
+#: Kernels count in 32 bits, and divide only numbers below 2^31. This also bounds the time that
+#: one dispatch takes, which watchdogs limit.
+MAX_DISPATCH_ELEMENTS = 1 << 30
+MAX_WINDOW_BYTES = 1 << 31
+#: Each piece is planned ahead, in about a millisecond. Streamed, this many are 4 TiB.
+MAX_PIECES = 1 << 16
+#: Cuts at multiples of this keep the vectors of every dtype aligned.
+ALIGNED_CUT = VECTOR_BYTES
+
+
+def fits(job: Job, limits: Limits) -> bool:
+    return _work(job) <= _most_work(limits) and _oversized_side(job, limits) is None
+
+
+def check_piece_count(job: Job, limits: Limits) -> None:
+    nbytes = job.box.size * job.source.element_bytes
+    stored = min(nbytes, job.source.nbytes)  # less, if it is broadcast
+    if max(_work(job) // _most_work(limits), stored // _most_bytes(limits)) > MAX_PIECES:
+        raise UnsupportedError(
+            f"{job.box.size} elements would take more than {MAX_PIECES} dispatches on this "
+            "device; check the shape, or reduce it as a Dask array"
+        )
+
+
+def cut(job: Job, limits: Limits) -> tuple[int, int]:
+    """An axis, and the length of the slices along it that fit or are to be cut further."""
+    side = _oversized_side(job, limits)
+
+    def reach(axis: Axis) -> int:
+        return axis.extent if side is None else abs(axis.stride(side).offset(axis.extent - 1))
+
+    cuttable = [
+        n for n, axis in enumerate(job.box.axes) if axis.extent > _least(axis) and reach(axis)
+    ]
+    if not cuttable:
+        raise _too_small(limits)
+    number = max(cuttable, key=lambda n: reach(job.box.axes[n]))
+    axis = job.box.axes[number]
+    # A later slice may start up to one unit of alignment into its window.
+    slack = replace(
+        limits, binding_bytes=_most_bytes(limits) - limits.offset_alignment - VECTOR_BYTES
+    )
+    short, long = 1, axis.extent
+    while long - short > 1:
+        middle = (short + long) // 2
+        if fits(replace(job, box=job.box.sliced(number, 0, middle)), slack):
+            short = middle
+        else:
+            long = middle
+    return number, _even_length(axis, short)
+
+
+def most_states_merged(job: Job, bundle: Bundle, limits: Limits) -> int:
+    """How many pieces' states for all of the job's outputs can wait in one scratch buffer."""
+    return _states_budget(limits) // partial_bytes(job, bundle)
+
+
+def cut_for_states(job: Job, bundle: Bundle, limits: Limits) -> tuple[int, int]:
+    """A cut across the outputs, for a job that has too many to keep several states for each."""
+    kept = [
+        n for n, axis in enumerate(job.box.axes) if not axis.reduced and axis.extent > _least(axis)
+    ]
+    if not kept:
+        raise _too_small(limits)
+    axis = job.box.axes[kept[-1]]
+    fan_in = 8
+    slices = ceil_div(fan_in * partial_bytes(job, bundle), _states_budget(limits))
+    return kept[-1], _even_length(axis, axis.extent // max(slices, 2))
+
+
+def _even_length(axis: Axis, most: int) -> int:
+    unit = ALIGNED_CUT if most >= ALIGNED_CUT else _least(axis)
+    units = ceil_div(axis.extent, unit)
+    return ceil_div(units, ceil_div(units, max(most // unit, 1))) * unit
+
+
+def _least(axis: Axis) -> int:
+    return TEXEL_LANES if axis.is_packed else 1
+
+
+def _work(job: Job) -> int:
+    return max(job.box.size, job.box.outputs)
+
+
+def _most_work(limits: Limits) -> int:
+    """Even with a lane for each element, the grid stays within its limits."""
+    lanes = limits.groups_per_dimension**3 * min(limits.workgroup_size, 64)
+    return min(MAX_DISPATCH_ELEMENTS, max(lanes // 4, TEXEL_LANES**2))
+
+
+def _most_bytes(limits: Limits) -> int:
+    return min(limits.binding_bytes, MAX_WINDOW_BYTES)
+
+
+def _states_budget(limits: Limits) -> int:
+    return min(MAX_PARTIAL_BYTES, limits.binding_bytes)
+
+
+def _oversized_side(job: Job, limits: Limits) -> Side | None:
+    windows = job.windows(limits.offset_alignment)
+    sides = (
+        side
+        for (side, _), w in zip(job.ports, windows, strict=True)
+        if w.size > _most_bytes(limits)
+    )
+    return next(sides, None)
+
+
+def _too_small(limits: Limits) -> UnsupportedError:
+    return UnsupportedError(
+        f"binding_bytes is {limits.binding_bytes}, too small for even one piece of this "
+        "reduction; raise the limit"
+    )

@@ -1,0 +1,131 @@
+"""Several reducers that share one read of the input."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from axisfold.reducers.accumulators import Origin, Tally
+from axisfold.reducers.base import Folding, Reducer
+from axisfold.reducers.items import Field, Item, State
+from axisfold.reducers.numbers import Number
+from axisfold.reducers.positions import Position
+from axisfold.syntax.expressions import U32, Expr, Type, from_words, to_words
+
+Owner = TypeVar("Owner", Reducer, Tally)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Its state is its reducers' states, end to end. A single reduction is a bundle of one."""
+
+    reducers: tuple[Reducer, ...]
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(field for reducer in self.reducers for field in reducer.fields)
+
+    @cached_property
+    def state_words(self) -> int:
+        return sum(field.type.words for field in self.fields)
+
+    @cached_property
+    def merges_by_operators(self) -> bool:
+        """Whether the subgroup arithmetic built-ins can stand in for `combine`."""
+        return all(field.operator and field.type.words == 1 for field in self.fields)
+
+    @cached_property
+    def positions(self) -> list[Position]:
+        """Its reducers that care where an element is."""
+        return [reducer for reducer in self.reducers if isinstance(reducer, Position)]
+
+    @property
+    def position_type(self) -> Type:
+        return self.positions[0].position_type if self.positions else U32
+
+    @cached_property
+    def neutral(self) -> int | None:
+        first, *rest = (reducer.neutral for reducer in self.reducers)
+        return first if all(each == first for each in rest) else None
+
+    @cached_property
+    def rounds(self) -> bool:
+        """Whether a long chain of combines loses accuracy."""
+        return any(field.type.is_float for field in self.fields)
+
+    @cached_property
+    def element_cost(self) -> float:
+        return self.folding().element_cost
+
+    @cached_property
+    def combine_cost(self) -> float:
+        return sum(reducer.combine_cost for reducer in self.reducers)
+
+    @cached_property
+    def finish_cost(self) -> float:
+        return sum(reducer.finish_cost for reducer in self.reducers)
+
+    def tally(self, in_order: bool) -> Tally:
+        return Tallies([reducer.tally(in_order) for reducer in self.reducers])
+
+    def folding(self) -> Tally:
+        """A tally that is the state itself, and so has no capacity to exceed."""
+        return Tallies([Folding(reducer) for reducer in self.reducers])
+
+    def identity(self) -> State:
+        return tuple(part for reducer in self.reducers for part in reducer.identity())
+
+    def fold(self, items: Sequence[Item]) -> State:
+        return tuple(part for reducer in self.reducers for part in reducer.fold(items))
+
+    def combine(self, a: State, b: State) -> State:
+        shares = _shares(self.reducers)
+        return tuple(part for reducer, own in shares for part in reducer.combine(a[own], b[own]))
+
+    def finish(self, state: State, position: int) -> Number:
+        reducer, own = list(_shares(self.reducers))[position]
+        return reducer.finish(state[own]).cast(reducer.result)
+
+    def to_words(self, state: State) -> list[Expr]:
+        return [word for part in state for word in to_words(part)]
+
+    def from_words(self, words: Sequence[Expr]) -> State:
+        remaining = iter(words)
+        return tuple(
+            from_words([next(remaining) for _ in range(field.type.words)], field.type)
+            for field in self.fields
+        )
+
+
+class Tallies(Tally):
+    """A bundle's tallies, end to end."""
+
+    def __init__(self, tallies: Sequence[Tally]) -> None:
+        self._tallies = tallies
+        self.capacity = min(each.capacity for each in tallies)
+        self.element_cost = sum(each.element_cost for each in tallies)
+        self.add_cost = sum(each.add_cost for each in tallies)
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(field for each in self._tallies for field in each.fields)
+
+    def empty(self) -> State:
+        return tuple(part for each in self._tallies for part in each.empty())
+
+    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+        return tuple(
+            part
+            for each, own in _shares(self._tallies)
+            for part in each.add(tally and tally[own], items, seen)
+        )
+
+    def settle(self, tally: State, origin: Origin | None = None) -> State:
+        shares = _shares(self._tallies)
+        return tuple(part for each, own in shares for part in each.settle(tally[own], origin))
+
+
+def _shares(owners: Sequence[Owner]) -> Iterator[tuple[Owner, slice]]:
+    start = 0
+    for owner in owners:
+        yield owner, slice(start, start := start + len(owner.fields))

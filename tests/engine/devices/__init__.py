@@ -1,0 +1,1 @@
+"""Devices across processes."""

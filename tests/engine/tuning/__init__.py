@@ -1,0 +1,1 @@
+"""Tuning and its cache."""
