@@ -32,7 +32,7 @@ from axisfold.tensors.tensor import Tensor
 FIXED = (
     "workgroup_sizes",
     "units",
-    "resident_lanes",
+    "resident_threads",
     "resident_groups",
     "registers",
     "simd_width",
@@ -105,8 +105,8 @@ def _measured(workload: Workload, rows: list[list], limits: Limits) -> tuple[Dem
     demands, times = [], []
     for tile, rests in by_tile.items():
         *options, microseconds = map(np.array, zip(*rests, strict=True))
-        bundle, tiling = recipe.passes[0].structure.bundle, Tiling(recipe.leading, tile)
-        demands.append(demands_of(tiling, Options(*options), bundle, limits, DISCRETE))
+        reducers, tiling = recipe.passes[0].spec.reducers, Tiling(recipe.leading, tile)
+        demands.append(demands_of(tiling, Options(*options), reducers, limits, DISCRETE))
         times.append(microseconds)
     return _joined(demands), np.concatenate(times)
 

@@ -96,14 +96,14 @@ class Sweeper:
         bound = SAMPLED_WITHIN * best[0].microseconds
         kinds = collections.defaultdict(list)
         for each in itertools.takewhile(lambda each: each.microseconds < bound, ranked):
-            tile, size, lanes, *_ = each.schedule
-            kinds[tile, size, lanes, each.schedule.strategy].append(each)
+            tile, size, threads, *_ = each.schedule
+            kinds[tile, size, threads, each.schedule.strategy].append(each)
         rest = [each for kind in kinds.values() for each in kind[:PLACES_FOR_EACH_KIND]]
         rest.sort(key=lambda each: each.microseconds**PICKINESS * generator.expovariate(1))
         return list(dict.fromkeys(each.schedule for each in best + rest))[:count]
 
     def compile(self, recipe: Recipe) -> list[tuple[Any, bytes]]:
-        kernels = [(generate(each.structure, self.runtime.target), each) for each in recipe.passes]
+        kernels = [(generate(each.spec, self.runtime.target), each) for each in recipe.passes]
         return [(self.queue.program(k.shader), k.arguments(each)) for k, each in kernels]
 
     def places(self, tensor: Tensor, role: str, turns: int) -> list[tuple[Any, int]]:
@@ -126,8 +126,8 @@ class Sweeper:
                 for (role, number), offset, size in each.windows:
                     handle, start = places.get(role) or (self.scratch[number], 0)
                     bindings.append(Binding(handle, start + offset, size))
-                if each.mailbox_bytes:
-                    bindings.append(Binding(self.queue.mailbox(), 0, each.mailbox_bytes))
+                if each.workspace_bytes:
+                    bindings.append(Binding(self.queue.workspace(), 0, each.workspace_bytes))
                 dispatches.append(Dispatch(program, tuple(bindings), arguments, each.groups))
         return round(1e6 * min(self.runtime.time(dispatches, 3)) / calls, 3)
 

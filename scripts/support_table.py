@@ -34,7 +34,7 @@ INPUTS = {name: Tensor.whole(SHAPE, dtype) for name, dtype in DTYPES.items()} | 
 def kernels(function: str, source: Tensor, float64: bool) -> list[Program]:
     limits = replace(Limits(), float64=float64)
     recipe = plan_recipe(pose_problem([function], source, None, limits), limits)
-    return [build_kernel(each.structure) for each in recipe.passes]
+    return [build_kernel(each.spec) for each in recipe.passes]
 
 
 def serves(function: str, source: Tensor, target: str, float64: bool) -> bool:

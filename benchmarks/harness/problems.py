@@ -7,7 +7,7 @@ import random
 
 from axisfold.cli.benchmarking.workloads import Workload
 from axisfold.tensors.dtypes import DTYPES
-from axisfold.tensors.storage import TEXEL_LANES, ceil_div
+from axisfold.tensors.storage import TEXEL_COMPONENTS, ceil_div
 
 OPS = ("sum", "mean", "min", "max", "argmax", "var")
 NARROW_DTYPES = tuple(name for name, dtype in DTYPES.items() if dtype.bits <= 32 and name != "bool")
@@ -60,7 +60,7 @@ def random_relative(workload: Workload, seed: int) -> Workload:
     def moved(extent: int) -> int:
         unit = math.gcd(extent, 4 if extent < 100 else 32)
         others = round(extent * RELATIVE_SPREAD ** generator.uniform(-1, 1) / unit)
-        return extent if extent <= TEXEL_LANES else max(others, 1) * unit
+        return extent if extent <= TEXEL_COMPONENTS else max(others, 1) * unit
 
     while True:
         shape = tuple(map(moved, workload.shape))

@@ -64,12 +64,12 @@ def test_a_forced_strategy_is_used_or_refused(device, strategy):
         assert (plan().scratch_bytes > 0) == (strategy == "split")
 
 
-def test_serial_is_refused_where_one_lane_would_run_too_long():
+def test_serial_is_refused_where_one_thread_would_run_too_long():
     with pytest.raises(af.UnsupportedError, match="serial"):
         baseline_plan((30_000_000,), 0, strategy="serial")
 
 
-def test_only_lanes_that_combine_need_shared_memory():
+def test_only_threads_that_combine_need_shared_memory():
     assert baseline_plan((37, 1031), 1, strategy="serial").passes[0].shared_bytes == 0
     assert baseline_plan((37, 1031), 1, strategy="workgroup").passes[0].shared_bytes > 0
 

@@ -1,4 +1,4 @@
-"""A broad sample of generated shaders: every reducer, dtype, layout and way of joining lanes."""
+"""A broad sample of generated shaders: every reducer, dtype, layout and way of joining threads."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from axisfold.dialects.generate import generate
 from axisfold.planning.device.fitting import pose_problem
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.planner import plan_recipe
-from axisfold.planning.schedule.workspace import MAILBOX_BYTES
+from axisfold.planning.schedule.workspace import WORKSPACE_BYTES
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
 from axisfold.tensors.quant import Quant
@@ -51,7 +51,7 @@ def sample(target: str, stride: int) -> dict[str, str]:
             problem = pose_problem(names, source, axis, limits, **options)
             for each in plan_recipe(problem, limits, strategy).passes:
                 label = f"{op} of {source} over {axis}, {options}, {strategy}"
-                shaders[generate(each.structure, target).shader.text] = label
+                shaders[generate(each.spec, target).shader.text] = label
     return shaders | _merging_in_one_pass(target)
 
 
@@ -61,10 +61,10 @@ def _merging_in_one_pass(target: str) -> dict[str, str]:
     for op, shape, limits in itertools.product(
         ("max", "var"), ((1 << 22, 1), (1 << 17, 32)), (_PLAIN, _ARITHMETIC)
     ):
-        limits = replace(limits, device_class="discrete", mailbox_bytes=MAILBOX_BYTES)
+        limits = replace(limits, device_class="discrete", workspace_bytes=WORKSPACE_BYTES)
         problem = pose_problem([op], Tensor.whole(shape, as_dtype("float32")), 0, limits)
         for each in plan_recipe(problem, limits).passes:
-            shaders[generate(each.structure, target).shader.text] = f"{op} of {shape}, in one pass"
+            shaders[generate(each.spec, target).shader.text] = f"{op} of {shape}, in one pass"
     return shaders
 
 
@@ -83,7 +83,7 @@ def _calls(target: str, stride: int) -> Iterator[tuple]:
         yield on_buffer(op, "float32", options)
     for op, dtype in zip(QUANTIZED_OPS, itertools.cycle(QUANTIZED_DTYPES)):
         yield on_buffer(op, dtype, {}, Quant(0.5, 3))
-    lanes, axes = itertools.cycle(TEXEL_DTYPES), itertools.cycle(PACKED_AXES)
+    components, axes = itertools.cycle(TEXEL_DTYPES), itertools.cycle(PACKED_AXES)
     for layout, op in itertools.product(LAYOUTS, ("max", "mean")):
-        source = Tensor.whole((29, 65, 3), as_dtype(next(lanes)), as_layout(layout))
+        source = Tensor.whole((29, 65, 3), as_dtype(next(components)), as_layout(layout))
         yield op, source, next(axes), {"keepdims": True}

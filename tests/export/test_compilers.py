@@ -7,11 +7,11 @@ import pytest
 from export.shaders import sample
 from support.machine import find_program
 
-#: The quick run takes two dtypes of each reducer, and one way of joining lanes for each.
+#: The quick run takes two dtypes of each reducer, and one way of joining threads for each.
 QUICK_STRIDE = 7
 #: SPIR-V takes two processes a shader, so it is made of one in this many.
 SPIRV_STRIDE = 3
-CONSTRUCTS = ("subgroupShuffleXor", "subgroupAdd", "atomicOr", "textureStore", "vec2u", "mailbox")
+CONSTRUCTS = ("subgroupShuffleXor", "subgroupAdd", "atomicOr", "textureStore", "vec2u", "workspace")
 
 COMPILE_ALL = """async (texts) => {
     const adapter = await navigator.gpu.requestAdapter();
@@ -37,9 +37,9 @@ def test_chromium_has_no_complaint_about_the_wgsl(site, long):
     assert not rejected, f"{len(rejected)} of {len(shaders)}: {list(rejected.items())[:3]}"
 
 
-def test_chromium_would_complain_of_a_barrier_that_some_lanes_skip(site):
-    text = """@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) lane: u32) {
-        if (lane > 3u) { return; }
+def test_chromium_would_complain_of_a_barrier_that_some_threads_skip(site):
+    text = """@compute @workgroup_size(8) fn main(@builtin(local_invocation_index) thread: u32) {
+        if (thread > 3u) { return; }
         workgroupBarrier();
     }"""
     (complaints,) = site.page.evaluate(COMPILE_ALL, [text])

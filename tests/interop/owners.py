@@ -29,11 +29,11 @@ class Wgpu:
     def texture(self, texels, kind="2d", normalized=False, usage="TEXTURE_BINDING", format=None):
         """`texels` has shape (z, y, x, channels)."""
         z, y, x, channels = texels.shape
-        lane = f"{8 * texels.itemsize}{'unorm' if normalized else _KINDS[texels.dtype.kind]}"
+        component = f"{8 * texels.itemsize}{'unorm' if normalized else _KINDS[texels.dtype.kind]}"
         texture = self.device.create_texture(
             size=(x, y, z),
             dimension="3d" if kind == "3d" else "2d",
-            format=format or _CHANNELS[channels] + lane,
+            format=format or _CHANNELS[channels] + component,
             usage=f"{usage}|COPY_DST",
         )
         rows = {"bytes_per_row": texels[0, 0].nbytes, "rows_per_image": y}
@@ -76,8 +76,8 @@ class ModernGl:
             "3d": (self.context.texture3d, (x, y, z)),
             "array": (self.context.texture_array, (x, y, z)),
         }[kind]
-        lane = "f1" if normalized else f"{texels.dtype.kind}{texels.itemsize}"
-        return make(size, channels, texels.tobytes(), dtype=lane)
+        component = "f1" if normalized else f"{texels.dtype.kind}{texels.itemsize}"
+        return make(size, channels, texels.tobytes(), dtype=component)
 
     def read(self, buffer) -> bytes:
         return buffer.read()

@@ -7,11 +7,11 @@ import pytest
 from axisfold.planning.device.fitting import pose_problem
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.planner import plan_recipe
-from axisfold.planning.schedule.workspace import MAILBOX_BYTES
+from axisfold.planning.schedule.workspace import WORKSPACE_BYTES
 from axisfold.tensors.dtypes import FLOAT32
 from axisfold.tensors.tensor import Tensor
 
-LARGE_GPU = Limits(workgroup_size=1024, device_class="discrete", mailbox_bytes=MAILBOX_BYTES)
+LARGE_GPU = Limits(workgroup_size=1024, device_class="discrete", workspace_bytes=WORKSPACE_BYTES)
 LIMITS = {
     "gpu": dataclasses.replace(
         LARGE_GPU, subgroup_arithmetic=True, subgroup_shuffle=True, subgroup_sizes=(32, 32)
@@ -25,5 +25,5 @@ LIMITS = {
 def test_a_thousand_row_sums_need_few_programs(limits):
     shapes = [shape for n in range(1, 513) for shape in ((n, 384), (64, n))]
     problems = (pose_problem(["sum"], Tensor.whole(each, FLOAT32), 1, limits) for each in shapes)
-    structures = {step.structure for each in problems for step in plan_recipe(each, limits).passes}
-    assert len(structures) <= 40
+    specs = {step.spec for each in problems for step in plan_recipe(each, limits).passes}
+    assert len(specs) <= 40

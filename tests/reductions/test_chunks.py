@@ -1,4 +1,4 @@
-"""Arrays larger than one binding, which are reduced in pieces whose states merge."""
+"""Arrays larger than one binding, which are reduced in chunks whose states merge."""
 
 import os
 
@@ -16,7 +16,7 @@ SMALL_BINDING = {"binding_bytes": 16384}
 WALKS = [((30_011,), 0), ((3, 9001), 1), ((3001, 7), 0), ((700, 33), 1), ((5, 9, 701), (0, 2))]
 
 
-def check_in_pieces(device, *arguments, **settings):
+def check_in_chunks(device, *arguments, **settings):
     before = device.counters.dispatches
     if check(device, *arguments, limits=SMALL_BINDING, **settings) is not None:
         assert device.counters.dispatches > before + 1
@@ -25,12 +25,12 @@ def check_in_pieces(device, *arguments, **settings):
 @sweep(7, slow=2, op=OPS, walk=WALKS, resident=(False, True))
 def test_every_function(device, op, walk, resident):
     for values in ("ordinary", "special"):
-        check_in_pieces(device, op, *walk, values=values, resident=resident)
+        check_in_chunks(device, op, *walk, values=values, resident=resident)
 
 
 @sweep(4, op=ARG_OPS, last=(False, True), view=(None, *STRIDED_VIEWS), walk=WALKS[::2])
-def test_ties_across_pieces_go_by_the_global_index(device, op, last, view, walk):
-    check_in_pieces(device, op, *walk, values="ties", last=last, view=view, resident=True)
+def test_ties_across_chunks_go_by_the_global_index(device, op, last, view, walk):
+    check_in_chunks(device, op, *walk, values="ties", last=last, view=view, resident=True)
 
 
 def test_a_winner_on_either_side_of_every_cut(device):
@@ -42,7 +42,7 @@ def test_a_winner_on_either_side_of_every_cut(device):
 
 @sweep(3, of=("float32", "float16", "int8", "int64"), strategy=STRATEGIES, walk=WALKS)
 def test_dtypes_and_strategies(device, of, strategy, walk):
-    check_in_pieces(device, "sum", *walk, of=of, strategy=strategy)
+    check_in_chunks(device, "sum", *walk, of=of, strategy=strategy)
 
 
 @sweep(
@@ -52,22 +52,22 @@ def test_dtypes_and_strategies(device, of, strategy, walk):
     walk=[((3, 20_001), 0), ((20_001, 3), 1)],
 )
 def test_a_result_larger_than_a_binding(device, op, of, walk):
-    check_in_pieces(device, op, *walk, of=of)
+    check_in_chunks(device, op, *walk, of=of)
 
 
 @sweep(2, layout=("tflite-buffer", "tflite-phwc4"), axes=[(1, 2), (3,), None], op=("sum", "argmax"))
 def test_packed_buffers(device, layout, axes, op):
-    check_in_pieces(device, op, (2, 30, 31, 10), axes, layout=layout)
+    check_in_chunks(device, op, (2, 30, 31, 10), axes, layout=layout)
 
 
 @sweep(1, walk=WALKS)
 def test_stats(device, walk):
-    check_in_pieces(device, ("min", "argmax", "var"), *walk, values="offset")
+    check_in_chunks(device, ("min", "argmax", "var"), *walk, values="offset")
 
 
 @sweep(1, op=("mean", "max"), walk=WALKS)
 def test_quantized(device, op, walk):
-    check_in_pieces(device, op, *walk, of="int16", quant=(0.5, 3), out_quant=(0.7, -4))
+    check_in_chunks(device, op, *walk, of="int16", quant=(0.5, 3), out_quant=(0.7, -4))
 
 
 def huge_ones(device, count, dtype):

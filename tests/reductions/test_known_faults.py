@@ -107,7 +107,7 @@ def quantized_saturation(gives):
     gives(127, "sum", np.full((1, 128), 2, np.int8), quant=(1, 0))
 
 
-def idle_lanes_at_a_barrier(gives):
+def idle_threads_at_a_barrier(gives):
     for rows in range(1, 6):
         gives([384] * rows, "sum", np.ones((rows, 384), np.float32), 1)
 
@@ -158,7 +158,7 @@ BUFFER_FAULTS = by_name(
     *(nan_propagates, start_value_leaks, logsumexp_at_the_extremes, ties, winner_on_a_seam),
     *(kept_axis_between_reduced_ones, empty, no_axes_and_the_op_still_applies),
     *(integers_through_floats, thirty_two_bit_wrap, quantized_saturation),
-    *(idle_lanes_at_a_barrier, over_65535_groups, small_workgroup_limit),
+    *(idle_threads_at_a_barrier, over_65535_groups, small_workgroup_limit),
 )
 PACKED_FAULTS = by_name(
     infinity_in_a_texel, dirty_padding, padding_wins, packed_axis_among_two, rank_changes
@@ -189,10 +189,10 @@ def assert_no_cliff(**where):
         af.plan("mean", (1, rows, 36864), "float32", 1, **where) for rows in (128, 129)
     )
     assert (after.strategy, len(after.passes)) == (before.strategy, len(before.passes))
-    lanes = [
+    threads = [
         np.prod(plan.passes[0].groups + plan.passes[0].workgroup_size) for plan in (before, after)
     ]
-    assert 0.5 <= lanes[1] / lanes[0] <= 2
+    assert 0.5 <= threads[1] / threads[0] <= 2
 
 
 def test_no_heuristic_cliff_on_a_device(device):

@@ -55,7 +55,7 @@ def test_random_cases(device, seed):
 
 
 @sweep(3, slow=1, last=(False, True), of=("float16", "int8"), kind=("trips", "merging"))
-def test_a_lane_finds_the_position_of_its_best_element(device, last, of, kind):
+def test_a_thread_finds_the_position_of_its_best_element(device, last, of, kind):
     x = np.zeros((300, 2, 64), of)
     x[[17, 17, 299], 0, [3, 60, 63]] = 1
     options = {"axis": (0, 2), "last": last, "schedule": kind}
@@ -68,7 +68,7 @@ def test_positions_across_the_levels_of_a_sum(device, of):
 
 
 @sweep(2, slow=1, count=(128, 129, 4000))
-def test_variance_when_a_lanes_pivot_is_an_outlier(device, count):
+def test_variance_when_a_threads_pivot_is_an_outlier(device, count):
     """Equal offsets round the same way every time, which is the worst that can happen."""
     x = np.zeros((count, 1000), np.float32)
     x[0] = np.random.default_rng(0).uniform(1, 2, 1000)
@@ -84,7 +84,7 @@ def test_the_longest_sums_that_fit_in_a_word(device, op, of, extra):
     check(device, op, x, 1)
 
 
-def test_the_mailbox_is_empty_again_for_the_next_call(device):
+def test_the_workspace_is_empty_again_for_the_next_call(device):
     rng = np.random.default_rng(0)
     x, y = rng.standard_normal((2, 9001, 12), np.float32)
     with large_job(device, "merging several") as merging:
@@ -97,22 +97,22 @@ def test_the_mailbox_is_empty_again_for_the_next_call(device):
     backend = device.hardware.backend
     left = np.ones(1 << 20, np.uint8)
     with backend.lock:
-        backend.runtime.read(backend.mailbox(), left)
+        backend.runtime.read(backend.workspace(), left)
     assert not left.any()
 
 
 @pytest.mark.runtime("webgpu")
 @pytest.mark.parametrize("target", TARGETS)
-def test_a_bundle_gets_a_second_pass_and_no_mailbox(target, tmp_path):
+def test_a_bundle_gets_a_second_pass_and_no_workspace(target, tmp_path):
     discrete = as_discrete(af.device("webgpu"))
     plan = af.plan("sum", (1 << 21,), "float32", device=discrete)
     assert (plan.strategy, len(plan.passes)) == ("split", 1)
     assert plan.scratch_bytes > 0
     (source,) = plan.sources(target)
-    assert "Binding 2, mailbox" in source
+    assert "Binding 2, workspace" in source
 
     manifest = plan.export(tmp_path, target).read_text()
-    assert "mailbox" not in manifest
+    assert "workspace" not in manifest
     first, _ = json.loads(manifest)["dispatches"]
     if target != "opencl":  # which has no subgroups, and so is planned anew
         assert tuple(first["groups"]) == plan.passes[0].groups
@@ -128,7 +128,7 @@ def test_a_split_that_is_asked_for_has_two_passes():
 @pytest.mark.parametrize("op", ["sum", "argmax", "var"])
 @pytest.mark.parametrize("walk", [((600_001,), 0), ((9_000_001,), 0), ((70_001, 130), 0)])
 def test_no_race_changes_a_bit_in_many_merges(device, op, walk):
-    if not device.limits.mailbox_bytes:
+    if not device.limits.workspace_bytes:
         pytest.skip("only a discrete GPU runs enough workgroups at once")
     shape, axis = walk
     values = np.random.default_rng(0).standard_normal((2, *shape), np.float32)

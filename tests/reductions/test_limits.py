@@ -39,5 +39,5 @@ def test_without_subgroups(device, op, strategy, walk):
     check(device, op, *walk, strategy=strategy, limits={"subgroups": False})
 
 
-def test_merges_come_to_an_end_with_one_lane_a_group(device):
+def test_merges_come_to_an_end_with_one_thread_a_group(device):
     check(device, op="std", data=(32, 127), axis=None, of="uint32", limits={"workgroup_size": 1})

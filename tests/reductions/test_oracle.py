@@ -41,6 +41,6 @@ def test_a_quantized_result_may_be_a_step_off_only_at_a_tie():
     assert (answer.low.tolist(), answer.high.tolist()) == ([1, 2], [2, 2])
 
 
-def test_padding_fills_the_lanes_past_the_packed_axis():
+def test_padding_fills_the_components_past_the_packed_axis():
     texels = pack(np.arange(5).reshape(5, 1, 1), "executorch-channels", padding=-1)
     assert texels.tolist() == [[[[0, 1, 2, 3]]], [[[4, -1, -1, -1]]]]

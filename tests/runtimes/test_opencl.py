@@ -62,7 +62,7 @@ def test_buffer_round_trip_in_chunks(runtime, monkeypatch, length, offset):
     check_buffer_round_trip(runtime, length, offset)
 
 
-@pytest.mark.parametrize("format", TEXTURE_FORMATS, ids=lambda f: f"{f.storage.name}-{f.lane}")
+@pytest.mark.parametrize("format", TEXTURE_FORMATS, ids=lambda f: f"{f.storage.name}-{f.component}")
 def test_texture_round_trip(runtime, format):
     if format.storage is Storage.TEXTURE_3D and not runtime.limits.texture_3d:
         pytest.skip("this device cannot write 3D images")

@@ -62,7 +62,7 @@ def test_copies_of_many_chunks(runtime, monkeypatch):
     check_buffer_round_trip(runtime, 100_003, 32)
 
 
-@pytest.mark.parametrize("format", TEXTURE_FORMATS, ids=lambda f: f"{f.storage.name}-{f.lane}")
+@pytest.mark.parametrize("format", TEXTURE_FORMATS, ids=lambda f: f"{f.storage.name}-{f.component}")
 def test_textures_keep_their_bits(runtime, format):
     check_texture_round_trip(runtime, format)
 

@@ -57,7 +57,7 @@ def test_copies_of_any_length(runtime, length, offset):
     check_buffer_round_trip(runtime, length, offset)
 
 
-@pytest.mark.parametrize("format", TEXTURE_FORMATS, ids=lambda f: f"{f.storage.name}-{f.lane}")
+@pytest.mark.parametrize("format", TEXTURE_FORMATS, ids=lambda f: f"{f.storage.name}-{f.component}")
 def test_textures_keep_their_bits(runtime, format):
     check_texture_round_trip(runtime, format)
 
@@ -67,7 +67,7 @@ def test_copies_of_many_chunks(runtime, monkeypatch, chunk_bytes):
     monkeypatch.setattr("axisfold.runtimes.vulkan.staging.CHUNK_BYTES", chunk_bytes)
     check_buffer_round_trip(runtime, 10_007, 32)
     for format in TEXTURE_FORMATS:
-        if format.lane is FLOAT32:
+        if format.component is FLOAT32:
             check_texture_round_trip(runtime, format)
 
 

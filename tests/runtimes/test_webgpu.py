@@ -64,7 +64,7 @@ def test_buffer_round_trip_in_chunks(chunking_runtime, length):
     check_buffer_round_trip(chunking_runtime, length, 16)
 
 
-@pytest.mark.parametrize("format", TEXTURE_FORMATS, ids=lambda f: f"{f.storage.name}-{f.lane}")
+@pytest.mark.parametrize("format", TEXTURE_FORMATS, ids=lambda f: f"{f.storage.name}-{f.component}")
 def test_texture_round_trip(runtime, format):
     check_texture_round_trip(runtime, format)
 

@@ -60,8 +60,8 @@ def _check(
     ops = (op,) if isinstance(op, str) else op
     if limits:
         device = device.restricted(**limits)
-    has_one_lane = device.limits.workgroup_size == 1 and strategy in ("workgroup", "subgroup")
-    if has_one_lane or (strategy == "subgroup" and not device.limits.subgroups):
+    has_one_thread = device.limits.workgroup_size == 1 and strategy in ("workgroup", "subgroup")
+    if has_one_thread or (strategy == "subgroup" and not device.limits.subgroups):
         strategy = None
     x = make_values(values, ops, data, axis, of, quant, seed) if isinstance(data, tuple) else data
     filler = poison(x.dtype, ops[0])

@@ -23,15 +23,15 @@ def holds(layout: str, shape, dtype) -> bool:
 
 
 def pack(values: np.ndarray, layout: str, padding=0) -> np.ndarray:
-    """`values` as (z, y, x, 4), with `padding` in the lanes past the end of the packed axis."""
-    x, y, z, lane = np.broadcast_arrays(*_places(layout, values.shape))
+    """`values` as (z, y, x, 4), with `padding` in the components past the packed axis's end."""
+    x, y, z, component = np.broadcast_arrays(*_places(layout, values.shape))
     texels = np.full((z.max() + 1, y.max() + 1, x.max() + 1, 4), padding, values.dtype)
-    texels[z, y, x, lane] = values
+    texels[z, y, x, component] = values
     return texels
 
 
 def _places(layout, shape):
-    """The x, y, z and lane of every element."""
+    """The x, y, z and component of every element."""
     if layout in EXECUTORCH:
         names = "nchw"[-len(shape) :]
     else:

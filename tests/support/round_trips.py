@@ -5,16 +5,16 @@ import numpy as np
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.storage import Storage, TextureFormat, padded_bytes
 
-LANES = ("float32", "float16", "int8", "int16", "int32", "uint8", "uint16", "uint32")
+COMPONENTS = ("float32", "float16", "int8", "int16", "int32", "uint8", "uint16", "uint32")
 TEXTURE_SIZES = {
     Storage.TEXTURE_2D: (5, 7, 1),
     Storage.TEXTURE_3D: (5, 7, 3),
     Storage.TEXTURE_ARRAY: (5, 7, 3),
 }
 TEXTURE_FORMATS = [
-    TextureFormat(storage, as_dtype(lane), size)
+    TextureFormat(storage, as_dtype(component), size)
     for storage, size in TEXTURE_SIZES.items()
-    for lane in LANES
+    for component in COMPONENTS
 ]
 
 
@@ -43,8 +43,8 @@ def check_buffer_round_trip(runtime, length: int, offset: int) -> None:
 
 def check_texture_round_trip(runtime, format: TextureFormat) -> None:
     data = random_bytes(format.nbytes)
-    if format.lane.is_float:  # a driver may quieten a signalling NaN
-        values = data.view(format.lane.numpy)
+    if format.component.is_float:  # a driver may quieten a signalling NaN
+        values = data.view(format.component.numpy)
         values[np.isnan(values)] = np.nan
     data.flags.writeable = False
     texture = runtime.allocate_texture(format)

@@ -11,20 +11,20 @@ import pytest
 from axisfold.engine.devices.device import Device
 from axisfold.planning.cost.choice import candidates
 from axisfold.planning.planner import Planner
-from axisfold.planning.schedule.spec import structure_of
-from axisfold.planning.schedule.workspace import MAILBOX_BYTES
+from axisfold.planning.schedule.spec import kernel_spec
+from axisfold.planning.schedule.workspace import WORKSPACE_BYTES
 from axisfold.planning.space import tiling
 
-#: Each takes a schedule and the structure of its kernel.
+#: Each takes a schedule and its kernel's spec.
 KINDS = {
-    "any": lambda schedule, structure: True,
-    "merging": lambda schedule, structure: structure.letters > 0,
-    "merging several": lambda schedule, structure: structure.letters > 1,
-    "merging folded": lambda schedule, structure: structure.letters > 0 and structure.folded,
-    "trips": lambda schedule, structure: all(structure.trip_layout or [False]),
-    "levels": lambda schedule, structure: structure.levels > 1,
-    "odd teams": lambda schedule, structure: schedule.teams.bit_count() > 1,
-    "serial": lambda schedule, structure: schedule.strategy == "serial",
+    "any": lambda schedule, spec: True,
+    "merging": lambda schedule, spec: spec.collected > 0,
+    "merging several": lambda schedule, spec: spec.collected > 1,
+    "merging folded": lambda schedule, spec: spec.collected > 0 and spec.folded,
+    "trips": lambda schedule, spec: all(spec.trip_layout or [False]),
+    "levels": lambda schedule, spec: spec.levels > 1,
+    "odd teams": lambda schedule, spec: schedule.teams.bit_count() > 1,
+    "serial": lambda schedule, spec: schedule.strategy == "serial",
 }
 #: The choice is among the first so many of its kind.
 CHOICES = 60
@@ -41,27 +41,29 @@ def large_job(device, kind, seed=0):
     def chosen(planner, job, strategy):
         if job.source.resource.role != "input":
             return usual(planner, job, strategy)
-        ranked = (each.schedule for each in candidates(job, planner.bundle, planner.limits))
-        fitting = (each for each in ranked if KINDS[kind](each, _structure(planner, job, each)))
+        ranked = (each.schedule for each in candidates(job, planner.reducers, planner.limits))
+        fitting = (each for each in ranked if KINDS[kind](each, _spec(planner, job, each)))
         found = list(itertools.islice(fitting, CHOICES))
         assert found, f"no schedule is of the kind {kind!r}"
         return random.Random(seed).choice(found)
 
     discrete = as_discrete(device)
-    if kind.startswith("merging") and not discrete.limits.mailbox_bytes:
+    if kind.startswith("merging") and not discrete.limits.workspace_bytes:
         pytest.skip("Oclgrind runs OpenCL's merging kernels where there is no GPU")
     every_job_is_large = mock.patch.object(tiling, "LARGE_BYTES", 0)
     with every_job_is_large, mock.patch.object(Planner, "cheapest", chosen):
         yield discrete
 
 
-def _structure(planner, job, schedule):
-    return structure_of(tiling.Tiling(job, schedule.tile), schedule, planner.bundle, planner.limits)
+def _spec(planner, job, schedule):
+    return kernel_spec(
+        tiling.Tiling(job, schedule.tile), schedule, planner.reducers, planner.limits
+    )
 
 
 def as_discrete(device):
     """The device, planned for as a discrete GPU, with plans of its own."""
     # PoCL takes minutes to compile a barrier behind a branch, and no CPU is ever asked to.
-    has_mailbox = device.is_gpu or device.api != "opencl" or "Oclgrind" in device.description
-    changes = {"device_class": "discrete", "mailbox_bytes": MAILBOX_BYTES * has_mailbox}
+    has_workspace = device.is_gpu or device.api != "opencl" or "Oclgrind" in device.description
+    changes = {"device_class": "discrete", "workspace_bytes": WORKSPACE_BYTES * has_workspace}
     return Device(device.hardware, dataclasses.replace(device.limits, **changes), device.profile)

@@ -16,7 +16,7 @@ from axisfold.errors import InvalidValueError, LayoutError
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.layouts import BUFFER
 from axisfold.tensors.quant import Quant
-from axisfold.tensors.storage import TEXEL_LANES, VECTOR_BYTES
+from axisfold.tensors.storage import TEXEL_COMPONENTS, VECTOR_BYTES
 from axisfold.tensors.tensor import Tensor
 
 #: A view that leaves out more than this many bytes of its span is gathered on the device first.
@@ -119,7 +119,9 @@ class Array:
             raise LayoutError("an array in layout 'buffer' has no texels; use .numpy()")
         if isinstance(self._memory, ForeignMemory):
             return self.copy().texels()
-        return self._download(np.empty((*layout.size(self.shape)[::-1], TEXEL_LANES), self.dtype))
+        return self._download(
+            np.empty((*layout.size(self.shape)[::-1], TEXEL_COMPONENTS), self.dtype)
+        )
 
     def item(self) -> Any:
         if self.size != 1:

@@ -18,7 +18,7 @@ from axisfold.tensors.axes import as_shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER, as_layout
 from axisfold.tensors.quant import Quant, check_quant
-from axisfold.tensors.storage import TEXEL_LANES
+from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
 
 
@@ -60,7 +60,7 @@ def from_texels(
     if packing is None:
         raise InvalidValueError(f"layout {BUFFER!r} has no texels; use axisfold.asarray")
     tensor = Tensor.whole(as_shape(shape), as_dtype(values.dtype), packing, quant)
-    expected = (*packing.size(tensor.shape)[::-1], TEXEL_LANES)
+    expected = (*packing.size(tensor.shape)[::-1], TEXEL_COMPONENTS)
     if values.shape != expected:
         raise InvalidValueError(
             f"shape {tensor.shape} in layout {layout} needs texels of shape {expected} "

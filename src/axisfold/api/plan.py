@@ -91,12 +91,12 @@ class Plan:
             raise InvalidValueError(
                 f"this plan has {len(passes)} passes, so none has index {index!r}"
             )
-        return generate(passes[index].structure, target).shader.text
+        return generate(passes[index].spec, target).shader.text
 
     def sources(self, target: str = "wgsl") -> list[str]:
         """The shader of each pass, in order."""
         passes = self._recipe_for(target).passes
-        return [generate(each.structure, target).shader.text for each in passes]
+        return [generate(each.spec, target).shader.text for each in passes]
 
     def export(
         self, directory: str | os.PathLike[str], target: str = "wgsl", *, force: bool = False
@@ -110,9 +110,9 @@ class Plan:
         from axisfold.export.folders import write_files
 
         recipe = self._recipe_for(target)
-        if any(each.mailbox_bytes for each in recipe.passes):
+        if any(each.workspace_bytes for each in recipe.passes):
             # A bundle asks its host to clear no memory, so its splits merge in a second pass.
-            limits = replace(limits_for_target(self._limits, target), mailbox_bytes=0)
+            limits = replace(limits_for_target(self._limits, target), workspace_bytes=0)
             recipe = plan_recipe(self.problem, limits, schedule=recipe.passes[0].schedule)
         write_files(Path(directory), bundle_files(recipe, target, self.profile), force)
         return Path(directory, MANIFEST_FILE)

@@ -14,7 +14,13 @@ from axisfold.tensors.axes import as_shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER, as_layout
 from axisfold.tensors.quant import Quant
-from axisfold.tensors.storage import TEXEL_LANES, WORD_BYTES, Storage, lane_dtype, round_up
+from axisfold.tensors.storage import (
+    TEXEL_COMPONENTS,
+    WORD_BYTES,
+    Storage,
+    component_dtype,
+    round_up,
+)
 from axisfold.tensors.tensor import Tensor
 
 #: Each library, and the runtime that knows its objects.
@@ -109,15 +115,15 @@ def _in_texture(
         raise InvalidValueError(f"layout {layout} needs the tensor's shape; pass shape=")
     width, height, _ = texture.size
     extents = (height, width, texture.channels) if shape is None else as_shape(shape)
-    element = texture.lane if dtype is None else as_dtype(dtype)
-    if lane_dtype(element) is not texture.lane:
+    element = texture.component if dtype is None else as_dtype(dtype)
+    if component_dtype(element) is not texture.component:
         reason = ", since it is normalized" * texture.is_normalized
         raise DTypeError(
-            f"a texture of format {texture.format} reads as {texture.lane}{reason}, not as "
+            f"a texture of format {texture.format} reads as {texture.component}{reason}, not as "
             f"{element}; leave dtype out"
         )
     tensor = Tensor.whole(extents, element, packing, quant)
-    needed = (*packing.size(extents), extents[-1] if is_image else TEXEL_LANES)
+    needed = (*packing.size(extents), extents[-1] if is_image else TEXEL_COMPONENTS)
     found = (*texture.size, texture.channels)
     if any(need > has for need, has in zip(needed, found, strict=True)):
         raise InvalidValueError(
@@ -132,7 +138,7 @@ def _texels(size: tuple[int, ...]) -> str:
 
 
 def _write_refusal(texture: ForeignTexture) -> str | None:
-    if texture.channels != TEXEL_LANES or texture.is_normalized:
+    if texture.channels != TEXEL_COMPONENTS or texture.is_normalized:
         return "shaders write only RGBA textures of floats or integers, not normalized ones"
     if texture.missing_for_writes:
         return f"its texture needs {texture.missing_for_writes} in its usage"

@@ -104,7 +104,7 @@ class Dialect(ABC):
     def fetch(self, texture: Memory, coordinates: Sequence[str]) -> str: ...
 
     @abstractmethod
-    def store_texel(self, texture: Memory, coordinates: Sequence[str], lanes: str) -> str: ...
+    def store_texel(self, texture: Memory, coordinates: Sequence[str], components: str) -> str: ...
 
     def function_opening(self, function: Function) -> str:
         parameters = ", ".join(f"{self.type(p.type)} {p.detail}" for p in function.parameters)
@@ -127,7 +127,7 @@ class Dialect(ABC):
             + "\n",
             self.entry,
             self.program.workgroup_size,
-            tuple(Slot(m.name, m.storage, m.writable, m.lane) for m in self.program.bindings),
+            tuple(Slot(m.name, m.storage, m.writable, m.component) for m in self.program.bindings),
             self.argument_bytes,
             self.push_constants,
             frozenset(features),
@@ -234,12 +234,12 @@ def _coordinates(texture: Memory, operands: Sequence[str]) -> Sequence[str]:
     return operands[: 2 if texture.storage is Storage.TEXTURE_2D else 3]
 
 
-def lane_class(texture: Memory) -> int:
-    """0, 1 or 2 for float, signed and unsigned lanes: the order of the dialects' tables."""
-    assert texture.lane is not None
-    return ("float", "signed", "unsigned").index(texture.lane.kind)
+def component_class(texture: Memory) -> int:
+    """0, 1 or 2 for float, signed and unsigned components: the order of the dialects' tables."""
+    assert texture.component is not None
+    return ("float", "signed", "unsigned").index(texture.component.kind)
 
 
-def lane_bits(texture: Memory) -> int:
-    assert texture.lane is not None
-    return texture.lane.bits
+def component_bits(texture: Memory) -> int:
+    assert texture.component is not None
+    return texture.component.bits

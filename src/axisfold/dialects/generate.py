@@ -9,7 +9,7 @@ from axisfold.dialects.targets import render
 from axisfold.kernels.arguments import pack_arguments
 from axisfold.kernels.reduction import build_kernel
 from axisfold.planning.recipe import Pass
-from axisfold.planning.schedule.spec import Structure
+from axisfold.planning.schedule.spec import KernelSpec
 from axisfold.syntax.expressions import Type
 
 
@@ -22,6 +22,6 @@ class Generated(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def generate(structure: Structure, target: str) -> Generated:
-    program = build_kernel(structure)
+def generate(spec: KernelSpec, target: str) -> Generated:
+    program = build_kernel(spec)
     return Generated(render(program, target), program.arguments)

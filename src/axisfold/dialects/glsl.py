@@ -10,8 +10,8 @@ from axisfold.dialects.base import (
     INDENT,
     SUBGROUP_OPERATIONS,
     Dialect,
-    lane_bits,
-    lane_class,
+    component_bits,
+    component_class,
 )
 from axisfold.dialects.shader import ADDRESS_BYTES, Shader
 from axisfold.syntax.expressions import BOOL, F32, F64, U32, U32X4, U64
@@ -26,10 +26,10 @@ _TEXTURE_KINDS = {
     Storage.TEXTURE_3D: "3D",
     Storage.TEXTURE_ARRAY: "2DArray",
 }
-_LANE_PREFIXES = ("", "i", "u")
-_LANE_FORMATS = ("f", "i", "ui")
-_LANES_TO_BITS = ("floatBitsToUint", "uvec4", "")
-_LANES_FROM_BITS = ("uintBitsToFloat", "ivec4", "")
+_COMPONENT_PREFIXES = ("", "i", "u")
+_COMPONENT_FORMATS = ("f", "i", "ui")
+_COMPONENTS_TO_BITS = ("floatBitsToUint", "uvec4", "")
+_COMPONENTS_FROM_BITS = ("uintBitsToFloat", "ivec4", "")
 _EXTENSIONS = {
     "basic": ("subgroup_id", "subgroup_lane", "subgroup_count"),
     "arithmetic": tuple(name for name in SUBGROUP_OPERATIONS if name != "subgroup_shuffle"),
@@ -131,9 +131,9 @@ class Gles(Dialect):
         name = memory.name
         if memory.storage is Storage.BUFFER:
             return self.buffer_block(memory, f"binding = {slot}", name)
-        prefix, kind = _LANE_PREFIXES[lane_class(memory)], _TEXTURE_KINDS[memory.storage]
+        prefix, kind = _COMPONENT_PREFIXES[component_class(memory)], _TEXTURE_KINDS[memory.storage]
         if memory.writable:
-            format = f"rgba{lane_bits(memory)}{_LANE_FORMATS[lane_class(memory)]}"
+            format = f"rgba{component_bits(memory)}{_COMPONENT_FORMATS[component_class(memory)]}"
             image = f"{prefix}image{kind} {name}"
             return f"layout({format}, binding = {slot}) writeonly uniform highp {image};"
         return f"layout(binding = {slot}) uniform highp {prefix}sampler{kind} {name};"
@@ -143,10 +143,10 @@ class Gles(Dialect):
 
     def fetch(self, texture: Memory, coordinates: Sequence[str]) -> str:
         texel = f"texelFetch({texture.name}, {_texel(coordinates)}, 0)"
-        return f"{_LANES_TO_BITS[lane_class(texture)]}({texel})"
+        return f"{_COMPONENTS_TO_BITS[component_class(texture)]}({texel})"
 
-    def store_texel(self, texture: Memory, coordinates: Sequence[str], lanes: str) -> str:
-        value = f"{_LANES_FROM_BITS[lane_class(texture)]}({lanes})"
+    def store_texel(self, texture: Memory, coordinates: Sequence[str], components: str) -> str:
+        value = f"{_COMPONENTS_FROM_BITS[component_class(texture)]}({components})"
         return f"imageStore({texture.name}, {_texel(coordinates)}, {value});"
 
 

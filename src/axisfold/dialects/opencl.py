@@ -8,7 +8,7 @@ from axisfold.dialects.base import (
     HALF_OPERATIONS,
     INDENT,
     Dialect,
-    lane_class,
+    component_class,
 )
 from axisfold.syntax.expressions import BOOL, F32, F64, U32, U32X4, U64
 from axisfold.syntax.functions import Function
@@ -20,8 +20,8 @@ _IMAGE_TYPES = {
     Storage.TEXTURE_3D: "image3d_t",
     Storage.TEXTURE_ARRAY: "image2d_array_t",
 }
-_LANE_SUFFIXES = ("f", "i", "ui")
-_LANE_VECTORS = ("float4", "int4", "uint4")
+_COMPONENT_SUFFIXES = ("f", "i", "ui")
+_COMPONENT_VECTORS = ("float4", "int4", "uint4")
 _FROM_HALF = """\
 static inline float from_half(uint word) {
     ushort bits = (ushort)word;
@@ -108,13 +108,14 @@ class OpenCl(Dialect):
         return f"static inline {super().function_opening(function)}"
 
     def fetch(self, texture: Memory, coordinates: Sequence[str]) -> str:
-        suffix = _LANE_SUFFIXES[lane_class(texture)]
+        suffix = _COMPONENT_SUFFIXES[component_class(texture)]
         return f"as_uint4(read_image{suffix}({texture.name}, {_texel(coordinates)}))"
 
-    def store_texel(self, texture: Memory, coordinates: Sequence[str], lanes: str) -> str:
-        kind = lane_class(texture)
-        value = f"as_{_LANE_VECTORS[kind]}({lanes})"
-        return f"write_image{_LANE_SUFFIXES[kind]}({texture.name}, {_texel(coordinates)}, {value});"
+    def store_texel(self, texture: Memory, coordinates: Sequence[str], components: str) -> str:
+        kind = component_class(texture)
+        value = f"as_{_COMPONENT_VECTORS[kind]}({components})"
+        write = f"write_image{_COMPONENT_SUFFIXES[kind]}"
+        return f"{write}({texture.name}, {_texel(coordinates)}, {value});"
 
 
 def _per_vector(buffer: Memory) -> int:

@@ -24,7 +24,7 @@ class Slot:
     name: str
     storage: Storage
     writable: bool
-    lane: DType | None = None  # of a texture's texels
+    component: DType | None = None  # of a texture's texels
 
 
 @dataclass(frozen=True)

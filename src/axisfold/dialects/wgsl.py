@@ -8,8 +8,8 @@ from axisfold.dialects.base import (
     INDENT,
     SUBGROUP_OPERATIONS,
     Dialect,
-    lane_bits,
-    lane_class,
+    component_bits,
+    component_class,
 )
 from axisfold.syntax.expressions import BOOL, F32, F64, U32, U32X4, U64
 from axisfold.syntax.functions import Function
@@ -21,8 +21,8 @@ _TEXTURE_KINDS = {
     Storage.TEXTURE_3D: "3d",
     Storage.TEXTURE_ARRAY: "2d_array",
 }
-_LANE_TYPES = ("f32", "i32", "u32")
-_LANE_FORMATS = ("float", "sint", "uint")
+_COMPONENT_TYPES = ("f32", "i32", "u32")
+_COMPONENT_FORMATS = ("float", "sint", "uint")
 #: The entry point's parameters: the built-ins of ours that need it, its name and its type.
 _PARAMETERS = (
     (("local_id",), "local_invocation_index", "u32"),
@@ -105,9 +105,9 @@ class Wgpu(Dialect):
             return f"var<storage, {access}> {memory.name}: array<{element}>;"
         kind = _TEXTURE_KINDS[memory.storage]
         if memory.writable:
-            format = f"rgba{lane_bits(memory)}{_LANE_FORMATS[lane_class(memory)]}"
+            format = f"rgba{component_bits(memory)}{_COMPONENT_FORMATS[component_class(memory)]}"
             return f"var {memory.name}: texture_storage_{kind}<{format}, write>;"
-        return f"var {memory.name}: texture_{kind}<{_LANE_TYPES[lane_class(memory)]}>;"
+        return f"var {memory.name}: texture_{kind}<{_COMPONENT_TYPES[component_class(memory)]}>;"
 
     def entry_opening(self) -> list[str]:
         return [
@@ -128,8 +128,8 @@ class Wgpu(Dialect):
     def fetch(self, texture: Memory, coordinates: Sequence[str]) -> str:
         return f"bitcast<vec4u>(textureLoad({texture.name}, {_texel(texture, coordinates)}, 0))"
 
-    def store_texel(self, texture: Memory, coordinates: Sequence[str], lanes: str) -> str:
-        value = f"bitcast<vec4<{_LANE_TYPES[lane_class(texture)]}>>({lanes})"
+    def store_texel(self, texture: Memory, coordinates: Sequence[str], components: str) -> str:
+        value = f"bitcast<vec4<{_COMPONENT_TYPES[component_class(texture)]}>>({components})"
         return f"textureStore({texture.name}, {_texel(texture, coordinates)}, {value});"
 
 

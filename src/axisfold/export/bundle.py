@@ -31,7 +31,7 @@ def bundle_files(
     """`node` is what a model says of the reduction. It goes in the manifest, and nowhere else."""
     check_target(target)
     problem = recipe.problem
-    steps = [(each, generate(each.structure, target)) for each in recipe.passes]
+    steps = [(each, generate(each.spec, target)) for each in recipe.passes]
     distinct = {generated.shader.text: generated for _, generated in steps}
     numbers = {text: number for number, text in enumerate(distinct)}
     files: Files = {}

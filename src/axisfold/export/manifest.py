@@ -90,8 +90,8 @@ def requirements_entry(recipe: Recipe, shaders: Sequence[Shader]) -> Json:
     """What the bundle uses, which may be far less than it was planned for."""
     passes, resources = recipe.passes, resource_entries(recipe)
     windows = [window for each in passes for window in each.windows]
-    in_subgroups = [each.structure for each in passes if each.schedule.subgroups]
-    features = {f"subgroup-{structure.combine}" for structure in in_subgroups}
+    in_subgroups = [each.spec for each in passes if each.schedule.subgroups]
+    features = {f"subgroup-{spec.combine}" for spec in in_subgroups}
     features |= {"float64" for shader in shaders if "float64" in shader.features}
 
     def longest(storages: Sequence[Storage], sides: slice) -> int:
@@ -138,7 +138,7 @@ def _memory(tensor: Tensor) -> Json:
     return {
         "kind": _KINDS[tensor.storage],
         "bytes": texture.nbytes if texture else padded_bytes(tensor.nbytes),
-        **({"format": _format(texture.lane), "size": list(texture.size)} if texture else {}),
+        **({"format": _format(texture.component), "size": list(texture.size)} if texture else {}),
         "tensor": {
             "shape": list(tensor.shape),
             "dtype": tensor.dtype.name,
@@ -149,8 +149,8 @@ def _memory(tensor: Tensor) -> Json:
     }
 
 
-def _format(lane: DType) -> str:
-    return f"rgba{lane.bits}{_FORMAT_SUFFIXES[lane.kind]}"
+def _format(component: DType) -> str:
+    return f"rgba{component.bits}{_FORMAT_SUFFIXES[component.kind]}"
 
 
 def _binding(number: int, slot: Slot) -> Json:
@@ -159,7 +159,7 @@ def _binding(number: int, slot: Slot) -> Json:
         "name": slot.name,
         "kind": _KINDS[slot.storage],
         "access": "write" if slot.writable else "read",
-        **({"format": _format(slot.lane)} if slot.lane else {}),
+        **({"format": _format(slot.component)} if slot.component else {}),
     }
 
 

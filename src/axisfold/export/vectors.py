@@ -14,7 +14,7 @@ from axisfold.engine.memory.host import Values
 from axisfold.engine.verify.checking import Checker
 from axisfold.engine.verify.random_inputs import draw
 from axisfold.tensors.problem import Problem
-from axisfold.tensors.storage import TEXEL_LANES
+from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
 
 #: Prime, so that rows seldom line up with it.
@@ -91,13 +91,13 @@ def _axis_offsets(tensor: Tensor, axis: int, index: Values) -> Values:
     """In elements, with a texture's texels tightly packed in (z, y, x) order."""
     if tensor.layout is None:
         return index * tensor.strides[axis]
-    lane: Values | int = 0
+    component: Values | int = 0
     if axis == tensor.packed_axis:
-        index, lane = np.divmod(index, TEXEL_LANES)
-    address = index * tensor.strides[axis] // TEXEL_LANES
+        index, component = np.divmod(index, TEXEL_COMPONENTS)
+    address = index * tensor.strides[axis] // TEXEL_COMPONENTS
     size = tensor.layout.size(tensor.shape)
     texel = np.zeros_like(index)
     for side, bits in enumerate(tensor.layout.coordinate_bits(tensor.shape)):
         address, coordinate = np.divmod(address, 1 << bits)
         texel += coordinate * math.prod(size[:side])
-    return np.asarray(texel * TEXEL_LANES + lane)
+    return np.asarray(texel * TEXEL_COMPONENTS + component)

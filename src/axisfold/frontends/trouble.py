@@ -11,7 +11,7 @@ from functools import wraps
 
 from axisfold.frontends.node import Node
 from axisfold.tensors.axes import Shape
-from axisfold.tensors.storage import TEXEL_LANES
+from axisfold.tensors.storage import TEXEL_COMPONENTS
 
 #: With so few outputs, each so long, one workgroup for each leaves most of a GPU idle.
 LONG_REDUCTION, FEW_OUTPUTS = 4096, 256
@@ -91,7 +91,7 @@ def in_litert(site: _Site) -> Iterator[Trouble]:
     if rank > 1 and rank - 1 in site.axes and op in ("sum", "mean", "prod", "min", "max"):
         if op in ("min", "max"):
             yield Trouble("packed axis", "channels are masked by multiplying: infinity gives NaN")
-        elif site.shape[-1] % TEXEL_LANES:
+        elif site.shape[-1] % TEXEL_COMPONENTS:
             yield Trouble(
                 "packed axis", "padding is masked by multiplying, which keeps a NaN in it"
             )

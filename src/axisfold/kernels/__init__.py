@@ -1,1 +1,1 @@
-"""How the work is spread: loads, the loop, the lane combine and stores."""
+"""How the work is spread: loads, the loop, the thread combine and stores."""

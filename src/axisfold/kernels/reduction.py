@@ -1,4 +1,4 @@
-"""The one kernel: every strategy, layout and pass is this, with another structure."""
+"""The one kernel: every strategy, layout and pass is this, with another spec."""
 
 from axisfold.kernels.access.loads import memory_for
 from axisfold.kernels.access.stores import store_tile
@@ -6,65 +6,65 @@ from axisfold.kernels.access.tiles import Bounds
 from axisfold.kernels.grid.last_workgroup import in_last_workgroup
 from axisfold.kernels.grid.placement import Placement, offset_of, place
 from axisfold.kernels.header import describe
-from axisfold.kernels.team.join import join_lanes
+from axisfold.kernels.team.join import join_threads
 from axisfold.kernels.thread.accumulate import States, accumulate
-from axisfold.kernels.thread.blocked import swept
-from axisfold.planning.schedule.launch import port_names
-from axisfold.planning.schedule.spec import Structure
+from axisfold.kernels.thread.blocked import blocked_walk
+from axisfold.planning.schedule.launch import operand_names
+from axisfold.planning.schedule.spec import KernelSpec
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import TRUE, argument, builtin, constant
 from axisfold.syntax.statements import Memory, Program
 
 
-def build_kernel(structure: Structure) -> Program:
-    source_name, *target_names = port_names(len(structure.targets))
-    source = memory_for(source_name, structure.source)
+def build_kernel(spec: KernelSpec) -> Program:
+    source_name, *target_names = operand_names(len(spec.targets))
+    source = memory_for(source_name, spec.source)
     targets = [
         memory_for(name, access, writable=True)
-        for name, access in zip(target_names, structure.targets, strict=True)
+        for name, access in zip(target_names, spec.targets, strict=True)
     ]
-    mailbox = Memory("mailbox", writable=True, atomic=True)
-    exchange = Memory("exchange", shared_words=structure.shared_words)
+    workspace = Memory("workspace", writable=True, atomic=True)
+    exchange = Memory("exchange", shared_words=spec.shared_words)
     body = Body()
 
-    if structure.sweeps:
-        with swept(body, structure, source, exchange) as (placement, states):
-            _store(body, structure, placement, states, targets)
+    if spec.blocked:
+        with blocked_walk(body, spec, source, exchange) as (placement, states):
+            _store(body, spec, placement, states, targets)
     else:
         body.comment("Find this invocation's outputs. One with none still reaches every barrier.")
-        placement = place(body, structure, builtin("local_id"))
+        placement = place(body, spec, builtin("local_id"))
 
-        body.comment("Fold this lane's share of their elements.")
-        states = accumulate(body, structure, placement, source, skipped=constant(0))
-        join_lanes(body, structure, placement, states, exchange)
+        body.comment("Fold this thread's share of their elements.")
+        states = accumulate(body, spec, placement, source, skipped=constant(0))
+        join_threads(body, spec, placement, states, exchange)
 
-        if structure.letters:
+        if spec.collected:
             body.comment("Post the states. The last workgroup to do so collects them all.")
-            with in_last_workgroup(body, structure, placement, states, mailbox, exchange):
-                join_lanes(body, structure, placement, states, exchange)
-                _store(body, structure, placement, states, targets)
+            with in_last_workgroup(body, spec, placement, states, workspace, exchange):
+                join_threads(body, spec, placement, states, exchange)
+                _store(body, spec, placement, states, targets)
         else:
-            _store(body, structure, placement, states, targets)
+            _store(body, spec, placement, states, targets)
 
     bindings = (source, *targets)
     return Program(
-        describe(structure, bindings),
-        structure.invocations,
-        bindings + (mailbox,) * bool(structure.letters),
-        (exchange,) * bool(structure.shared_words),
+        describe(spec, bindings),
+        spec.invocations,
+        bindings + (workspace,) * bool(spec.collected),
+        (exchange,) * bool(spec.shared_words),
         body.statements(),
     )
 
 
 def _store(
-    body: Body, structure: Structure, placement: Placement, states: States, targets: list[Memory]
+    body: Body, spec: KernelSpec, placement: Placement, states: States, targets: list[Memory]
 ) -> None:
     body.comment("Store the team's outputs.")
-    with body.when(placement.has_work & placement.lane.equals(0)):
+    with body.when(placement.has_work & placement.thread.equals(0)):
         offset = offset_of(placement.kept, "target")
-        if not structure.letters:
-            offset += placement.part * argument("part_stride")
-        bounds = Bounds(body, structure, placement.kept, TRUE)
-        for memory, access in zip(targets, structure.targets, strict=True):
+        if not spec.collected:
+            offset += placement.split * argument("split_stride")
+        bounds = Bounds(body, spec, placement.kept, TRUE)
+        for memory, access in zip(targets, spec.targets, strict=True):
             address = argument(f"{memory.name}_base") + offset
-            store_tile(body, structure, memory, access, address, states, bounds)
+            store_tile(body, spec, memory, access, address, states, bounds)

@@ -11,7 +11,7 @@ from axisfold.planning.space.tiling import Tiling
 from axisfold.tensors.storage import Storage
 from axisfold.tensors.tensor import Tensor
 
-#: A reduction in pieces can have thousands of passes, all much alike.
+#: A reduction in chunks can have thousands of passes, all much alike.
 MOST_PASSES_SHOWN = 6
 
 
@@ -29,9 +29,9 @@ def explain(recipe: Recipe, limits: Limits, where: str, chosen_by: str | None) -
             [*lines, "strategy: serial, with no pass: the result is empty", "scratch: 0 bytes"]
         )
     reading = sum(each.job.source.resource.role == "input" for each in recipe.passes)
-    pieces = f" (the first of {reading} pieces that fit the device's limits)" * (reading > 1)
+    chunks = f" (the first of {reading} chunks that fit the device's limits)" * (reading > 1)
     lines += [
-        f"merged axes, outermost first{pieces}: {_axes(recipe.leading.box)}",
+        f"merged axes, outermost first{chunks}: {_axes(recipe.leading.box)}",
         f"strategy: {recipe.strategy}, because {chosen_by or _reason(recipe.passes[0])}",
         f"  estimates: {', '.join(_estimates(recipe, limits))}",
     ]
@@ -58,12 +58,12 @@ def _axes(box: Box) -> str:
 def _reason(first: Pass) -> str:
     box, schedule = first.job.box, first.schedule
     work = f"{box.outputs} output{'s' * (box.outputs != 1)} of {box.count} elements"
-    if schedule.parts > 1:
+    if schedule.splits > 1:
         return f"one workgroup for each of {work} would leave the device idle or run too long"
-    if schedule.lanes == 1:
-        return f"with {work}, sharing an output between lanes would cost more than it saves"
+    if schedule.threads == 1:
+        return f"with {work}, sharing an output between threads would cost more than it saves"
     join = "within subgroups" if schedule.subgroups else "in shared memory"
-    return f"with {work}, {schedule.lanes} lanes that join {join} keep enough loads in flight"
+    return f"with {work}, {schedule.threads} threads that join {join} keep enough loads in flight"
 
 
 def _estimates(recipe: Recipe, limits: Limits) -> Iterator[str]:
@@ -73,11 +73,11 @@ def _estimates(recipe: Recipe, limits: Limits) -> Iterator[str]:
 
 
 def _pass(number: int, each: Pass) -> list[str]:
-    schedule, source = each.schedule, each.structure.source
+    schedule, source = each.schedule, each.spec.source
     tiling = Tiling(each.job, schedule.tile)
     reads = "partial states" if source.dtype is None else "the input"
-    writes = "partial states" if each.structure.targets[0].dtype is None else "the result"
-    writes += ", merged by the last workgroup" * bool(each.mailbox_bytes)
+    writes = "partial states" if each.spec.targets[0].dtype is None else "the result"
+    writes += ", merged by the last workgroup" * bool(each.workspace_bytes)
     loads = f"{max(source.granule_bits // 8, 4)}-byte loads"
     return [
         f"pass {number}: {reads} -> {writes}; groups {each.groups}, "
@@ -85,6 +85,6 @@ def _pass(number: int, each: Pass) -> list[str]:
         f"  {'row' if tiling.is_row_walk else 'column'} walk, "
         f"{loads if source.storage is Storage.BUFFER else 'texel loads'}, "
         f"tiles of {tiling.elements} with {schedule.unroll} in flight; "
-        f"for each output: lanes {schedule.lanes}, workgroups {schedule.parts}, "
+        f"for each output: threads {schedule.threads}, workgroups {schedule.splits}, "
         f"trips {schedule.trips(tiling.steps)}",
     ]

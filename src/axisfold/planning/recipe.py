@@ -4,30 +4,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from axisfold.planning.schedule.schedule import Schedule, Strategy
-from axisfold.planning.schedule.spec import Structure
+from axisfold.planning.schedule.spec import KernelSpec
 from axisfold.planning.space.jobs import Job, Window
 from axisfold.tensors.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
 class Pass:
-    """One dispatch. It binds `windows` in order: its source, its targets, then any mailbox."""
+    """One dispatch. It binds `windows` in order: its source, its targets, then any workspace."""
 
     job: Job = field(repr=False)
     schedule: Schedule
-    structure: Structure = field(repr=False)
+    spec: KernelSpec = field(repr=False)
     groups: tuple[int, int, int]
     windows: tuple[Window, ...] = field(repr=False)
     arguments: Mapping[str, int | float] = field(repr=False)
-    mailbox_bytes: int = field(default=0, repr=False)
+    workspace_bytes: int = field(default=0, repr=False)
 
     @property
     def workgroup_size(self) -> tuple[int, int, int]:
-        return self.structure.invocations, 1, 1
+        return self.spec.invocations, 1, 1
 
     @property
     def shared_bytes(self) -> int:
-        return 4 * self.structure.shared_words
+        return 4 * self.spec.shared_words
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,4 +44,4 @@ class Recipe:
 
     @property
     def scratch_bytes(self) -> int:
-        return sum(self.scratch) + max((each.mailbox_bytes for each in self.passes), default=0)
+        return sum(self.scratch) + max((each.workspace_bytes for each in self.passes), default=0)

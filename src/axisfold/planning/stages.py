@@ -12,8 +12,8 @@ from axisfold.planning.planner import MAX_TARGETS, Planner
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import Strategy
 from axisfold.planning.space.canonical import Axis, Box, Stride, position_weights, tensor_axes
-from axisfold.planning.space.jobs import Job, Port, Resource
-from axisfold.reducers.catalogue import bundle_for
+from axisfold.planning.space.jobs import Job, Operand, Resource
+from axisfold.reducers.catalogue import reducers_for
 from axisfold.tensors.axes import reduced_shape
 from axisfold.tensors.dtypes import UINT32
 from axisfold.tensors.problem import Problem
@@ -24,9 +24,9 @@ def plan_block(
     whole: Problem, block: Tensor, origin: Sequence[int], limits: Limits, strategy: Strategy | None
 ) -> Recipe:
     """The states of the block whose first element is at `origin` in the whole tensor."""
-    bundle = bundle_for(whole, whole.count)
+    reducers = reducers_for(whole, whole.count)
     weights = position_weights(whole.source.shape, whole.axes)
-    if not bundle.positions:
+    if not reducers.positions:
         weights = (0,) * len(weights)
     outputs = Tensor.whole(reduced_shape(block.shape, whole.axes, keepdims=True), UINT32)
     axes = tensor_axes(block, whole.axes, outputs, weights)
@@ -34,31 +34,37 @@ def plan_block(
     box = Box.canonical(axes, block.offset, 0, position)
     if block.size == 0:
         box = _columns(0, outputs.size, step=0)
-    states = Tensor.whole((outputs.size, bundle.state_words), UINT32)
-    job = Job(box, Port.of(block, Resource("input")), (_states_port(states, Resource("result")),))
+    states = Tensor.whole((outputs.size, reducers.state_words), UINT32)
+    job = Job(
+        box, Operand.of(block, Resource("input")), (_states_operand(states, Resource("result")),)
+    )
     return _solved(Planner(whole, limits, strategy, None), [job], block, (states,))
 
 
 def plan_merge(whole: Problem, stacked: Tensor, limits: Limits) -> Recipe:
-    """From states of shape (parts, outputs, words) to one for each output."""
+    """From states of shape (splits, outputs, words) to one for each output."""
     states = Tensor.whole(stacked.shape[1:], UINT32)
-    job = _merging(stacked, [_states_port(states, Resource("result"))])
+    job = _merging(stacked, [_states_operand(states, Resource("result"))])
     return _solved(Planner(whole, limits, None, None), [job], stacked, (states,))
 
 
 def plan_finish(whole: Problem, stacked: Tensor, limits: Limits) -> Recipe:
-    """From states of shape (parts, outputs, words) to a flat result for each operation."""
+    """From states of shape (splits, outputs, words) to a flat result for each operation."""
     results = tuple(Tensor.whole(stacked.shape[1:2], each.dtype) for each in whole.results)
-    ports = [Port.of(result, Resource("result", number)) for number, result in enumerate(results)]
+    operands = [
+        Operand.of(result, Resource("result", number)) for number, result in enumerate(results)
+    ]
     most = min(limits.storage_buffers - 1, MAX_TARGETS)
-    jobs = [_merging(stacked, ports[first : first + most]) for first in range(0, len(ports), most)]
+    jobs = [
+        _merging(stacked, operands[first : first + most]) for first in range(0, len(operands), most)
+    ]
     return _solved(Planner(whole, limits, None, None), jobs, stacked, results)
 
 
-def _merging(stacked: Tensor, targets: Sequence[Port]) -> Job:
-    parts, outputs, _ = stacked.shape
-    source = _states_port(stacked, Resource("input"))
-    return Job(_columns(parts, outputs, step=1), source, tuple(targets))
+def _merging(stacked: Tensor, targets: Sequence[Operand]) -> Job:
+    splits, outputs, _ = stacked.shape
+    source = _states_operand(stacked, Resource("input"))
+    return Job(_columns(splits, outputs, step=1), source, tuple(targets))
 
 
 def _columns(rows: int, outputs: int, step: int) -> Box:
@@ -66,9 +72,9 @@ def _columns(rows: int, outputs: int, step: int) -> Box:
     return Box.canonical([kept, Axis(rows, reduced=True, source=Stride(step * outputs))], 0, 0)
 
 
-def _states_port(states: Tensor, resource: Resource) -> Port:
+def _states_operand(states: Tensor, resource: Resource) -> Operand:
     words = states.shape[-1]
-    return Port(resource, None, words * UINT32.bits, states.bindable_bytes, states.size // words)
+    return Operand(resource, None, words * UINT32.bits, states.bindable_bytes, states.size // words)
 
 
 def _solved(

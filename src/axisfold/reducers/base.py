@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import ClassVar
 
-from axisfold.reducers.accumulators import Origin, Tally
+from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.items import Field, Item, State, select_state
 from axisfold.reducers.numbers import Number
 from axisfold.syntax.expressions import F32, F64, Expr, Type, pairwise
@@ -19,7 +19,7 @@ class Reducer(ABC):
     """Holds only what shapes the source. Counts and options reach the kernel as arguments.
 
     `combine` is associative and commutative up to rounding, so the one that joins two elements
-    also joins lanes, workgroups and pieces.
+    also joins threads, workgroups and chunks.
     """
 
     name: str
@@ -60,7 +60,7 @@ class Reducer(ABC):
 
     @abstractmethod
     def fold(self, items: Sequence[Item]) -> State:
-        """The state of the elements that a lane has just loaded."""
+        """The state of the elements that a thread has just loaded."""
 
     @abstractmethod
     def combine(self, a: State, b: State) -> State: ...
@@ -69,8 +69,8 @@ class Reducer(ABC):
     def finish(self, state: State) -> Number:
         """The result, in any dtype that casts to the one asked for."""
 
-    def tally(self, in_order: bool) -> Tally:
-        """The cheapest. `in_order` promises that a lane meets its elements by rising position."""
+    def accumulator(self, in_order: bool) -> Accumulator:
+        """The cheapest. `in_order` promises that a thread meets its elements by rising position."""
         return Folding(self)
 
     def present(self, items: Sequence[Item]) -> Sequence[Item]:
@@ -95,7 +95,7 @@ class ElementwiseReducer(Reducer):
         return pairwise(self.combine, states)
 
 
-class Folding(Tally):
+class Folding(Accumulator):
     """The state itself, which serves any reducer for any number of elements."""
 
     capacity = math.inf
@@ -112,9 +112,9 @@ class Folding(Tally):
     def empty(self) -> State:
         return self._reducer.identity()
 
-    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+    def add(self, accumulator: State | None, items: Sequence[Item], seen: Expr) -> State:
         state = self._reducer.fold(items)
-        return state if tally is None else self._reducer.combine(tally, state)
+        return state if accumulator is None else self._reducer.combine(accumulator, state)
 
-    def settle(self, tally: State, origin: Origin | None = None) -> State:
-        return tally
+    def settle(self, accumulator: State, origin: Origin | None = None) -> State:
+        return accumulator

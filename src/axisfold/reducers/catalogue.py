@@ -8,7 +8,7 @@ import numpy as np
 
 from axisfold.reducers import extremes, integers, moments, positions, rescaled, totals
 from axisfold.reducers.base import Reducer
-from axisfold.reducers.fused import Bundle
+from axisfold.reducers.fused import FusedReducers
 from axisfold.syntax.expressions import U32, U64
 from axisfold.tensors.dtypes import BOOL, FLOAT16, FLOAT32, DType
 from axisfold.tensors.operations import Operation
@@ -24,9 +24,11 @@ def loaded_dtype(source: Tensor) -> DType:
     return FLOAT32 if source.texture and source.dtype is FLOAT16 else source.dtype
 
 
-def bundle_for(problem: Problem, count: int) -> Bundle:
+def reducers_for(problem: Problem, count: int) -> FusedReducers:
     """`count` is the elements for each output, which may span more than this problem."""
-    return Bundle(tuple(_reducer(each, problem.source, count) for each in problem.operations))
+    return FusedReducers(
+        tuple(_reducer(each, problem.source, count) for each in problem.operations)
+    )
 
 
 def _reducer(operation: Operation, tensor: Tensor, count: int) -> Reducer:

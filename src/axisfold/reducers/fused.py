@@ -5,25 +5,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from axisfold.reducers.accumulators import Origin, Tally
+from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.base import Folding, Reducer
 from axisfold.reducers.items import Field, Item, State
 from axisfold.reducers.numbers import Number
 from axisfold.reducers.positions import Position
 from axisfold.syntax.expressions import U32, Expr, Type, from_words, to_words
 
-Owner = TypeVar("Owner", Reducer, Tally)
+Owner = TypeVar("Owner", Reducer, Accumulator)
 
 
 @dataclass(frozen=True)
-class Bundle:
-    """Its state is its reducers' states, end to end. A single reduction is a bundle of one."""
+class FusedReducers:
+    """Its state is its reducers' states, end to end. A single reduction has one member."""
 
-    reducers: tuple[Reducer, ...]
+    members: tuple[Reducer, ...]
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
-        return tuple(field for reducer in self.reducers for field in reducer.fields)
+        return tuple(field for reducer in self.members for field in reducer.fields)
 
     @cached_property
     def state_words(self) -> int:
@@ -37,7 +37,7 @@ class Bundle:
     @cached_property
     def positions(self) -> list[Position]:
         """Its reducers that care where an element is."""
-        return [reducer for reducer in self.reducers if isinstance(reducer, Position)]
+        return [reducer for reducer in self.members if isinstance(reducer, Position)]
 
     @property
     def position_type(self) -> Type:
@@ -45,7 +45,7 @@ class Bundle:
 
     @cached_property
     def neutral(self) -> int | None:
-        first, *rest = (reducer.neutral for reducer in self.reducers)
+        first, *rest = (reducer.neutral for reducer in self.members)
         return first if all(each == first for each in rest) else None
 
     @cached_property
@@ -59,31 +59,31 @@ class Bundle:
 
     @cached_property
     def combine_cost(self) -> float:
-        return sum(reducer.combine_cost for reducer in self.reducers)
+        return sum(reducer.combine_cost for reducer in self.members)
 
     @cached_property
     def finish_cost(self) -> float:
-        return sum(reducer.finish_cost for reducer in self.reducers)
+        return sum(reducer.finish_cost for reducer in self.members)
 
-    def tally(self, in_order: bool) -> Tally:
-        return Tallies([reducer.tally(in_order) for reducer in self.reducers])
+    def accumulator(self, in_order: bool) -> Accumulator:
+        return Accumulators([reducer.accumulator(in_order) for reducer in self.members])
 
-    def folding(self) -> Tally:
-        """A tally that is the state itself, and so has no capacity to exceed."""
-        return Tallies([Folding(reducer) for reducer in self.reducers])
+    def folding(self) -> Accumulator:
+        """An accumulator that is the state itself, and so has no capacity to exceed."""
+        return Accumulators([Folding(reducer) for reducer in self.members])
 
     def identity(self) -> State:
-        return tuple(part for reducer in self.reducers for part in reducer.identity())
+        return tuple(part for reducer in self.members for part in reducer.identity())
 
     def fold(self, items: Sequence[Item]) -> State:
-        return tuple(part for reducer in self.reducers for part in reducer.fold(items))
+        return tuple(part for reducer in self.members for part in reducer.fold(items))
 
     def combine(self, a: State, b: State) -> State:
-        shares = _shares(self.reducers)
+        shares = _shares(self.members)
         return tuple(part for reducer, own in shares for part in reducer.combine(a[own], b[own]))
 
     def finish(self, state: State, position: int) -> Number:
-        reducer, own = list(_shares(self.reducers))[position]
+        reducer, own = list(_shares(self.members))[position]
         return reducer.finish(state[own]).cast(reducer.result)
 
     def to_words(self, state: State) -> list[Expr]:
@@ -97,32 +97,32 @@ class Bundle:
         )
 
 
-class Tallies(Tally):
-    """A bundle's tallies, end to end."""
+class Accumulators(Accumulator):
+    """Fused reducers' accumulators, end to end."""
 
-    def __init__(self, tallies: Sequence[Tally]) -> None:
-        self._tallies = tallies
-        self.capacity = min(each.capacity for each in tallies)
-        self.element_cost = sum(each.element_cost for each in tallies)
-        self.add_cost = sum(each.add_cost for each in tallies)
+    def __init__(self, accumulators: Sequence[Accumulator]) -> None:
+        self._accumulators = accumulators
+        self.capacity = min(each.capacity for each in accumulators)
+        self.element_cost = sum(each.element_cost for each in accumulators)
+        self.add_cost = sum(each.add_cost for each in accumulators)
 
     @property
     def fields(self) -> tuple[Field, ...]:
-        return tuple(field for each in self._tallies for field in each.fields)
+        return tuple(field for each in self._accumulators for field in each.fields)
 
     def empty(self) -> State:
-        return tuple(part for each in self._tallies for part in each.empty())
+        return tuple(part for each in self._accumulators for part in each.empty())
 
-    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+    def add(self, accumulator: State | None, items: Sequence[Item], seen: Expr) -> State:
         return tuple(
             part
-            for each, own in _shares(self._tallies)
-            for part in each.add(tally and tally[own], items, seen)
+            for each, own in _shares(self._accumulators)
+            for part in each.add(accumulator and accumulator[own], items, seen)
         )
 
-    def settle(self, tally: State, origin: Origin | None = None) -> State:
-        shares = _shares(self._tallies)
-        return tuple(part for each, own in shares for part in each.settle(tally[own], origin))
+    def settle(self, accumulator: State, origin: Origin | None = None) -> State:
+        shares = _shares(self._accumulators)
+        return tuple(part for each, own in shares for part in each.settle(accumulator[own], origin))
 
 
 def _shares(owners: Sequence[Owner]) -> Iterator[tuple[Owner, slice]]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from axisfold.reducers.accumulators import Origin, Tally
+from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.items import Field, Item, State, masked_total
 from axisfold.reducers.numbers import Number, is_negative
 from axisfold.reducers.quantized import in_result_steps, quantize
@@ -35,7 +35,7 @@ class Series(NamedTuple):
         return Field(self.name, U32, "add") if is_word else Field(self.name, U64)
 
 
-class WordSums(Tally):
+class WordSums(Accumulator):
     """Sums with no carry to test for. Wider terms wrap, so their top halves are summed as well."""
 
     capacity = 1 << WORD_SUM_BITS - NARROW_TERM_BITS
@@ -52,7 +52,7 @@ class WordSums(Tally):
             for part in ("wrapped", "halves")[: 2 - each.is_narrow]
         )
 
-    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+    def add(self, accumulator: State | None, items: Sequence[Item], seen: Expr) -> State:
         sums = []
         for each in self._series:
             terms = [each.term(item.number) for item in items]
@@ -60,10 +60,10 @@ class WordSums(Tally):
             if not each.is_narrow:
                 halves = [shift_right_signed(t, 16) if each.signed else t >> 16 for t in terms]
                 sums.append(masked_total(items, halves))
-        return tuple(a + b for a, b in zip(tally or self.empty(), sums, strict=True))
+        return tuple(a + b for a, b in zip(accumulator or self.empty(), sums, strict=True))
 
-    def settle(self, tally: State, origin: Origin | None = None) -> State:
-        words, totals = iter(tally), []
+    def settle(self, accumulator: State, origin: Origin | None = None) -> State:
+        words, totals = iter(accumulator), []
         for each, wrapped in zip(self._series, words, strict=False):
             if each.is_narrow:
                 is_word = each.field(self._count_bits).type is U32
@@ -115,13 +115,13 @@ class IntegerSum(Sum):
     def lift(self, number: Number) -> State:
         return (number.to_wide(),)
 
-    def tally(self, in_order: bool) -> Tally:
+    def accumulator(self, in_order: bool) -> Accumulator:
         if self.term_bits > 32:
-            return super().tally(in_order)
+            return super().accumulator(in_order)
         return WordSums(self.series, self.count_bits)
 
     def fold(self, items: Sequence[Item]) -> State:
-        return super().fold(items) if self.term_bits > 32 else self.tally(False).fold(items)
+        return super().fold(items) if self.term_bits > 32 else self.accumulator(False).fold(items)
 
     def total(self, state: State) -> Number:
         total = as_wide(state[0], self.has_signed_terms)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import reduce
 from itertools import groupby
 
-from axisfold.reducers.accumulators import Origin, Tally
+from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.integers import WORD_SUM_BITS, IntegerSum, Series, as_wide
@@ -74,7 +74,7 @@ class Variance(Reducer):
         size = unsigned_to_real(select(a < b, b - a, a - b), self.real)
         return select(a < b, -size, size)
 
-    def tally(self, in_order: bool) -> Tally:
+    def accumulator(self, in_order: bool) -> Accumulator:
         return PivotedSums(self)
 
     def fold(self, items: Sequence[Item]) -> State:
@@ -96,8 +96,8 @@ class Variance(Reducer):
         return _spread(self, squares, count).or_nan(~finite)
 
 
-class PivotedSums(Tally):
-    """The sums of the offsets from a lane's first element, and of their squares."""
+class PivotedSums(Accumulator):
+    """The sums of the offsets from a thread's first element, and of their squares."""
 
     #: Should the pivot be an outlier, settling multiplies the sums' rounding errors by their
     #: count. For this many, that is at most 5e-4.
@@ -113,13 +113,13 @@ class PivotedSums(Tally):
         count, pivot, *_ = self._reducer.fields
         return count, pivot, Field("offsets", count.type), Field("offset_squares", count.type)
 
-    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+    def add(self, accumulator: State | None, items: Sequence[Item], seen: Expr) -> State:
         reducer = self._reducer
         items = reducer.present(items)
         samples = [(item.valid, reducer.sample(item.number)) for item in items]
         _, pivot = pairwise(lambda a, b: (a[0] | b[0], select(a[0], a[1], b[1])), samples)
-        count = tally[0] if tally else constant(0, reducer.real)
-        pivot = (select(count > 0, tally[1], pivot) if tally else pivot).named("first")
+        count = accumulator[0] if accumulator else constant(0, reducer.real)
+        pivot = (select(count > 0, accumulator[1], pivot) if accumulator else pivot).named("first")
         for valid, group in groupby(items, key=lambda item: item.valid):
             count = select(valid, count + len(list(group)), count)
         offsets = [
@@ -131,12 +131,12 @@ class PivotedSums(Tally):
             for n in range(0, len(offsets), CHAINED_SQUARES)
         ]
         total, squares = pairwise(operator.add, offsets), pairwise(operator.add, chains)
-        if tally:
-            total, squares = tally[2] + total, tally[3] + squares
+        if accumulator:
+            total, squares = accumulator[2] + total, accumulator[3] + squares
         return count, pivot, total, squares
 
-    def settle(self, tally: State, origin: Origin | None = None) -> State:
-        count, pivot, total, squares = tally
+    def settle(self, accumulator: State, origin: Origin | None = None) -> State:
+        count, pivot, total, squares = accumulator
         mean = (total / maximum(count, 1)).named("centre")
         return count, pivot, mean, squares - total * mean
 

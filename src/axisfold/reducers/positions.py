@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from axisfold.reducers.accumulators import Origin, Tally
+from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.items import Field, Item, State, masked_join, select_state
@@ -96,9 +96,9 @@ class Position(Reducer):
     def state_of(self, rank: Expr, position: Expr) -> State:
         return rank, position
 
-    def tally(self, in_order: bool) -> Tally:
+    def accumulator(self, in_order: bool) -> Accumulator:
         is_narrow = self.source.bits < 32 and not self.skips_nan
-        return NumberedBest(self) if in_order and is_narrow else super().tally(in_order)
+        return NumberedBest(self) if in_order and is_narrow else super().accumulator(in_order)
 
     def fold(self, items: Sequence[Item]) -> State:
         ranks = [self.rank(item.number).named("rank") for item in items]
@@ -161,8 +161,8 @@ class PackedPosition(Position):
         return Number(UINT32, self.preference(state[0] & self.low_bits))
 
 
-class NumberedBest(Tally):
-    """A narrow element's rank, packed with its number among the lane's own elements.
+class NumberedBest(Accumulator):
+    """A narrow element's rank, packed with its number among the thread's own elements.
 
     Those numbers are constants in the loop, and only the winner's becomes a position.
     """
@@ -178,14 +178,14 @@ class NumberedBest(Tally):
     def fields(self) -> tuple[Field, ...]:
         return (Field("numbered_best", U32),)
 
-    def add(self, tally: State | None, items: Sequence[Item], seen: Expr) -> State:
+    def add(self, accumulator: State | None, items: Sequence[Item], seen: Expr) -> State:
         top = self._reducer.best_packed(items, [constant(n) for n in range(len(items))])
         top = top + seen if self._reducer.last else top - seen
-        return (maximum(tally[0], top) if tally else top,)
+        return (maximum(accumulator[0], top) if accumulator else top,)
 
-    def settle(self, tally: State, origin: Origin | None = None) -> State:
+    def settle(self, accumulator: State, origin: Origin | None = None) -> State:
         assert origin is not None
-        reducer, (best,) = self._reducer, tally
+        reducer, (best,) = self._reducer, accumulator
         position = origin.position_of(reducer.preference(best & reducer.low_bits))
         state = reducer.state_of(best & ~reducer.low_bits, position)
         return select_state(origin.has_any, state, reducer.identity())

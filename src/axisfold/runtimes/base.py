@@ -65,7 +65,7 @@ class Runtime(Protocol):
         """Wait, and fill `into`, of any length, from a 16-byte aligned offset."""
 
     def write_texture(self, texture: Handle, data: Bytes) -> None:
-        """Fill a texture from tightly packed texels in (z, y, x, lane) order."""
+        """Fill a texture from tightly packed texels in (z, y, x, component) order."""
 
     def read_texture(self, texture: Handle, into: Bytes) -> None:
         """Wait, and copy a texture out in the order that `write_texture` takes."""

@@ -32,7 +32,7 @@ class ForeignTexture:
     format: str  # as its own library spells it
     size: tuple[int, int, int]
     channels: int
-    lane: DType  # as a shader reads it: float32 if it is normalized
+    component: DType  # as a shader reads it: float32 if it is normalized
     is_normalized: bool
     #: The usage flag that it would need for shaders to write it.
     missing_for_writes: str | None = None

@@ -16,7 +16,7 @@ class Memory:
     name: str
     element: Type = U32
     storage: Storage = Storage.BUFFER
-    lane: DType | None = None
+    component: DType | None = None
     writable: bool = False
     atomic: bool = False
     shared_words: int = 0
@@ -37,7 +37,7 @@ class Memory:
         return Expr(f"atomic_{op}", self.element, (index, value), self)
 
     def fetch(self, coordinates: Sequence[Expr]) -> Expr:
-        """The texel at (x, y, z), each lane widened to 32 bits."""
+        """The texel at (x, y, z), each component widened to 32 bits."""
         return Expr("fetch", U32X4, tuple(coordinates), self)
 
 

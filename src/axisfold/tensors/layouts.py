@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from axisfold.errors import InvalidValueError
 from axisfold.tensors.axes import Shape
-from axisfold.tensors.storage import TEXEL_LANES, Storage, ceil_div
+from axisfold.tensors.storage import TEXEL_COMPONENTS, Storage, ceil_div
 
 #: The name of the plain, strided layout. It has no `PackedLayout`.
 BUFFER = "buffer"
@@ -63,12 +63,12 @@ class PackedLayout:
         return x, y, z
 
     def strides(self, shape: Shape) -> tuple[int, ...]:
-        """The address step of each axis, in lanes. The packed axis steps by a slice."""
+        """The address step of each axis, in components. The packed axis steps by a slice."""
         counts = self._texel_counts(shape)
         x_bits, y_bits, _ = self.coordinate_bits(shape)
         steps = {}
         for names, shift in ((self.x, 0), (self.y, x_bits), (self.z, x_bits + y_bits)):
-            step = TEXEL_LANES << shift
+            step = TEXEL_COMPONENTS << shift
             for name in reversed(names):
                 steps[name] = step
                 step *= counts[name]
@@ -76,34 +76,34 @@ class PackedLayout:
 
     def pack(self, values: NDArray[Any]) -> NDArray[Any]:
         """`values` as texels of shape (z, y, x, 4), with zero padding."""
-        texels = np.zeros((*self.size(values.shape)[::-1], TEXEL_LANES), values.dtype)
-        for lane, elements in self._lanes(texels, values):
-            lane[...] = elements
+        texels = np.zeros((*self.size(values.shape)[::-1], TEXEL_COMPONENTS), values.dtype)
+        for component, elements in self._components(texels, values):
+            component[...] = elements
         return texels
 
     def unpack(self, texels: NDArray[Any], shape: Shape) -> NDArray[Any]:
         values = np.empty(shape, texels.dtype)
-        for lane, elements in self._lanes(texels, values):
-            elements[...] = lane
+        for component, elements in self._components(texels, values):
+            elements[...] = component
         return values
 
-    def _lanes(
+    def _components(
         self, texels: NDArray[Any], values: NDArray[Any]
     ) -> list[tuple[NDArray[Any], NDArray[Any]]]:
-        """Each lane of `texels`, less its padding, and the part of `values` in it, as views."""
+        """Each component of `texels`, less its padding, and its part of `values`, as views."""
         order = self.z + self.y + self.x
         names = self.ranks[values.ndim]
         names += "".join(name for name in order if name not in names)
         counts = self._texel_counts(values.shape)
         ordered = values[(..., *[None] * (len(names) - values.ndim))]
         ordered = ordered.transpose([names.index(name) for name in order])
-        grid = texels.reshape(*(counts[name] for name in order), TEXEL_LANES)
+        grid = texels.reshape(*(counts[name] for name in order), TEXEL_COMPONENTS)
         axis = order.index(self.packed)
         before = (slice(None),) * axis
         pairs = []
-        for lane in range(TEXEL_LANES):
-            elements = ordered[(*before, slice(lane, None, TEXEL_LANES))]
-            pairs.append((grid[..., lane][(*before, slice(elements.shape[axis]))], elements))
+        for component in range(TEXEL_COMPONENTS):
+            elements = ordered[(*before, slice(component, None, TEXEL_COMPONENTS))]
+            pairs.append((grid[..., component][(*before, slice(elements.shape[axis]))], elements))
         return pairs
 
     def _extents(self, shape: Shape) -> dict[str, int]:
@@ -112,7 +112,7 @@ class PackedLayout:
 
     def _texel_counts(self, shape: Shape) -> dict[str, int]:
         extents = self._extents(shape)
-        return extents | {self.packed: ceil_div(extents[self.packed], TEXEL_LANES)}
+        return extents | {self.packed: ceil_div(extents[self.packed], TEXEL_COMPONENTS)}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return as_layout, (self.name,)
@@ -133,7 +133,7 @@ PACKED_LAYOUTS = {
         PackedLayout("executorch-width", Storage.TEXTURE_3D, _NCHW, "w", "w", "h", "nc"),
         PackedLayout("executorch-height", Storage.TEXTURE_3D, _NCHW, "h", "w", "h", "nc"),
         PackedLayout("executorch-channels", Storage.TEXTURE_3D, _NCHW, "c", "w", "h", "nc"),
-        PackedLayout("image", Storage.TEXTURE_2D, {3: "hwc"}, "c", "w", "h", "c", TEXEL_LANES),
+        PackedLayout("image", Storage.TEXTURE_2D, {3: "hwc"}, "c", "w", "h", "c", TEXEL_COMPONENTS),
     )
 }
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from axisfold.tensors.dtypes import BFLOAT16, BOOL, UINT8, UINT16, DType
 
-TEXEL_LANES = 4
+TEXEL_COMPONENTS = 4
 #: The narrowest load. A binding is a whole number of these.
 WORD_BYTES = 4
 #: The widest load. Our buffers are padded to a multiple of it, so no load runs past the end.
@@ -22,19 +22,19 @@ class Storage(enum.Enum):
 
 @dataclass(frozen=True)
 class TextureFormat:
-    """An RGBA texture. `lane` is float32, float16 or an integer type of up to 32 bits."""
+    """An RGBA texture. `component` is float32, float16 or an integer type of up to 32 bits."""
 
     storage: Storage
-    lane: DType
+    component: DType
     size: tuple[int, int, int]  # x, y, z in texels; z is the layer of an array, and 1 in 2D
 
     @property
     def nbytes(self) -> int:
-        return math.prod(self.size) * TEXEL_LANES * self.lane.itemsize
+        return math.prod(self.size) * TEXEL_COMPONENTS * self.component.itemsize
 
 
-def lane_dtype(dtype: DType) -> DType:
-    """The texel lane that holds `dtype`: no API has bool or bfloat16 texture formats."""
+def component_dtype(dtype: DType) -> DType:
+    """The texel component that holds `dtype`: no API has bool or bfloat16 texture formats."""
     return {BOOL: UINT8, BFLOAT16: UINT16}.get(dtype, dtype)
 
 

@@ -10,15 +10,15 @@ from axisfold.tensors.dtypes import DType
 from axisfold.tensors.layouts import BUFFER, PackedLayout
 from axisfold.tensors.quant import Quant, check_quant
 from axisfold.tensors.storage import (
-    TEXEL_LANES,
+    TEXEL_COMPONENTS,
     WORD_BYTES,
     Storage,
     TextureFormat,
-    lane_dtype,
+    component_dtype,
     padded_bytes,
 )
 
-MAX_LANE_BITS = 32
+MAX_COMPONENT_BITS = 32
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Tensor:
             return Tensor(shape, dtype, dense_strides(shape), quant=quant)
         if refusal := layout.refusal(shape):
             raise LayoutError(f"{refusal}; use layout {BUFFER!r}")
-        if dtype.bits > MAX_LANE_BITS:
+        if dtype.bits > MAX_COMPONENT_BITS:
             raise LayoutError(
-                f"layout {layout.name} holds values of up to {MAX_LANE_BITS} bits, not {dtype}; "
-                f"use layout {BUFFER!r}"
+                f"layout {layout.name} holds values of up to {MAX_COMPONENT_BITS} bits, "
+                f"not {dtype}; use layout {BUFFER!r}"
             )
         return Tensor(shape, dtype, layout.strides(shape), layout=layout, quant=quant)
 
@@ -80,7 +80,7 @@ class Tensor:
         if self.layout is None or self.layout.storage is Storage.BUFFER:
             return None
         size = self.layout.size(self.shape) if self.size else (1, 1, 1)
-        return TextureFormat(self.layout.storage, lane_dtype(self.dtype), size)
+        return TextureFormat(self.layout.storage, component_dtype(self.dtype), size)
 
     @cached_property
     def nbytes(self) -> int:
@@ -88,7 +88,7 @@ class Tensor:
         if self.size == 0:
             return 0
         if self.layout:
-            return math.prod(self.layout.size(self.shape)) * TEXEL_LANES * self.dtype.itemsize
+            return math.prod(self.layout.size(self.shape)) * TEXEL_COMPONENTS * self.dtype.itemsize
         reaches = (max(0, (n - 1) * step) for n, step in zip(self.shape, self.strides, strict=True))
         return (self.offset + sum(reaches) + 1) * self.dtype.itemsize
 

@@ -19,7 +19,7 @@ from support.proxies import Spy, spied_on
 SHAPE = (64, 96)
 X = np.arange(64 * 96, dtype=np.float32).reshape(SHAPE)
 VERSION_1 = (Path(__file__).parent / "data" / "tuning-v1.json").read_text()
-SAVED = Schedule((4, 1), workgroup_size=128, lanes=8, unroll=2, parts=1, subgroups=False)
+SAVED = Schedule((4, 1), workgroup_size=128, threads=8, unroll=2, splits=1, subgroups=False)
 
 
 @pytest.fixture(autouse=True)
@@ -134,7 +134,7 @@ def test_a_write_that_stops_halfway_leaves_the_old_file(example, monkeypatch):
 
     monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     with pytest.warns(RuntimeWarning, match="only for this process"):
-        cache.save_schedule(example, plan_on(example).problem, SAVED._replace(lanes=4))
+        cache.save_schedule(example, plan_on(example).problem, SAVED._replace(threads=4))
     assert [each.read_text() for each in path.parent.iterdir()] == [VERSION_1]
 
 

@@ -1,4 +1,4 @@
-"""The reducers' expressions, evaluated on NumPy arrays with an element for each lane."""
+"""The reducers' expressions, evaluated on NumPy arrays with an element for each thread."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

@@ -10,7 +10,7 @@ import numpy as np
 from axisfold.engine.memory.host import Values
 from axisfold.engine.numpy.interpreter import NUMPY_TYPES, Interpreted, placeholder
 from axisfold.planning.space.canonical import position_weights
-from axisfold.reducers.catalogue import bundle_for, reducer_arguments
+from axisfold.reducers.catalogue import reducer_arguments, reducers_for
 from axisfold.reducers.items import Item, State
 from axisfold.reducers.numbers import Number, bits_type
 from axisfold.syntax.expressions import TRUE, to_words, vector
@@ -26,24 +26,24 @@ class NumpyStages:
 
     def __init__(self, whole: Problem) -> None:
         self._whole = whole
-        self._bundle = bundle = bundle_for(whole, whole.count)
+        self._reducers = reducers = reducers_for(whole, whole.count)
         self._arguments = reducer_arguments(whole, whole.count)
-        self._fields = [f"field{number}" for number in range(len(bundle.fields))]
-        types = [NUMPY_TYPES[field.type] for field in bundle.fields]
+        self._fields = [f"field{number}" for number in range(len(reducers.fields))]
+        types = [NUMPY_TYPES[field.type] for field in reducers.fields]
         self._record = np.dtype(list(zip(self._fields, types, strict=True)))
         dtype = whole.source.dtype
         number = Number.unpack(dtype, to_words(placeholder("bits", bits_type(dtype))), 0)
-        item = Item(number, TRUE, placeholder("position", bundle.position_type))
-        self._lift = Interpreted(bundle.fold([item]), self._arguments)
+        item = Item(number, TRUE, placeholder("position", reducers.position_type))
+        self._lift = Interpreted(reducers.fold([item]), self._arguments)
         self._combine = Interpreted(
-            bundle.combine(self._state("a"), self._state("b")), self._arguments
+            reducers.combine(self._state("a"), self._state("b")), self._arguments
         )
 
     def of_block(self, values: Values, origin: Sequence[int]) -> Values:
         if values.size:
             return self._words(self._folded(values, list(origin)))
         shape = reduced_shape(values.shape, self._whole.axes, keepdims=True)
-        identity = Interpreted(self._bundle.identity(), self._arguments)({})
+        identity = Interpreted(self._reducers.identity(), self._arguments)({})
         return self._words(self._records(identity, shape))
 
     def merged(self, stacked: Values) -> Values:
@@ -53,7 +53,7 @@ class NumpyStages:
         names = self._named("a", self._joined(stacked.view(self._record), axis=0).ravel())
         results = []
         for number, tensor in enumerate(self._whole.results):
-            words = self._bundle.finish(self._state("a"), number).stored()
+            words = self._reducers.finish(self._state("a"), number).stored()
             (bits,) = Interpreted([vector(words)], self._arguments)(names)
             result = np.empty(stacked.shape[1], tensor.dtype.numpy)
             result.view(f"u{result.itemsize}")[:] = bits
@@ -78,7 +78,7 @@ class NumpyStages:
         whole = self._whole
         native = values.astype(whole.source.dtype.numpy, copy=False)
         names = {"bits": native.view(f"u{native.itemsize}")}
-        if self._bundle.positions:
+        if self._reducers.positions:
             grids = np.indices(values.shape, sparse=True)
             weights = zip(whole.axes, position_weights(whole.source.shape, whole.axes), strict=True)
             names["position"] = np.asarray(sum((grids[n] + origin[n]) * by for n, by in weights))
@@ -96,7 +96,7 @@ class NumpyStages:
         return self._records(self._combine({**self._named("a", a), **self._named("b", b)}), a.shape)
 
     def _state(self, side: str) -> State:
-        fields = zip(self._fields, self._bundle.fields, strict=True)
+        fields = zip(self._fields, self._reducers.fields, strict=True)
         return tuple(placeholder(side + name, field.type) for name, field in fields)
 
     def _named(self, side: str, states: Values) -> Mapping[str, Values]:
@@ -109,4 +109,4 @@ class NumpyStages:
         return states
 
     def _words(self, states: Values) -> Values:
-        return states.ravel().view(np.uint32).reshape(-1, self._bundle.state_words)
+        return states.ravel().view(np.uint32).reshape(-1, self._reducers.state_words)

@@ -34,7 +34,7 @@ class Compiled:
         self._results = recipe.problem.results
         self._steps = []
         for each in recipe.passes:
-            generated = generate(each.structure, queue.runtime.target)
+            generated = generate(each.spec, queue.runtime.target)
             with queue.lock:
                 self._steps.append(
                     _Step(queue.program(generated.shader), generated.arguments(each))
@@ -110,6 +110,6 @@ class Compiled:
 
     def _dispatch(self, number: int, bindings: Sequence[Binding]) -> Dispatch:
         (program, arguments), each = self._steps[number], self._recipe.passes[number]
-        if each.mailbox_bytes:
-            bindings = [*bindings, Binding(self._queue.mailbox(), 0, each.mailbox_bytes)]
+        if each.workspace_bytes:
+            bindings = [*bindings, Binding(self._queue.workspace(), 0, each.workspace_bytes)]
         return Dispatch(program, tuple(bindings), arguments, each.groups)

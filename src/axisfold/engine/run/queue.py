@@ -13,7 +13,7 @@ from axisfold.engine.devices.forks import abandon_in_children, check_not_forked,
 from axisfold.engine.memory.pool import Block, Kind, Memory, Pool, kind_for
 from axisfold.errors import DeviceError
 from axisfold.planning.device.limits import MIB
-from axisfold.planning.schedule.workspace import MAILBOX_BYTES
+from axisfold.planning.schedule.workspace import WORKSPACE_BYTES
 from axisfold.runtimes.base import Bytes, Dispatch, Handle, Runtime
 from axisfold.tensors.tensor import Tensor
 
@@ -35,7 +35,7 @@ class Queue:
         self._lock = threading.Lock()
         self._programs: dict[str, Handle] = {}
         self._recordings: dict[Hashable, Recording] = {}
-        self._mailbox: Block | None = None
+        self._workspace: Block | None = None
         self._batching_threads: list[int] = []  # once for each open batch
         self._batched: list[Recording] = []
         abandon_in_children(self)
@@ -122,18 +122,18 @@ class Queue:
         handle = borrow(padded) if borrow and len(data) else None
         return None if handle is None else Block(handle)
 
-    def mailbox(self) -> Handle:
+    def workspace(self) -> Handle:
         """Zeros, which each pass that uses them leaves as it found them."""
-        if self._mailbox is None:
-            block = self.pool.take(MAILBOX_BYTES)
+        if self._workspace is None:
+            block = self.pool.take(WORKSPACE_BYTES)
             self.flush()
             try:
-                self.runtime.write(block.handle, np.zeros(MAILBOX_BYTES, np.uint8))
+                self.runtime.write(block.handle, np.zeros(WORKSPACE_BYTES, np.uint8))
             except BaseException:
                 self.pool.returned.append(block)
                 raise
-            self._mailbox = block
-        return self._mailbox.handle
+            self._workspace = block
+        return self._workspace.handle
 
     def program(self, shader: Shader) -> Handle:
         if shader.text not in self._programs:

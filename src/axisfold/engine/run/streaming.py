@@ -15,7 +15,7 @@ from axisfold.engine.run.queue import Queue
 from axisfold.planning.device.limits import KIB, MIB, Limits
 from axisfold.planning.recipe import Pass, Recipe
 from axisfold.planning.space.canonical import Box, Side
-from axisfold.planning.space.jobs import Port, Resource, Window
+from axisfold.planning.space.jobs import Operand, Resource, Window
 from axisfold.runtimes.base import Binding, Bytes, Dispatch
 from axisfold.tensors.axes import dense_strides
 from axisfold.tensors.problem import Problem
@@ -107,12 +107,12 @@ class _Windows:
 
     def bind(self, each: Pass, cleanup: ExitStack) -> list[Binding]:
         bindings = []
-        for (side, port), window in zip(each.job.ports, each.windows, strict=True):
+        for (side, operand), window in zip(each.job.operands, each.windows, strict=True):
             if not self._travels(window.resource):
                 block = self._block(window.resource)
                 bindings.append(Binding(block.handle, window.offset, window.size))
                 continue
-            spans = _touched(each.job.box, side, port, window)
+            spans = _touched(each.job.box, side, operand, window)
             if window.resource.role == "input":
                 block = self._send_input(window, spans, cleanup)
             else:
@@ -167,11 +167,11 @@ class _Windows:
         return self._blocks[resource]
 
 
-def _touched(box: Box, side: Side, port: Port, window: Window) -> Sequence[range]:
+def _touched(box: Box, side: Side, operand: Operand, window: Window) -> Sequence[range]:
     """The bytes of a window that a pass uses: a few columns of long rows leave wide gaps."""
     if window.size <= SKIPPED_GAP_BYTES:
         return [range(window.offset, window.offset + window.size)]
-    size = port.element_bytes
+    size = operand.element_bytes
     first, end = box.span(side)
     starts, length = [first * size], (end - first) * size
     moving = ((abs(axis.stride(side).step) * size, axis.extent) for axis in box.axes)

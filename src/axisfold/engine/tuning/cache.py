@@ -22,6 +22,13 @@ FORMAT = "axisfold-tuning"
 VERSION = 1
 #: Some fifty thousand schedules.
 MAX_FILE_BYTES = 16 * MIB
+#: The file's spelling of the schedule's numbers.
+_SIZES = {
+    "workgroup_size": "workgroup_size",
+    "lanes": "threads",
+    "unroll": "unroll",
+    "parts": "splits",
+}
 
 _loaded: dict[Path, dict[str, Schedule]] = {}
 _saving = threading.Lock()
@@ -40,7 +47,7 @@ def save_schedule(device: Device, problem: Problem, schedule: Schedule) -> None:
         # Read again, to keep what another process has saved since.
         schedules = _loaded.get(path, {}) | _read(path, hardware) | {_describe(problem): schedule}
         _loaded[path] = schedules
-        entries = {key: each._asdict() for key, each in schedules.items()}
+        entries = {key: _entry(each) for key, each in schedules.items()}
         text = json.dumps(_header(hardware) | {"schedules": entries}, indent=1)
         try:
             write_atomically(path, text.encode())
@@ -99,4 +106,10 @@ def _contents(path: Path) -> bytes:
 def _schedule(tile: list[int], subgroups: bool, **sizes: int) -> Schedule:
     if not all(type(size) is int and size > 0 for size in (*tile, *sizes.values())):
         raise ValueError(sizes)
-    return Schedule(tuple(tile), subgroups=bool(subgroups), **sizes)
+    fields = {_SIZES[key]: size for key, size in sizes.items()}
+    return Schedule(tuple(tile), subgroups=bool(subgroups), **fields)
+
+
+def _entry(schedule: Schedule) -> dict[str, Any]:
+    sizes = {key: getattr(schedule, field) for key, field in _SIZES.items()}
+    return {"tile": schedule.tile, **sizes, "subgroups": schedule.subgroups}

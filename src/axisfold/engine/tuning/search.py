@@ -87,7 +87,7 @@ def _shortlist(default: Recipe, device: Device) -> list[Schedule]:
     kinds: dict[object, int] = {}
     chosen = []
     for _, schedule in islice(alternatives(default, device.limits), RANKS_CONSIDERED):
-        kind = schedule.tile, schedule.workgroup_size, schedule.lanes, schedule.strategy
+        kind = schedule.tile, schedule.workgroup_size, schedule.threads, schedule.strategy
         kinds[kind] = kinds.get(kind, 0) + 1
         if kinds[kind] <= PLACES_FOR_EACH_KIND:
             chosen.append(schedule)

@@ -17,14 +17,14 @@ from axisfold.syntax.expressions import (
 )
 from axisfold.syntax.statements import Memory
 from axisfold.tensors.dtypes import FLOAT16, FLOAT32
-from axisfold.tensors.storage import Storage, ceil_div, lane_dtype
+from axisfold.tensors.storage import Storage, ceil_div, component_dtype
 
 
 def memory_for(name: str, access: Access, writable: bool = False) -> Memory:
     if access.storage is not Storage.BUFFER:
         assert access.dtype is not None
         return Memory(
-            name, storage=access.storage, lane=lane_dtype(access.dtype), writable=writable
+            name, storage=access.storage, component=component_dtype(access.dtype), writable=writable
         )
     element = WORD_VECTORS[max(access.granule_bits // WORD_BITS, 1)]
     return Memory(
@@ -41,7 +41,7 @@ def granule_index(address: Expr, access: Access) -> Expr:
 def load_run(
     body: Body, memory: Memory, access: Access, address: Expr, phase: Expr, inside: Sequence[Expr]
 ) -> list[Expr]:
-    """The words of a run's elements; for a texture, a word for each lane.
+    """The words of a run's elements; for a texture, a word for each component.
 
     What is outside the tensor is read from address 0 instead, for the caller to mask: a load
     behind a branch could not be in flight together with the others. `phase` is any address at the

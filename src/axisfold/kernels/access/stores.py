@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from axisfold.kernels.access.loads import granule_index
 from axisfold.kernels.access.tiles import Bounds, Cell, runs, texel_coordinates
-from axisfold.planning.schedule.spec import Structure
+from axisfold.planning.schedule.spec import KernelSpec
 from axisfold.planning.space.tiling import WORD_BITS, Access
 from axisfold.reducers.items import State
 from axisfold.reducers.numbers import Number
@@ -13,28 +13,28 @@ from axisfold.syntax.expressions import F32, Expr, constant, select, to_bits, ve
 from axisfold.syntax.functions import function
 from axisfold.syntax.statements import Memory
 from axisfold.tensors.dtypes import BFLOAT16, FLOAT16
-from axisfold.tensors.storage import TEXEL_LANES, Storage, ceil_div
+from axisfold.tensors.storage import TEXEL_COMPONENTS, Storage, ceil_div
 
 
 def store_tile(
     body: Body,
-    structure: Structure,
+    spec: KernelSpec,
     memory: Memory,
     access: Access,
     address: Expr,
     states: Mapping[Cell, State],
     bounds: Bounds,
 ) -> None:
-    for run in runs(structure, access, "target"):
+    for run in runs(spec, access, "target"):
         inside = [bounds.contains(cell) for cell in run.cells]
-        elements = [_words(body, structure, access, states[cell]) for cell in run.cells]
+        elements = [_words(body, spec, access, states[cell]) for cell in run.cells]
         if access.packed or access.granule_bits < WORD_BITS:
             # Padding is zero, and so are the bits that another team will fill.
             elements = [
                 [select(ok, words[0], 0)] for ok, words in zip(inside, elements, strict=True)
             ]
         if access.packed:
-            elements += [[constant(0)]] * (TEXEL_LANES - len(elements))
+            elements += [[constant(0)]] * (TEXEL_COMPONENTS - len(elements))
         words = [word for element in elements for word in element]
         start = body.let("destination", address + run.offset)
         if access.storage is not Storage.BUFFER:
@@ -48,10 +48,10 @@ def store_tile(
             _store_granules(body, memory, access, start, _packed(words, access), inside)
 
 
-def _words(body: Body, structure: Structure, access: Access, state: State) -> Sequence[Expr]:
+def _words(body: Body, spec: KernelSpec, access: Access, state: State) -> Sequence[Expr]:
     if access.dtype is None:
-        return structure.bundle.to_words(state)
-    number = structure.bundle.finish(state, access.result)
+        return spec.reducers.to_words(state)
+    number = spec.reducers.finish(state, access.result)
     number = Number(number.dtype, body.let("result", number.bits))
     if access.storage is Storage.BUFFER or number.dtype is BFLOAT16:
         return number.stored()

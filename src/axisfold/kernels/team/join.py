@@ -1,8 +1,8 @@
-"""Joining the states of a team's lanes, until lane 0 holds them all."""
+"""Joining the states of a team's threads, until thread 0 holds them all."""
 
 from axisfold.kernels.grid.placement import Placement
 from axisfold.kernels.thread.accumulate import States
-from axisfold.planning.schedule.spec import Structure
+from axisfold.planning.schedule.spec import KernelSpec
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import (
     TRUE,
@@ -15,77 +15,73 @@ from axisfold.syntax.expressions import (
 from axisfold.syntax.statements import Memory
 
 
-def join_lanes(
-    body: Body, structure: Structure, placement: Placement, states: States, shared: Memory
+def join_threads(
+    body: Body, spec: KernelSpec, placement: Placement, states: States, shared: Memory
 ) -> None:
-    if structure.combine != "shared":
-        body.comment("Join the team's lanes within each subgroup.")
-        _join_in_subgroups(body, structure, placement, states)
-    if structure.shared_states > 1:
+    if spec.combine != "shared":
+        body.comment("Join the team's threads within each subgroup.")
+        _join_in_subgroups(body, spec, placement, states)
+    if spec.shared_states > 1:
         body.comment("Join the team's states in shared memory.")
-        _join_in_shared_memory(body, structure, placement, states, shared)
+        _join_in_shared_memory(body, spec, placement, states, shared)
 
 
-def _join_in_subgroups(
-    body: Body, structure: Structure, placement: Placement, states: States
-) -> None:
+def _join_in_subgroups(body: Body, spec: KernelSpec, placement: Placement, states: States) -> None:
     """Right for whichever subgroup size runs."""
-    bundle = structure.bundle
-    if structure.combine == "arithmetic":
+    reducers = spec.reducers
+    if spec.combine == "arithmetic":
         for state in states.values():
-            for field, part in zip(bundle.fields, state, strict=True):
-                body.assign(part, intrinsic(f"subgroup_{field.operator}", part))
+            for field, value in zip(reducers.fields, state, strict=True):
+                body.assign(value, intrinsic(f"subgroup_{field.operator}", value))
         return
-    smallest, largest = structure.subgroup_sizes
-    distance = structure.lane_step
-    while distance < min(structure.lane_step * structure.lanes, largest):
+    smallest, largest = spec.subgroup_sizes
+    distance = spec.thread_step
+    while distance < min(spec.thread_step * spec.threads, largest):
         with body.when(TRUE if distance < smallest else placement.subgroup_width > distance):
             for state in states.values():
                 words = [
                     body.let("other", intrinsic("subgroup_shuffle", word, constant(distance)))
-                    for word in bundle.to_words(state)
+                    for word in reducers.to_words(state)
                 ]
-                body.assign_all(state, bundle.combine(state, bundle.from_words(words)))
+                body.assign_all(state, reducers.combine(state, reducers.from_words(words)))
         distance *= 2
 
 
 def _join_in_shared_memory(
-    body: Body, structure: Structure, placement: Placement, states: States, memory: Memory
+    body: Body, spec: KernelSpec, placement: Placement, states: States, memory: Memory
 ) -> None:
-    """A tree over the team's lanes, or over the first lane of each of its subgroups."""
-    bundle, most = structure.bundle, structure.shared_states
+    """A tree over the team's threads, or over the first thread of each of its subgroups."""
+    reducers, most = spec.reducers, spec.shared_states
     covered = constant(1)
-    if structure.combine != "shared":
-        neighbours = maximum(placement.subgroup_width // structure.lane_step, 1)
-        covered = body.let("covered", minimum(neighbours, structure.lanes))
-    leads = body.let("leads", (placement.lane % covered).equals(0))
-    rank = body.let("rank", placement.lane // covered)
-    count = body.let("leaders", constant(structure.lanes) // covered)
+    if spec.combine != "shared":
+        neighbours = maximum(placement.subgroup_width // spec.thread_step, 1)
+        covered = body.let("covered", minimum(neighbours, spec.threads))
+    leads = body.let("leads", (placement.thread % covered).equals(0))
+    rank = body.let("rank", placement.thread // covered)
+    count = body.let("leaders", constant(spec.threads) // covered)
     # Neighbouring invocations use neighbouring words, so they never contend for a bank.
-    rank_step, team_step = (1, most) if structure.lane_step == 1 else (structure.teams, 1)
+    rank_step, team_step = (1, most) if spec.thread_step == 1 else (spec.teams, 1)
     own = body.let("own", rank * rank_step + placement.local_team * team_step)
 
     def words_of(slot_number: int, ranks_ahead: int) -> list[Expr]:
-        planes = range(slot_number * bundle.state_words, (slot_number + 1) * bundle.state_words)
-        return [
-            own + (plane * most * structure.teams + ranks_ahead * rank_step) for plane in planes
-        ]
+        planes = range(slot_number * reducers.state_words, (slot_number + 1) * reducers.state_words)
+        return [own + (plane * most * spec.teams + ranks_ahead * rank_step) for plane in planes]
 
     remaining = most
     while remaining > 1:
-        stride = max(remaining // structure.fan_in, 1)
+        stride = max(remaining // spec.fan_in, 1)
         with body.when(leads & (rank >= stride) & (rank < remaining)):
             for number, state in enumerate(states.values()):
-                for index, word in zip(words_of(number, 0), bundle.to_words(state), strict=True):
+                for index, word in zip(words_of(number, 0), reducers.to_words(state), strict=True):
                     body.store(memory, index, word)
         body.barrier()
         with body.when(leads & (rank < stride)):
             for ahead in range(stride, remaining, stride):
-                is_there = TRUE if structure.combine == "shared" else rank + ahead < count
+                is_there = TRUE if spec.combine == "shared" else rank + ahead < count
                 with body.when(is_there):
                     for number, state in enumerate(states.values()):
-                        other = bundle.from_words(
+                        other = reducers.from_words(
                             [memory[index] for index in words_of(number, ahead)]
                         )
-                        body.assign_all(state, bundle.combine(state, other))
+                        body.assign_all(state, reducers.combine(state, other))
         remaining = stride

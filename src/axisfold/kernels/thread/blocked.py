@@ -9,53 +9,54 @@ from contextlib import contextmanager
 from axisfold.kernels.access.tiles import cells_along, kept_axes
 from axisfold.kernels.grid.placement import Placement, place
 from axisfold.kernels.thread.accumulate import States, accumulate
-from axisfold.planning.schedule.spec import Structure
+from axisfold.planning.schedule.spec import KernelSpec
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import argument, constant
 from axisfold.syntax.statements import Memory
 
 
 @contextmanager
-def swept(
-    body: Body, structure: Structure, source: Memory, waiting: Memory
+def blocked_walk(
+    body: Body, spec: KernelSpec, source: Memory, waiting: Memory
 ) -> Iterator[tuple[Placement, States]]:
     """The block runs for each team, once all have their states."""
-    bundle = structure.bundle
-    slots = cells_along(structure, kept_axes(structure))
+    reducers = spec.reducers
+    slots = cells_along(spec, kept_axes(spec))
 
     def put(placement: Placement, states: States) -> None:
-        first = placement.local_team * (len(slots) * bundle.state_words)
-        parts = zip(*(bundle.to_words(state) for state in states.values()), strict=True)
-        for number, word in enumerate(word for part in parts for word in part):
+        first = placement.local_team * (len(slots) * reducers.state_words)
+        values = zip(*(reducers.to_words(state) for state in states.values()), strict=True)
+        for number, word in enumerate(word for value in values for word in value):
             body.store(waiting, first + number, word)
 
     def get(placement: Placement) -> States:
-        first = placement.local_team * (len(slots) * bundle.state_words)
-        numbers = range(len(slots) * bundle.state_words)
+        first = placement.local_team * (len(slots) * reducers.state_words)
+        numbers = range(len(slots) * reducers.state_words)
         words = [body.let("waiting", waiting.after(first, number)) for number in numbers]
-        return {slot: bundle.from_words(words[n :: len(slots)]) for n, slot in enumerate(slots)}
+        return {slot: reducers.from_words(words[n :: len(slots)]) for n, slot in enumerate(slots)}
 
-    with _each_team(body, structure) as placement:
-        put(placement, dict.fromkeys(slots, bundle.identity()))
+    with _each_team(body, spec) as placement:
+        put(placement, dict.fromkeys(slots, reducers.identity()))
     done = body.variable("steps_done", constant(0))
-    with body.while_(done < argument("part_steps")):
-        with _each_team(body, structure) as placement:
-            fresh, earlier = accumulate(body, structure, placement, source, done), get(placement)
+    with body.while_(done < argument("split_steps")):
+        with _each_team(body, spec) as placement:
+            fresh, earlier = accumulate(body, spec, placement, source, done), get(placement)
             joined = {
                 slot: body.let_all(
-                    [field.name for field in bundle.fields], bundle.combine(earlier[slot], state)
+                    [field.name for field in reducers.fields],
+                    reducers.combine(earlier[slot], state),
                 )
                 for slot, state in fresh.items()
             }
             put(placement, joined)
-        body.assign(done, done + structure.unroll)
-    with _each_team(body, structure) as placement:
+        body.assign(done, done + spec.unroll)
+    with _each_team(body, spec) as placement:
         yield placement, get(placement)
 
 
 @contextmanager
-def _each_team(body: Body, structure: Structure) -> Iterator[Placement]:
+def _each_team(body: Body, spec: KernelSpec) -> Iterator[Placement]:
     turn = body.variable("turn", constant(0))
-    with body.while_(turn < structure.teams):
-        yield place(body, structure, turn)
+    with body.while_(turn < spec.teams):
+        yield place(body, spec, turn)
         body.assign(turn, turn + 1)

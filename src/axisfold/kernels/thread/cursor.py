@@ -1,4 +1,4 @@
-"""A lane's place among the reduced tiles."""
+"""A thread's place among the reduced tiles."""
 
 from axisfold.kernels.access.tiles import Cell
 from axisfold.kernels.grid.placement import (
@@ -8,7 +8,7 @@ from axisfold.kernels.grid.placement import (
     looped_axes,
     offset_of,
 )
-from axisfold.planning.schedule.spec import Structure
+from axisfold.planning.schedule.spec import KernelSpec
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import U32, Expr, argument, constant, select
 from axisfold.syntax.wide import widen
@@ -17,11 +17,11 @@ from axisfold.syntax.wide import widen
 class Cursor:
     """It moves like an odometer, with no division."""
 
-    def __init__(self, body: Body, structure: Structure, placement: Placement, first: Expr) -> None:
-        self._body, self._structure = body, structure
-        self._axes = looped_axes(structure, reduced=True)
-        self._position_type = structure.bundle.position_type
-        self.stride = argument("stride") if structure.interleaved else constant(structure.lanes)
+    def __init__(self, body: Body, spec: KernelSpec, placement: Placement, first: Expr) -> None:
+        self._body, self._spec = body, spec
+        self._axes = looped_axes(spec, reduced=True)
+        self._position_type = spec.reducers.position_type
+        self.stride = argument("stride") if spec.interleaved else constant(spec.threads)
         start = decompose(body, first, self._axes)
         address = argument("source_base") + offset_of({**placement.kept, **start}, "source")
         self.first_address = body.let("first_address", address)
@@ -58,13 +58,13 @@ class Cursor:
         offsets = (
             argument(f"axis{number}_position_stride", self._position_type) * at
             for number, at in enumerate(cell)
-            if self._structure.axes[number].reduced
+            if self._spec.axes[number].reduced
         )
         return sum(offsets, tile_position)
 
     def position_after(self, step: Expr, elements: Expr) -> Expr:
         """That of the element so many on from the tile `step`, where positions rise in order."""
-        in_a_tile = self._structure.tile_depth
+        in_a_tile = self._spec.tile_depth
         step = self._body.let("best_step", step + elements // in_a_tile * self.stride)
         position = self._tile_position(decompose(self._body, step, self._axes))
         return position + self._as_position(elements % in_a_tile)

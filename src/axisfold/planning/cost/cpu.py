@@ -1,6 +1,6 @@
-"""The cost of a schedule on a CPU, where a lane runs to its end before the next one starts.
+"""The cost of a schedule on a CPU, where a thread runs to its end before the next one starts.
 
-So lanes never share an output, and what counts is wide tiles, which the compiler turns into
+So threads never share an output, and what counts is wide tiles, which the compiler turns into
 vector code, and long runs of memory. Times are rough microseconds, for PoCL on an AMD EPYC.
 """
 
@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from axisfold.planning.schedule.options import Column, Options
-from axisfold.planning.schedule.spec import is_sweep
+from axisfold.planning.schedule.spec import is_blocked
 from axisfold.planning.space.tiling import Tiling
-from axisfold.reducers.fused import Bundle
+from axisfold.reducers.fused import FusedReducers
 
 #: Four cache lines.
 WIDEST_TILE_BITS = 2048
@@ -21,7 +21,7 @@ BYTE_TIME = 1 / 12e3
 INSTRUCTION_TIME = 5e-5
 MASKING_INSTRUCTIONS = 6
 TILE_TIME = 2e-3
-LANE_TIME = 5e-3
+THREAD_TIME = 5e-3
 GROUP_TIME = 0.02
 #: Work is dealt out in at least this many groups, so that no core waits long for another.
 SHARES = 16
@@ -35,35 +35,37 @@ PREFETCHING_BYTES = 1536
 TILE_ELEMENT_COMPILING = 0.5
 
 
-def estimate_on_cpu(tiling: Tiling, options: Options, bundle: Bundle) -> Column:
-    size, parts = options.workgroup_size, options.parts
+def estimate_on_cpu(tiling: Tiling, options: Options, reducers: FusedReducers) -> Column:
+    size, splits = options.workgroup_size, options.splits
     box, tiles = tiling.job.box, tiling.teams * tiling.steps
-    groups = np.ceil(tiling.teams / size) * parts
+    groups = np.ceil(tiling.teams / size) * splits
     is_wide = tiling.slots * tiling.job.source.element_bytes > CACHE_LINE_BYTES
     # From none at `STREAMS` rows to all at twice as many, so that one more row is no cliff.
-    overrun = np.clip(tiling.steps / parts / STREAMS - 1, is_wide, 1) * (not tiling.is_row_walk)
-    # A sweep reads along rows, and loses only at the start of each stretch or to idle teams.
-    sweeps = is_sweep(tiling, options.lanes, options.unroll, tiling.steps / parts / options.unroll)
+    overrun = np.clip(tiling.steps / splits / STREAMS - 1, is_wide, 1) * (not tiling.is_row_walk)
+    # A blocked walk reads along rows, and loses only at each stretch's start or to idle teams.
+    blocked = is_blocked(
+        tiling, options.threads, options.unroll, tiling.steps / splits / options.unroll
+    )
     row = tiling.row_tiles
     stretch = np.minimum(size, row) * tiling.elements * tiling.job.source.element_bytes
-    overrun = np.where(sweeps, np.minimum(PREFETCHING_BYTES / stretch, 1) * (size < row), overrun)
-    turns = groups * size * np.where(sweeps, tiling.steps / parts / options.unroll, 1)
+    overrun = np.where(blocked, np.minimum(PREFETCHING_BYTES / stretch, 1) * (size < row), overrun)
+    turns = groups * size * np.where(blocked, tiling.steps / splits / options.unroll, 1)
     # Elements in ragged tiles are masked one by one.
     full = math.prod(
         1 - (axis.extent % tile > 0) / n
         for (axis, tile), n in zip(tiling.axes, tiling.counts, strict=True)
         if n
     )
-    element_cost = bundle.element_cost + MASKING_INSTRUCTIONS * (1 - full)
+    element_cost = reducers.element_cost + MASKING_INSTRUCTIONS * (1 - full)
     reading = box.size * tiling.job.source.element_bytes * BYTE_TIME
     work = (
         reading * (1 + overrun * UNPREFETCHED_LOSS)
         + tiles * (TILE_TIME + tiling.elements * element_cost * INSTRUCTION_TIME)
         + groups * GROUP_TIME
-        + turns * LANE_TIME
+        + turns * THREAD_TIME
     )
-    partial_bytes = parts * box.outputs * 4 * bundle.state_words
-    merge = np.where(parts > 1, LAUNCH_TIME + 3 * partial_bytes * BYTE_TIME, 0)
+    partial_bytes = splits * box.outputs * 4 * reducers.state_words
+    merge = np.where(splits > 1, LAUNCH_TIME + 3 * partial_bytes * BYTE_TIME, 0)
     fixed = LAUNCH_TIME + tiling.elements * TILE_ELEMENT_COMPILING
     total: Column = fixed + work * (1 + 1 / np.minimum(groups, SHARES)) + merge
     return total

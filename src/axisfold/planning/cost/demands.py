@@ -11,12 +11,12 @@ import numpy as np
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import Machine
 from axisfold.planning.schedule.options import Column, Options
-from axisfold.planning.schedule.spec import fan_in, neutral_fill, tally_fits
-from axisfold.planning.schedule.workspace import letter_words, letters_in_a_lane
+from axisfold.planning.schedule.spec import accumulator_fits, fan_in, neutral_fill
+from axisfold.planning.schedule.workspace import partials_per_thread, posted_words
 from axisfold.planning.space.tiling import SECTOR_BYTES, WORD_BITS, Access, Tiling
-from axisfold.reducers.fused import Bundle
+from axisfold.reducers.fused import FusedReducers
 from axisfold.tensors.dtypes import FLOAT16
-from axisfold.tensors.storage import TEXEL_LANES, WORD_BYTES, Storage, ceil_div
+from axisfold.tensors.storage import TEXEL_COMPONENTS, WORD_BYTES, Storage, ceil_div
 
 CACHE_LINE_BYTES = 128
 #: Instruction counts of the parts of a kernel, read off its source.
@@ -30,7 +30,7 @@ CARRY_INSTRUCTIONS = 6
 FINISH_INSTRUCTIONS = 12
 ROUNDING_INSTRUCTIONS = 20
 ATOMIC_INSTRUCTIONS = 25
-#: A lane's registers, fitted to what NVIDIA's Vulkan driver reported for 5,500 kernels. Its
+#: A thread's registers, fitted to what NVIDIA's Vulkan driver reported for 5,500 kernels. Its
 #: compiler holds back some of a trip's loads to save them.
 BASE_REGISTERS = 15
 LOADED_WORD_REGISTERS = 0.35
@@ -41,10 +41,10 @@ REDUCED_AXIS_REGISTERS = 2
 
 
 class Demands(NamedTuple):
-    size: Column  # of a workgroup, in whole sets of lanes that run in step
+    size: Column  # of a workgroup, in whole sets of threads that run in step
     groups: Column
     trips: Column
-    parts: Column
+    splits: Column
     read: Column  # bytes
     sectors: Column  # bytes that a workgroup draws from the shared cache, in whole sectors
     lookups: Column  # cache lines that its loads touch, once for each instruction
@@ -56,10 +56,10 @@ class Demands(NamedTuple):
     stored: Column  # bytes that a workgroup sends to the shared cache, in whole sectors
     partials: Column
     collected: Column  # words that the last workgroup of a split merges, if no later pass does
-    looping: Column  # instructions of a lane, up to the end of its loop
-    closing: Column  # those after it, in the average lane
-    closing_chain: Column  # and in the lane that finishes last
-    load_chain: Column  # a lane's load instructions
+    looping: Column  # instructions of a thread, up to the end of its loop
+    closing: Column  # those after it, in the average thread
+    closing_chain: Column  # and in the thread that finishes last
+    load_chain: Column  # a thread's load instructions
     barriers: Column
     registers: Column
 
@@ -70,35 +70,38 @@ class _Spread(NamedTuple):
     teams: Column  # in a workgroup
     trips: Column
     groups: Column
-    simd_lanes: Column  # of one team, among the lanes that run in step
+    simd_lanes: Column  # of one team, among the threads that run in step
     simd_teams: Column
 
 
 def demands_of(
-    tiling: Tiling, options: Options, bundle: Bundle, limits: Limits, machine: Machine
+    tiling: Tiling, options: Options, reducers: FusedReducers, limits: Limits, machine: Machine
 ) -> Demands:
-    size, lanes, unroll, parts, _ = options
-    teams, simd_width = size // lanes, machine.simd_width
-    letters = letters_in_a_lane(tiling, bundle, limits, size, lanes, parts)
+    size, threads, unroll, splits, _ = options
+    teams, simd_width = size // threads, machine.simd_width
+    partials = partials_per_thread(tiling, reducers, limits, size, threads, splits)
     neighbours = simd_width if tiling.is_row_walk else -(-simd_width // teams)
-    simd_lanes = np.minimum(neighbours, lanes)
+    simd_lanes = np.minimum(neighbours, threads)
     spread = _Spread(
         teams=teams,
-        trips=np.ceil(tiling.steps / (parts * lanes * unroll)),
-        groups=np.ceil(tiling.teams / teams) * parts,
+        trips=np.ceil(tiling.steps / (splits * threads * unroll)),
+        groups=np.ceil(tiling.teams / teams) * splits,
         simd_lanes=simd_lanes,
         simd_teams=simd_width // simd_lanes,
     )
     return Demands(
         size=np.ceil(size / simd_width) * simd_width,
-        collected=(letters > 0) * teams * parts * letter_words(tiling.slots * bundle.state_words),
+        collected=(partials > 0)
+        * teams
+        * splits
+        * posted_words(tiling.slots * reducers.state_words),
         groups=spread.groups,
         trips=spread.trips,
-        parts=parts,
+        splits=splits,
         **_reading(tiling, options, spread, simd_width),
-        **_writing(tiling, options, spread, bundle),
-        **_looping(tiling, options, spread.trips, bundle),
-        **_closing(tiling, options, spread, bundle),
+        **_writing(tiling, options, spread, reducers),
+        **_looping(tiling, options, spread.trips, reducers),
+        **_closing(tiling, options, spread, reducers),
     )
 
 
@@ -108,10 +111,10 @@ def _reading(
     runs, run_bytes = _source_runs(tiling)
     tiles = tiling.teams * tiling.steps / spread.groups
     together = _contiguous_bytes(tiling, spread.simd_teams, spread.simd_lanes)
-    # The parts of a split take turns, so only one load of a trip is a workgroup's own stretch.
-    in_a_row = options.lanes * np.where(options.parts > 1, 1, options.unroll)
+    # The splits take turns, so only one load of a trip is a workgroup's own stretch.
+    in_a_row = options.threads * np.where(options.splits > 1, 1, options.unroll)
     stretch = _contiguous_bytes(tiling, spread.teams, in_a_row)
-    in_a_trip = options.lanes * options.unroll * options.parts
+    in_a_trip = options.threads * options.unroll * options.splits
     starts = math.gcd(CACHE_LINE_BYTES, *_outer_steps(tiling))
 
     def touched(span: Column, unit: int) -> Column:
@@ -137,35 +140,37 @@ def _reading(
 
 
 def _writing(
-    tiling: Tiling, options: Options, spread: _Spread, bundle: Bundle
+    tiling: Tiling, options: Options, spread: _Spread, reducers: FusedReducers
 ) -> dict[str, Column]:
-    outputs, parts = tiling.job.box.outputs, options.parts
-    output_bytes = sum(port.element_bytes for port in tiling.job.targets)
+    outputs, splits = tiling.job.box.outputs, options.splits
+    output_bytes = sum(operand.element_bytes for operand in tiling.job.targets)
     # A sector that several store instructions fill goes to the shared cache once for each.
     share = SECTOR_BYTES
     if _stores_are_neighbours(tiling):
         share = min(tiling.slots * output_bytes, SECTOR_BYTES)
     team_bytes = _stores(tiling) * np.maximum(share, SECTOR_BYTES / spread.simd_teams)
     return {
-        "written": np.full(len(parts), float(outputs * output_bytes)),
-        "partials": (parts > 1) * parts * outputs * WORD_BYTES * bundle.state_words,
+        "written": np.full(len(splits), float(outputs * output_bytes)),
+        "partials": (splits > 1) * splits * outputs * WORD_BYTES * reducers.state_words,
         "stored": spread.teams * team_bytes,
     }
 
 
-def _looping(tiling: Tiling, options: Options, trips: Column, bundle: Bundle) -> dict[str, Column]:
+def _looping(
+    tiling: Tiling, options: Options, trips: Column, reducers: FusedReducers
+) -> dict[str, Column]:
     loads, kept_axes = _accesses(tiling, tiling.source), sum(n > 1 for n in tiling.counts)
     kept_axes -= len(tiling.loops)
-    divisions = max(len(tiling.loops) - 1, 0) + max(kept_axes - 1, 0) + (options.parts > 1)
-    tally, folding = bundle.tally(tiling.has_rising_positions), bundle.folding()
-    has_tally = tally_fits(tiling, bundle, options.unroll, trips)
-    per_element = np.where(has_tally, tally.element_cost, folding.element_cost)
+    divisions = max(len(tiling.loops) - 1, 0) + max(kept_axes - 1, 0) + (options.splits > 1)
+    accumulator, folding = reducers.accumulator(tiling.has_rising_positions), reducers.folding()
+    has_accumulator = accumulator_fits(tiling, reducers, options.unroll, trips)
+    per_element = np.where(has_accumulator, accumulator.element_cost, folding.element_cost)
     if tiling.source.dtype is None:
-        per_element[:] = bundle.combine_cost
-    per_trip = tiling.slots * np.where(has_tally, tally.add_cost, folding.add_cost) + 2
+        per_element[:] = reducers.combine_cost
+    per_trip = tiling.slots * np.where(has_accumulator, accumulator.add_cost, folding.add_cost) + 2
     tiles = masked = trips * options.unroll
     if tiling.is_large:
-        stride = options.parts * options.lanes
+        stride = options.splits * options.threads
         tiles = np.ceil(tiling.steps / stride)
         masked = tiles - tiling.full_steps // stride * (not tiling.has_ragged_inner_rows)
     held = loads * max(tiling.source.granule_bits / WORD_BITS, 1) * LOADED_WORD_REGISTERS
@@ -175,31 +180,31 @@ def _looping(tiling: Tiling, options: Options, trips: Column, bundle: Bundle) ->
         "looping": SETUP_INSTRUCTIONS
         + divisions * DIVISION_INSTRUCTIONS
         + tiles * (_tile_instructions(tiling, loads) + tiling.elements * per_element)
-        + masked * _mask_instructions(tiling, bundle)
+        + masked * _mask_instructions(tiling, reducers)
         + trips * per_trip * (trips > 1),
         "load_chain": tiles * loads,
         "registers": BASE_REGISTERS
         + held * np.minimum(options.unroll, tiles)
-        + STATE_WORD_REGISTERS * tiling.slots * bundle.state_words
+        + STATE_WORD_REGISTERS * tiling.slots * reducers.state_words
         + LOOP_REGISTERS * (trips > 1)
         + REDUCED_AXIS_REGISTERS * len(tiling.loops),
     }
 
 
 def _closing(
-    tiling: Tiling, options: Options, spread: _Spread, bundle: Bundle
+    tiling: Tiling, options: Options, spread: _Spread, reducers: FusedReducers
 ) -> dict[str, Column]:
-    is_split = options.parts > 1
-    per_combine = tiling.slots * (bundle.combine_cost + 2 * bundle.state_words)
+    is_split = options.splits > 1
+    per_combine = tiling.slots * (reducers.combine_cost + 2 * reducers.state_words)
     shuffles = np.where(options.subgroups, np.log2(spread.simd_lanes), 0)
-    gathered = fan_in(tiling, bundle, options.subgroups)
-    barriers = np.ceil((np.log2(options.lanes) - shuffles) / np.log2(gathered))
+    gathered = fan_in(tiling, reducers, options.subgroups)
+    barriers = np.ceil((np.log2(options.threads) - shuffles) / np.log2(gathered))
     atomics = sum(target.granule_bits < WORD_BITS for target in tiling.targets) * ~is_split
     roundings = sum(target.dtype is FLOAT16 for target in tiling.targets)
-    per_output = bundle.finish_cost + FINISH_INSTRUCTIONS + roundings * ROUNDING_INSTRUCTIONS
+    per_output = reducers.finish_cost + FINISH_INSTRUCTIONS + roundings * ROUNDING_INSTRUCTIONS
     finish = np.where(is_split, 2, per_output) * tiling.slots
     finish = finish + atomics * ATOMIC_INSTRUCTIONS * _stores(tiling)
-    finishing_share = spread.simd_lanes / options.lanes
+    finishing_share = spread.simd_lanes / options.threads
     return {
         "closing": (shuffles + 1.5 * (barriers > 0)) * per_combine + finish * finishing_share,
         "closing_chain": (shuffles + 3 * barriers) * per_combine + finish,
@@ -218,7 +223,7 @@ def _stores(tiling: Tiling) -> int:
 
 
 def _run_length(tiling: Tiling, access: Access) -> int:
-    return TEXEL_LANES if access.packed else tiling.run_elements(access)
+    return TEXEL_COMPONENTS if access.packed else tiling.run_elements(access)
 
 
 def _accesses(tiling: Tiling, access: Access) -> int:
@@ -246,9 +251,9 @@ def _tile_instructions(tiling: Tiling, loads: int) -> float:
     )
 
 
-def _mask_instructions(tiling: Tiling, bundle: Bundle) -> float:
+def _mask_instructions(tiling: Tiling, reducers: FusedReducers) -> float:
     words = tiling.elements * tiling.source.element_bits / WORD_BITS
-    if neutral_fill(tiling, bundle) is not None:
+    if neutral_fill(tiling, reducers) is not None:
         return EXISTS_INSTRUCTIONS + (4 * words + 4 if tiling.has_ragged_rows else words)
     return EXISTS_INSTRUCTIONS + (2 * tiling.elements if tiling.has_ragged_rows else tiling.slots)
 
@@ -262,7 +267,7 @@ def _outer_steps(tiling: Tiling) -> list[int]:
 def _stores_are_neighbours(tiling: Tiling) -> bool:
     pairs = zip(tiling.axes, tiling.counts, strict=True)
     steps = (axis.target.offset(tile) for (axis, tile), n in pairs if n > 1 and not axis.reduced)
-    return next(steps, 0) <= max(tiling.slots, TEXEL_LANES)
+    return next(steps, 0) <= max(tiling.slots, TEXEL_COMPONENTS)
 
 
 def _contiguous_bytes(tiling: Tiling, kept: Column, reduced: Column) -> Column:

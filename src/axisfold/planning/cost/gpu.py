@@ -27,7 +27,7 @@ class _Occupancy(NamedTuple):
     """How workgroups fill the busiest unit, averaged over `REGISTER_ERRORS`."""
 
     groups: Column  # in all
-    lanes: Column  # at a time
+    threads: Column  # at a time
     waves: Column
     last_wave: Column  # the share of the time in one that follows others, and ends unevenly
     only_wave: Column  # 1 if there is no other
@@ -54,8 +54,8 @@ def estimate(demands: Demands, machine: Machine) -> Column:
 def _occupancy(demands: Demands, machine: Machine) -> _Occupancy:
     groups = np.ceil(demands.groups / machine.units)
     registers = np.ceil(demands.registers * REGISTER_ERRORS / REGISTER_GRANULE) * REGISTER_GRANULE
-    lanes = np.minimum(machine.resident_lanes, machine.registers / registers)
-    held = np.clip(np.floor(lanes / demands.size), 1, machine.resident_groups)
+    threads = np.minimum(machine.resident_threads, machine.registers / registers)
+    held = np.clip(np.floor(threads / demands.size), 1, machine.resident_groups)
     waves = np.maximum(groups / held, 1)
     rows = (np.minimum(groups, held) * demands.size, waves, (waves > 1) / waves, waves == 1)
     return _Occupancy(groups, *(each.mean(axis=0) for each in rows))
@@ -65,7 +65,7 @@ def _starting(demands: Demands, machine: Machine) -> Column:
     time: Column = (
         machine.launch
         + machine.ramp * np.minimum(demands.read / RAMP_BYTES, 1)
-        + machine.large_group * (demands.size / machine.resident_lanes) ** 2
+        + machine.large_group * (demands.size / machine.resident_threads) ** 2
     )
     return time
 
@@ -102,10 +102,10 @@ def _lost_share(demands: Demands, occupancy: _Occupancy, machine: Machine) -> Co
         (partial_lines + machine.shared_lines / occupancy.waves) * np.log2(1 + demands.extra_lines)
         + machine.short_stretches * backlog / np.sqrt(demands.stretch)
         + machine.starving / np.maximum(saturation, LEAST_SATURATION)
-        + machine.scatter * np.log2(demands.parts)
+        + machine.scatter * np.log2(demands.splits)
         + machine.drain * occupancy.last_wave * demands.trips / (demands.trips + 1)
         + machine.row_streams * occupancy.only_wave / demands.swath**0.25
-        + machine.store_stalls * stores * (1 - occupancy.lanes / machine.resident_lanes)
+        + machine.store_stalls * stores * (1 - occupancy.threads / machine.resident_threads)
     )
     return lost
 
@@ -117,9 +117,9 @@ def _merging(demands: Demands, occupancy: _Occupancy, machine: Machine) -> Colum
         + demands.size * demands.closing / machine.rejoin_rate
         + demands.barriers * machine.barrier
     )
-    in_another = machine.merge + np.log2(demands.parts) * machine.merge_level
+    in_another = machine.merge + np.log2(demands.splits) * machine.merge_level
     either = np.where(demands.collected > 0, in_the_pass, in_another)
-    time: Column = (demands.parts > 1) * either + np.sqrt(demands.partials / machine.partial_bytes)
+    time: Column = (demands.splits > 1) * either + np.sqrt(demands.partials / machine.partial_bytes)
     return time
 
 

@@ -10,9 +10,9 @@ from axisfold.tensors.layouts import BUFFER, PACKED_LAYOUTS, PackedLayout, as_la
 from axisfold.tensors.operations import as_flag, as_operations
 from axisfold.tensors.problem import Problem
 from axisfold.tensors.storage import Storage
-from axisfold.tensors.tensor import MAX_LANE_BITS, Tensor
+from axisfold.tensors.tensor import MAX_COMPONENT_BITS, Tensor
 
-#: A texture address is one word: the lane in two bits, and x, y and z in the rest.
+#: A texture address is one word: the component in two bits, and x, y and z in the rest.
 MAX_COORDINATE_BITS = 30
 
 
@@ -62,7 +62,7 @@ def pose_problem(
 
 def holds(layout: PackedLayout, shape: Shape, dtype: DType, limits: Limits) -> bool:
     return (
-        dtype.bits <= MAX_LANE_BITS
+        dtype.bits <= MAX_COMPONENT_BITS
         and not layout.refusal(shape)
         and not _excess(layout, shape, limits)
     )

@@ -31,7 +31,7 @@ class Limits:
     texture_layers: int = 256
     device_class: DeviceClass = "integrated"
     #: Zeroed memory that the host keeps for a split to merge in; with none, that is a second pass.
-    mailbox_bytes: int = 0
+    workspace_bytes: int = 0
 
     @property
     def is_gpu(self) -> bool:

@@ -11,7 +11,7 @@ class Machine:
 
     workgroup_sizes: tuple[int, ...]
     units: float
-    resident_lanes: float  # that a unit holds at a time
+    resident_threads: float  # that a unit holds at a time
     resident_groups: float
     registers: float  # of a unit
     simd_width: int
@@ -22,7 +22,7 @@ class Machine:
     texel_rate: float  # the same from a texture
     unit_store_bandwidth: float
     lookup_rate: float  # cache lines that a unit looks up
-    instruction_rate: float  # lane instructions that a unit runs
+    instruction_rate: float  # thread instructions that a unit runs
     group_start: float  # a unit's time to start a workgroup
     sharing: float  # the power of the soft maximum over memory, units and waiting
 
@@ -38,10 +38,10 @@ class Machine:
     shared_lines: float  # more, where long-lived workgroups come to such a line at different times
     short_stretches: float  # to many of them in flight at once
     starving: float  # to few loads in flight
-    scatter: float  # to many parts
+    scatter: float  # to many splits
     drain: float
     row_streams: float  # to reading all the rows at once, a little of each
-    store_stalls: float  # with too few lanes to hide the stores
+    store_stalls: float  # with too few threads to hide the stores
 
     # What a pass costs beyond its work.
     launch: float  # a dispatch with its barrier
@@ -52,10 +52,10 @@ class Machine:
     # What a split costs. The times for words and bytes grow with their square roots.
     partial_bytes: float  # that take a microsecond to write and read back
     merge: float  # a second pass
-    merge_level: float  # for each doubling of its parts
+    merge_level: float  # for each doubling of its splits
     ticket: float  # for each wave, where the last workgroup merges instead
     collected_words: float  # that it collects in a microsecond
-    rejoin_rate: float  # its lane instructions
+    rejoin_rate: float  # its thread instructions
 
 
 #: The first six describe a large GPU. `benchmarks/fit.py` fitted the rest to timings from an H100;
@@ -63,7 +63,7 @@ class Machine:
 DISCRETE = Machine(
     workgroup_sizes=(128, 256, 512, 1024),
     units=132,
-    resident_lanes=2048,
+    resident_threads=2048,
     resident_groups=32,
     registers=65536,
     simd_width=32,
@@ -104,7 +104,7 @@ INTEGRATED = replace(
     DISCRETE,
     workgroup_sizes=(256,),
     units=12,
-    resident_lanes=1024,
+    resident_threads=1024,
     bandwidth=1e5,
     unit_bandwidth=3e4,
     texel_rate=3e4,
@@ -116,7 +116,7 @@ INTEGRATED = replace(
 MOBILE = replace(
     INTEGRATED,
     units=6,
-    resident_lanes=512,
+    resident_threads=512,
     bandwidth=3e4,
     unit_bandwidth=1e4,
     texel_rate=1e4,

@@ -1,8 +1,8 @@
 """The numbers that one dispatch needs: its grid and its arguments."""
 
 from axisfold.planning.schedule.schedule import Schedule
-from axisfold.planning.schedule.spec import Structure
-from axisfold.planning.schedule.workspace import letters_size
+from axisfold.planning.schedule.spec import KernelSpec
+from axisfold.planning.schedule.workspace import posted_size
 from axisfold.planning.space.jobs import Window
 from axisfold.planning.space.partials import partial_stride
 from axisfold.planning.space.tiling import Tiling
@@ -21,33 +21,33 @@ def folded_grid(groups: int, limit: int) -> tuple[int, int, int]:
 def launch_arguments(
     tiling: Tiling,
     schedule: Schedule,
-    structure: Structure,
+    spec: KernelSpec,
     windows: list[Window],
     grid: tuple[int, int, int],
 ) -> Arguments:
     """Every argument that a kernel of this schedule may read, by name."""
     job = tiling.job
-    stride = schedule.lanes * (schedule.parts if structure.interleaved else 1)
+    stride = schedule.threads * (schedule.splits if spec.interleaved else 1)
     values: Arguments = {
         "grid_x": grid[0],
         "grid_y": grid[1],
         "teams": tiling.teams,
         "steps": tiling.steps,
-        **_divisor("parts", schedule.parts),
-        "part_steps": schedule.trips(tiling.steps) * schedule.lanes * schedule.unroll,
-        "part_stride": partial_stride(job),
+        **_divisor("splits", schedule.splits),
+        "split_steps": schedule.trips(tiling.steps) * schedule.threads * schedule.unroll,
+        "split_stride": partial_stride(job),
         "stride": stride,
         "full_trips": schedule.full_trips(tiling),
-        "letters_size": letters_size(tiling, structure.bundle, *schedule.spread),
+        "posted_size": posted_size(tiling, spec.reducers, *schedule.spread),
         "position_base": job.box.position_base,
         "source_last_word": windows[0].size // 4 - 1,
         **_divisor("groups", ceil_div(tiling.teams, schedule.teams)),
     }
-    for name, (side, port), window in zip(
-        port_names(len(job.targets)), job.ports, windows, strict=True
+    for name, (side, operand), window in zip(
+        operand_names(len(job.targets)), job.operands, windows, strict=True
     ):
-        values[f"{name}_base"] = job.box.base(side) - window.offset // port.element_bytes
-        values[f"{name}_x_bits"], values[f"{name}_y_bits"], _ = port.coordinate_bits
+        values[f"{name}_base"] = job.box.base(side) - window.offset // operand.element_bytes
+        values[f"{name}_x_bits"], values[f"{name}_y_bits"], _ = operand.coordinate_bits
     for number, ((axis, tile), count) in enumerate(zip(tiling.axes, tiling.counts, strict=True)):
         values |= {
             **_divisor(f"axis{number}_tiles", max(count, 1)),
@@ -62,7 +62,7 @@ def launch_arguments(
     return values | _odometer(tiling, stride)
 
 
-def port_names(targets: int) -> list[str]:
+def operand_names(targets: int) -> list[str]:
     return ["source", *(["sink"] if targets == 1 else [f"sink{n}" for n in range(targets)])]
 
 
@@ -74,7 +74,7 @@ def _divisor(name: str, divisor: int) -> Arguments:
 
 
 def _odometer(tiling: Tiling, stride: int) -> Arguments:
-    """What moves a lane on by `stride` tiles: a digit for each axis, and the jump at each carry."""
+    """What moves a thread on by `stride` tiles: a digit for each axis, and a jump at each carry."""
     looped = [
         (number, count, {"source": axis.source.offset(tile), "position": axis.weight * tile})
         for number, ((axis, tile), count) in enumerate(zip(tiling.axes, tiling.counts, strict=True))

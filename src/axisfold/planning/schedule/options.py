@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES, Machine
 from axisfold.planning.schedule.schedule import Strategy
-from axisfold.planning.schedule.spec import MAX_TRIPS, SWEPT_ROWS, is_sweep
+from axisfold.planning.schedule.spec import BLOCKED_ROWS, MAX_TRIPS, is_blocked
 from axisfold.planning.space.partials import MAX_PARTIAL_BYTES, partial_bytes
 from axisfold.planning.space.tiling import Tiling
-from axisfold.reducers.fused import Bundle
+from axisfold.reducers.fused import FusedReducers
 from axisfold.tensors.storage import ceil_div, round_up
 
 Column = NDArray[Any]
 
 CPU_WORKGROUP_SIZES = (1, 16)
-SWEPT_TEAMS = (4, 8, 16, 32, 64, 256)
+BLOCKED_TEAMS = (4, 8, 16, 32, 64, 256)
 #: More loads before the first use would not fit in registers, and compile slowly.
 MAX_LOADS_IN_FLIGHT = 16
 MAX_BITS_IN_FLIGHT = 1024
@@ -28,9 +28,9 @@ MAX_ELEMENTS_IN_FLIGHT = 64
 LIGHT_ELEMENT_COST = 3
 #: For a forced strategy that is otherwise over `MAX_TRIPS`.
 LAST_RESORT_UNROLL = 32
-MAX_PARTS = 1 << 14
+MAX_SPLITS = 1 << 14
 #: A merge may be split in turn, so each must have less to do than the pass before.
-LEAST_STEPS_IN_A_PART = 4
+LEAST_STEPS_IN_A_SPLIT = 4
 
 # A large job also tries schedules that fit its extents more closely than powers of two.
 ODD_UNROLLS = (3, 5, 6, 7, 12)
@@ -38,7 +38,7 @@ ODD_UNROLLS = (3, 5, 6, 7, 12)
 ROW_SHARES = (1, 2, 3)
 #: Their teams are rounded up to so many leading bits, so that nearby shapes share a program.
 TEAM_BITS = 4
-#: The shares of the device's lanes that one wave of a split may be made to fill.
+#: The shares of the device's threads that one wave of a split may be made to fill.
 OCCUPANCIES = (0.5, 0.75, 1.0)
 
 
@@ -46,84 +46,88 @@ class Options(NamedTuple):
     """The fields of `Schedule` after the tile."""
 
     workgroup_size: Column
-    lanes: Column
+    threads: Column
     unroll: Column
-    parts: Column
+    splits: Column
     subgroups: Column
 
 
 def options_for(
-    tiling: Tiling, bundle: Bundle, limits: Limits, strategy: Strategy | None, on_cpu: bool
+    tiling: Tiling, reducers: FusedReducers, limits: Limits, strategy: Strategy | None, on_cpu: bool
 ) -> Options:
-    sizes = _workgroup_sizes(tiling, bundle, limits, on_cpu)
-    most_unrolled = _most_unrolled(tiling, bundle, strategy, on_cpu)
-    most_parts = _most_parts(tiling, bundle, limits, strategy)
-    teams = [(size, lanes) for size in sizes for lanes in _powers(size)]
+    sizes = _workgroup_sizes(tiling, reducers, limits, on_cpu)
+    most_unrolled = _most_unrolled(tiling, reducers, strategy, on_cpu)
+    most_splits = _most_splits(tiling, reducers, limits, strategy)
+    teams = [(size, threads) for size in sizes for threads in _powers(size)]
     unrolls = _powers(most_unrolled)
     is_tailored = tiling.is_large and not on_cpu
     if is_tailored:
         teams += _teams_across_a_row(tiling, sizes)
         unrolls += [unroll for unroll in ODD_UNROLLS if unroll < most_unrolled]
-    size, lanes, unroll, parts = _grid(tuple(teams), tuple(unrolls), most_parts)
+    size, threads, unroll, splits = _grid(tuple(teams), tuple(unrolls), most_splits)
 
-    # The first in each series that leaves a lane or a part without work is the last worth trying.
-    least_lanes = 2 if strategy in ("workgroup", "subgroup") else 1
-    least_parts = 2 if strategy == "split" else 1
-    steps, block = max(tiling.steps, 1), lanes * unroll
-    useful = (lanes >= least_lanes) & (parts >= least_parts)
-    useful &= (block * parts < 2 * steps) | (block * parts == least_lanes * least_parts)
-    parts = np.maximum(_fewest_parts(steps, block, parts), least_parts)
-    table = np.array([size, lanes, unroll, parts])[:, useful]
+    # The first in each series that leaves a thread or a split idle is the last worth trying.
+    least_threads = 2 if strategy in ("workgroup", "subgroup") else 1
+    least_splits = 2 if strategy == "split" else 1
+    steps, block = max(tiling.steps, 1), threads * unroll
+    useful = (threads >= least_threads) & (splits >= least_splits)
+    useful &= (block * splits < 2 * steps) | (block * splits == least_threads * least_splits)
+    splits = np.maximum(_fewest_splits(steps, block, splits), least_splits)
+    table = np.array([size, threads, unroll, splits])[:, useful]
     if is_tailored:
-        waves = _whole_waves(tiling, table, most_parts, MACHINES[limits.device_class])
+        waves = _whole_waves(tiling, table, most_splits, MACHINES[limits.device_class])
         table = np.concatenate([table, waves], axis=1)
     if on_cpu and strategy is None:
-        table = np.concatenate([table, _sweeps(tiling, limits, most_parts)], axis=1)
+        table = np.concatenate([table, _blocked_walks(tiling, limits, most_splits)], axis=1)
     return _allowed(tiling, _distinct(table), limits, strategy, on_cpu)
 
 
 def _allowed(
     tiling: Tiling, table: Column, limits: Limits, strategy: Strategy | None, on_cpu: bool
 ) -> Options:
-    size, lanes, unroll, parts = table
-    teams, loads = size // lanes, ceil_div(max(tiling.steps, 1), lanes * parts)
+    size, threads, unroll, splits = table
+    teams, loads = size // threads, ceil_div(max(tiling.steps, 1), threads * splits)
     trips = ceil_div(loads, unroll)
     useful = trips <= MAX_TRIPS
     useful &= _is_power_of_two(unroll) | (unroll == ceil_div(loads, trips))
-    useful &= ceil_div(tiling.teams, teams) * parts <= limits.groups_per_dimension**3
+    useful &= ceil_div(tiling.teams, teams) * splits <= limits.groups_per_dimension**3
     if strategy == "serial" or on_cpu:
-        useful &= lanes == 1
+        useful &= threads == 1
 
-    lane_step = 1 if tiling.is_row_walk else teams
+    thread_step = 1 if tiling.is_row_walk else teams
     can_shuffle = _is_power_of_two(teams)
-    subgroups = (lanes > 1) & (lane_step < limits.subgroup_sizes[1]) & can_shuffle
+    subgroups = (threads > 1) & (thread_step < limits.subgroup_sizes[1]) & can_shuffle
     subgroups &= limits.subgroups and strategy != "workgroup"
     if strategy == "subgroup":
-        # With little to reduce, the lanes are too few to be neighbours.
+        # With little to reduce, the threads are too few to be neighbours.
         subgroups |= can_shuffle & (limits.subgroups and not (useful & subgroups).any())
         useful &= subgroups
     table = np.array([*table, subgroups])[:, useful]
     if tiling.is_large and strategy in (None, "split") and tiling.slots > 1:
-        # Every lane takes part in each round of shuffles, but few in the later rounds of a tree.
+        # Every thread takes split in each round of shuffles, but few in the later rounds of a tree.
         table = np.concatenate([table, table[:, table[-1] > 0] * [[1], [1], [1], [1], [0]]], axis=1)
-    size, lanes, unroll, parts, subgroups = table
-    return Options(size, lanes, unroll, parts, subgroups > 0)
+    size, threads, unroll, splits, subgroups = table
+    return Options(size, threads, unroll, splits, subgroups > 0)
 
 
-def _workgroup_sizes(tiling: Tiling, bundle: Bundle, limits: Limits, on_cpu: bool) -> list[int]:
+def _workgroup_sizes(
+    tiling: Tiling, reducers: FusedReducers, limits: Limits, on_cpu: bool
+) -> list[int]:
     largest = 1 << limits.workgroup_size.bit_length() - 1
     usual = CPU_WORKGROUP_SIZES if on_cpu else MACHINES[limits.device_class].workgroup_sizes
     sizes = {min(size, largest) for size in usual}
     # The largest workgroup whose states all fit in shared memory, should none of those.
-    roomy = limits.shared_bytes // (4 * tiling.slots * bundle.state_words)
+    roomy = limits.shared_bytes // (4 * tiling.slots * reducers.state_words)
     if 2 <= roomy < min(sizes):
         sizes.add(1 << roomy.bit_length() - 1)
     return sorted(sizes)
 
 
-def _most_unrolled(tiling: Tiling, bundle: Bundle, strategy: Strategy | None, on_cpu: bool) -> int:
+def _most_unrolled(
+    tiling: Tiling, reducers: FusedReducers, strategy: Strategy | None, on_cpu: bool
+) -> int:
     most = min(
-        MAX_LOADS_IN_FLIGHT // (2 if bundle.element_cost > LIGHT_ELEMENT_COST else 1),
+        MAX_LOADS_IN_FLIGHT // (2 if reducers.element_cost > LIGHT_ELEMENT_COST else 1),
         MAX_BITS_IN_FLIGHT // (tiling.elements * tiling.source.element_bits),
         MAX_ELEMENTS_IN_FLIGHT // tiling.elements,
     )
@@ -132,60 +136,64 @@ def _most_unrolled(tiling: Tiling, bundle: Bundle, strategy: Strategy | None, on
     return LAST_RESORT_UNROLL if is_too_long else most
 
 
-def _most_parts(tiling: Tiling, bundle: Bundle, limits: Limits, strategy: Strategy | None) -> int:
-    room = min(MAX_PARTIAL_BYTES, limits.binding_bytes) // partial_bytes(tiling.job, bundle)
+def _most_splits(
+    tiling: Tiling, reducers: FusedReducers, limits: Limits, strategy: Strategy | None
+) -> int:
+    room = min(MAX_PARTIAL_BYTES, limits.binding_bytes) // partial_bytes(tiling.job, reducers)
     if strategy == "split":
-        return max(min(MAX_PARTS, room), 2)
-    return 1 if strategy else max(min(MAX_PARTS, room, tiling.steps // LEAST_STEPS_IN_A_PART), 1)
+        return max(min(MAX_SPLITS, room), 2)
+    return 1 if strategy else max(min(MAX_SPLITS, room, tiling.steps // LEAST_STEPS_IN_A_SPLIT), 1)
 
 
 def _teams_across_a_row(tiling: Tiling, sizes: list[int]) -> list[tuple[int, int]]:
-    """Sizes and lanes with which a column walk reads whole rows, and leaves few teams idle."""
+    """Sizes and threads with which a column walk reads whole rows, and leaves few teams idle."""
     if tiling.is_row_walk:
         return []
     shares = (ceil_div(tiling.row_tiles, share) for share in ROW_SHARES)
     counts = {round_up(teams, 1 << max(teams.bit_length() - TEAM_BITS, 0)) for teams in shares}
     return [
-        (teams * lanes, lanes)
+        (teams * threads, threads)
         for teams in sorted(counts)
-        for lanes in _powers(sizes[-1])[1:]
-        if not _is_power_of_two(teams) and sizes[0] // 2 < teams * lanes <= sizes[-1]
+        for threads in _powers(sizes[-1])[1:]
+        if not _is_power_of_two(teams) and sizes[0] // 2 < teams * threads <= sizes[-1]
     ]
 
 
-def _whole_waves(tiling: Tiling, table: Column, most_parts: int, machine: Machine) -> Column:
-    """Splits with just enough parts to give every unit of the device the same work."""
-    size, lanes, unroll, _ = _distinct(np.array([*table[:3], np.ones_like(table[3])]))
-    groups = ceil_div(tiling.teams, size // lanes)
+def _whole_waves(tiling: Tiling, table: Column, most_splits: int, machine: Machine) -> Column:
+    """Splits with just enough splits to give every unit of the device the same work."""
+    size, threads, unroll, _ = _distinct(np.array([*table[:3], np.ones_like(table[3])]))
+    groups = ceil_div(tiling.teams, size // threads)
     found = []
     for occupancy in OCCUPANCIES:
-        held = int(occupancy * machine.resident_lanes) // round_up(size, machine.simd_width)
-        parts = np.asarray(int(machine.units) * held // groups)
-        useful = (parts > 1) & (parts <= most_parts) & (lanes * unroll * parts < 2 * tiling.steps)
-        found.append(np.array([size, lanes, unroll, parts])[:, useful])
+        held = int(occupancy * machine.resident_threads) // round_up(size, machine.simd_width)
+        splits = np.asarray(int(machine.units) * held // groups)
+        useful = (
+            (splits > 1) & (splits <= most_splits) & (threads * unroll * splits < 2 * tiling.steps)
+        )
+        found.append(np.array([size, threads, unroll, splits])[:, useful])
     return np.concatenate(found, axis=1)
 
 
-def _sweeps(tiling: Tiling, limits: Limits, most_parts: int) -> Column:
-    sizes = {min(teams, limits.workgroup_size) for teams in SWEPT_TEAMS}
-    size, lanes, unroll, parts = _grid(
-        tuple((size, 1) for size in sorted(sizes)), (SWEPT_ROWS,), most_parts
+def _blocked_walks(tiling: Tiling, limits: Limits, most_splits: int) -> Column:
+    sizes = {min(teams, limits.workgroup_size) for teams in BLOCKED_TEAMS}
+    size, threads, unroll, splits = _grid(
+        tuple((size, 1) for size in sorted(sizes)), (BLOCKED_ROWS,), most_splits
     )
     steps = max(tiling.steps, 1)
-    table = np.array([size, lanes, unroll, _fewest_parts(steps, unroll, parts)])
-    trips = ceil_div(steps, unroll * parts)
-    swept: Column = table[:, is_sweep(tiling, lanes, unroll, trips)]
-    return swept
+    table = np.array([size, threads, unroll, _fewest_splits(steps, unroll, splits)])
+    trips = ceil_div(steps, unroll * splits)
+    chosen: Column = table[:, is_blocked(tiling, threads, unroll, trips)]
+    return chosen
 
 
-def _fewest_parts(steps: int, block: Any, parts: Any) -> Any:
+def _fewest_splits(steps: int, block: Any, splits: Any) -> Any:
     """That take no more trips of `block` steps than `parts` would."""
-    return ceil_div(steps, block * ceil_div(steps, block * parts))
+    return ceil_div(steps, block * ceil_div(steps, block * splits))
 
 
 def _distinct(table: Column) -> Column:
-    size, lanes, unroll, parts = table
-    _, firsts = np.unique(size << 48 | lanes << 32 | unroll << 24 | parts, return_index=True)
+    size, threads, unroll, splits = table
+    _, firsts = np.unique(size << 48 | threads << 32 | unroll << 24 | splits, return_index=True)
     return table[:, firsts]
 
 
@@ -198,7 +206,7 @@ def _powers(most: int) -> list[int]:
 
 
 @functools.lru_cache(maxsize=256)
-def _grid(teams: tuple[tuple[int, int], ...], unrolls: tuple[int, ...], most_parts: int) -> Column:
-    numbers = np.array(list(itertools.product(unrolls, _powers(most_parts))), np.int64)
+def _grid(teams: tuple[tuple[int, int], ...], unrolls: tuple[int, ...], most_splits: int) -> Column:
+    numbers = np.array(list(itertools.product(unrolls, _powers(most_splits))), np.int64)
     sizes = np.repeat(np.array(teams, np.int64), len(numbers), axis=0)
     return np.concatenate([sizes, np.tile(numbers, (len(teams), 1))], axis=1).T

@@ -1,4 +1,4 @@
-"""How a job is spread over lanes and workgroups."""
+"""How a job is spread over threads and workgroups."""
 
 from typing import Literal, NamedTuple
 
@@ -12,33 +12,33 @@ STRATEGIES: tuple[Strategy, ...] = ("serial", "workgroup", "subgroup", "split")
 class Schedule(NamedTuple):
     tile: tuple[int, ...]
     workgroup_size: int
-    lanes: int  # in a team, which shares a tile of outputs
-    unroll: int  # tiles that a lane loads before it uses the first
-    parts: int  # workgroups that share a tile of outputs
+    threads: int  # in a team, which shares a tile of outputs
+    unroll: int  # tiles that a thread loads before it uses the first
+    splits: int  # workgroups that share a tile of outputs
     subgroups: bool
 
     @property
     def strategy(self) -> Strategy:
-        if self.parts > 1:
+        if self.splits > 1:
             return "split"
-        return "serial" if self.lanes == 1 else "subgroup" if self.subgroups else "workgroup"
+        return "serial" if self.threads == 1 else "subgroup" if self.subgroups else "workgroup"
 
     @property
     def teams(self) -> int:
         """In one workgroup."""
-        return self.workgroup_size // self.lanes
+        return self.workgroup_size // self.threads
 
     @property
     def spread(self) -> tuple[int, int, int]:
-        """The fields on which the mailbox depends."""
-        return self.workgroup_size, self.lanes, self.parts
+        """The fields on which the workspace depends."""
+        return self.workgroup_size, self.threads, self.splits
 
     def groups(self, tiling: Tiling) -> int:
-        return ceil_div(tiling.teams, self.teams) * self.parts
+        return ceil_div(tiling.teams, self.teams) * self.splits
 
     def trips(self, steps: int) -> int:
-        return ceil_div(steps, self.parts * self.lanes * self.unroll)
+        return ceil_div(steps, self.splits * self.threads * self.unroll)
 
     def full_trips(self, tiling: Tiling) -> int:
-        """The first trips, in which every lane has a full tile for each of its loads."""
-        return tiling.full_steps // (self.parts * self.lanes * self.unroll)
+        """The first trips, in which every thread has a full tile for each of its loads."""
+        return tiling.full_steps // (self.splits * self.threads * self.unroll)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from axisfold.tensors.axes import dense_strides
-from axisfold.tensors.storage import TEXEL_LANES
+from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
 
 Side = Literal["source", "target"]
@@ -21,12 +21,12 @@ class Stride(NamedTuple):
     def offset(self, index: int) -> int:
         if not self.packed:
             return index * self.step
-        slices, lane = divmod(index, TEXEL_LANES)
-        return slices * self.step + lane
+        slices, component = divmod(index, TEXEL_COMPONENTS)
+        return slices * self.step + component
 
     def continues_as(self, outer: "Stride", extent: int) -> bool:
         """Whether `extent` steps of this are one step of `outer`."""
-        ends_on_a_texel = not self.packed or extent % TEXEL_LANES == 0
+        ends_on_a_texel = not self.packed or extent % TEXEL_COMPONENTS == 0
         return ends_on_a_texel and not outer.packed and self.offset(extent) == outer.step
 
 
@@ -70,7 +70,7 @@ class Box:
                 axis = replace(axis, source=Stride(-axis.source.step), weight=-axis.weight)
             if axis.extent != 1:
                 forward.append(axis)
-        # A broadcast axis goes last: neighbouring lanes gain nothing from following it.
+        # A broadcast axis goes last: neighbouring threads gain nothing from following it.
         forward.sort(key=lambda a: (abs(a.source.step) or math.inf, a.target.step, abs(a.weight)))
         return Box(_merged(forward), source, target, position)
 

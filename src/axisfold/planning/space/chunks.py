@@ -7,15 +7,15 @@ from axisfold.planning.device.limits import Limits
 from axisfold.planning.space.canonical import Axis, Side
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.partials import MAX_PARTIAL_BYTES, partial_bytes
-from axisfold.reducers.fused import Bundle
-from axisfold.tensors.storage import TEXEL_LANES, VECTOR_BYTES, ceil_div
+from axisfold.reducers.fused import FusedReducers
+from axisfold.tensors.storage import TEXEL_COMPONENTS, VECTOR_BYTES, ceil_div
 
 #: Kernels count in 32 bits, and divide only numbers below 2^31. This also bounds the time that
 #: one dispatch takes, which watchdogs limit.
 MAX_DISPATCH_ELEMENTS = 1 << 30
 MAX_WINDOW_BYTES = 1 << 31
-#: Each piece is planned ahead, in about a millisecond. Streamed, this many are 4 TiB.
-MAX_PIECES = 1 << 16
+#: Each chunk is planned ahead, in about a millisecond. Streamed, this many are 4 TiB.
+MAX_CHUNKS = 1 << 16
 #: Cuts at multiples of this keep the vectors of every dtype aligned.
 ALIGNED_CUT = VECTOR_BYTES
 
@@ -24,12 +24,12 @@ def fits(job: Job, limits: Limits) -> bool:
     return _work(job) <= _most_work(limits) and _oversized_side(job, limits) is None
 
 
-def check_piece_count(job: Job, limits: Limits) -> None:
+def check_chunk_count(job: Job, limits: Limits) -> None:
     nbytes = job.box.size * job.source.element_bytes
     stored = min(nbytes, job.source.nbytes)  # less, if it is broadcast
-    if max(_work(job) // _most_work(limits), stored // _most_bytes(limits)) > MAX_PIECES:
+    if max(_work(job) // _most_work(limits), stored // _most_bytes(limits)) > MAX_CHUNKS:
         raise UnsupportedError(
-            f"{job.box.size} elements would take more than {MAX_PIECES} dispatches on this "
+            f"{job.box.size} elements would take more than {MAX_CHUNKS} dispatches on this "
             "device; check the shape, or reduce it as a Dask array"
         )
 
@@ -62,12 +62,12 @@ def cut(job: Job, limits: Limits) -> tuple[int, int]:
     return number, _even_length(axis, short)
 
 
-def most_states_merged(job: Job, bundle: Bundle, limits: Limits) -> int:
-    """How many pieces' states for all of the job's outputs can wait in one scratch buffer."""
-    return _states_budget(limits) // partial_bytes(job, bundle)
+def most_states_merged(job: Job, reducers: FusedReducers, limits: Limits) -> int:
+    """How many chunks' states for all of the job's outputs can wait in one scratch buffer."""
+    return _states_budget(limits) // partial_bytes(job, reducers)
 
 
-def cut_for_states(job: Job, bundle: Bundle, limits: Limits) -> tuple[int, int]:
+def cut_for_states(job: Job, reducers: FusedReducers, limits: Limits) -> tuple[int, int]:
     """A cut across the outputs, for a job that has too many to keep several states for each."""
     kept = [
         n for n, axis in enumerate(job.box.axes) if not axis.reduced and axis.extent > _least(axis)
@@ -76,7 +76,7 @@ def cut_for_states(job: Job, bundle: Bundle, limits: Limits) -> tuple[int, int]:
         raise _too_small(limits)
     axis = job.box.axes[kept[-1]]
     fan_in = 8
-    slices = ceil_div(fan_in * partial_bytes(job, bundle), _states_budget(limits))
+    slices = ceil_div(fan_in * partial_bytes(job, reducers), _states_budget(limits))
     return kept[-1], _even_length(axis, axis.extent // max(slices, 2))
 
 
@@ -87,7 +87,7 @@ def _even_length(axis: Axis, most: int) -> int:
 
 
 def _least(axis: Axis) -> int:
-    return TEXEL_LANES if axis.is_packed else 1
+    return TEXEL_COMPONENTS if axis.is_packed else 1
 
 
 def _work(job: Job) -> int:
@@ -95,9 +95,9 @@ def _work(job: Job) -> int:
 
 
 def _most_work(limits: Limits) -> int:
-    """Even with a lane for each element, the grid stays within its limits."""
-    lanes = limits.groups_per_dimension**3 * min(limits.workgroup_size, 64)
-    return min(MAX_DISPATCH_ELEMENTS, max(lanes // 4, TEXEL_LANES**2))
+    """Even with a thread for each element, the grid stays within its limits."""
+    threads = limits.groups_per_dimension**3 * min(limits.workgroup_size, 64)
+    return min(MAX_DISPATCH_ELEMENTS, max(threads // 4, TEXEL_COMPONENTS**2))
 
 
 def _most_bytes(limits: Limits) -> int:
@@ -112,7 +112,7 @@ def _oversized_side(job: Job, limits: Limits) -> Side | None:
     windows = job.windows(limits.offset_alignment)
     sides = (
         side
-        for (side, _), w in zip(job.ports, windows, strict=True)
+        for (side, _), w in zip(job.operands, windows, strict=True)
         if w.size > _most_bytes(limits)
     )
     return next(sides, None)
@@ -120,6 +120,6 @@ def _oversized_side(job: Job, limits: Limits) -> Side | None:
 
 def _too_small(limits: Limits) -> UnsupportedError:
     return UnsupportedError(
-        f"binding_bytes is {limits.binding_bytes}, too small for even one piece of this "
+        f"binding_bytes is {limits.binding_bytes}, too small for even one chunk of this "
         "reduction; raise the limit"
     )

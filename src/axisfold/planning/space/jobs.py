@@ -26,7 +26,7 @@ class Window(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Port:
+class Operand:
     """Where a pass reads or writes: elements of `dtype`, or else partial states."""
 
     resource: Resource
@@ -40,9 +40,9 @@ class Port:
     coordinate_bits: tuple[int, int, int] = (0, 0, 0)
 
     @staticmethod
-    def of(tensor: Tensor, resource: Resource) -> "Port":
+    def of(tensor: Tensor, resource: Resource) -> "Operand":
         layout = tensor.layout
-        return Port(
+        return Operand(
             resource,
             tensor.dtype,
             tensor.dtype.bits,
@@ -68,15 +68,15 @@ class Port:
 
 @dataclass(frozen=True)
 class Job:
-    """All targets have the same strides. Several are the results of one bundle."""
+    """All targets have the same strides. Several are the results of fused reducers."""
 
     box: Box
-    source: Port
-    targets: tuple[Port, ...]
+    source: Operand
+    targets: tuple[Operand, ...]
 
     @property
-    def ports(self) -> list[tuple[Side, Port]]:
-        return [("source", self.source), *(("target", port) for port in self.targets)]
+    def operands(self) -> list[tuple[Side, Operand]]:
+        return [("source", self.source), *(("target", operand) for operand in self.targets)]
 
     def windows(self, alignment: int) -> list[Window]:
-        return [port.window(self.box.span(side), alignment) for side, port in self.ports]
+        return [operand.window(self.box.span(side), alignment) for side, operand in self.operands]

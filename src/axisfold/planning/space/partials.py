@@ -4,20 +4,20 @@ from dataclasses import dataclass, replace
 
 from axisfold.planning.device.limits import MIB
 from axisfold.planning.space.canonical import STILL, Axis, Box, Stride
-from axisfold.planning.space.jobs import Job, Port
-from axisfold.reducers.fused import Bundle
+from axisfold.planning.space.jobs import Job, Operand
+from axisfold.reducers.fused import FusedReducers
 from axisfold.tensors.storage import WORD_BYTES, round_up
 
 MAX_PARTIAL_BYTES = 64 * MIB
 
 
 def partial_stride(job: Job) -> int:
-    """The states from one part to the next. Four of any size are a whole number of vectors."""
+    """The states from one split to the next. Four of any size are a whole number of vectors."""
     return round_up(job.box.outputs, 4)
 
 
-def partial_bytes(job: Job, bundle: Bundle) -> int:
-    return partial_stride(job) * WORD_BYTES * bundle.state_words
+def partial_bytes(job: Job, reducers: FusedReducers) -> int:
+    return partial_stride(job) * WORD_BYTES * reducers.state_words
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Partials:
     """Scratch memory for `parts` states of each of a job's outputs."""
 
     job: Job
-    parts: int
-    port: Port
+    splits: int
+    operand: Operand
 
     @property
     def strides(self) -> dict[int, Stride]:
@@ -38,16 +38,18 @@ class Partials:
             step *= axis.extent
         return strides
 
-    def writer(self, part: int) -> Job:
-        """The job, with its axes as they are, writing states to one part."""
+    def writer(self, split: int) -> Job:
+        """The job, with its axes as they are, writing states to one split."""
         box, strides = self.job.box, self.strides
         axes = tuple(replace(a, target=strides.get(n, STILL)) for n, a in enumerate(box.axes))
-        base = part * partial_stride(self.job)
-        target = replace(self.port, end=base + box.outputs)
+        base = split * partial_stride(self.job)
+        target = replace(self.operand, end=base + box.outputs)
         return Job(replace(box, axes=axes, target_base=base), self.job.source, (target,))
 
     def merger(self, like: Job) -> Job:
-        """The job that joins the parts and writes where `like`, of the same axes, would."""
+        """The job that joins the splits and writes where `like`, of the same axes, would."""
         kept = [replace(like.box.axes[n], source=stride) for n, stride in self.strides.items()]
-        parts = Axis(self.parts, reduced=True, source=Stride(partial_stride(self.job)))
-        return Job(Box.canonical([*kept, parts], 0, like.box.target_base), self.port, like.targets)
+        splits = Axis(self.splits, reduced=True, source=Stride(partial_stride(self.job)))
+        return Job(
+            Box.canonical([*kept, splits], 0, like.box.target_base), self.operand, like.targets
+        )

@@ -1,4 +1,4 @@
-"""Tiles: the block of elements that one lane takes in one step.
+"""Tiles: the block of elements that one thread takes in one step.
 
 A tile is what makes loads and stores wide. With 16-byte loads of float32:
 
@@ -9,7 +9,7 @@ A tile is what makes loads and stores wide. With 16-byte loads of float32:
                                         a b c               c c c
                                         a b c               d d d
 
-where brackets mark the reduced axis and each letter is one accumulator. In the last two, a tiny
+where brackets mark the reduced axis and each partial is one accumulator. In the last two, a tiny
 axis is baked in whole so that four of its rows make three vectors.
 """
 
@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from axisfold.planning.space.canonical import Axis, Side
-from axisfold.planning.space.jobs import Job, Port
+from axisfold.planning.space.jobs import Job, Operand
 from axisfold.tensors.dtypes import DType
-from axisfold.tensors.storage import TEXEL_LANES, VECTOR_BYTES, Storage, ceil_div
+from axisfold.tensors.storage import TEXEL_COMPONENTS, VECTOR_BYTES, Storage, ceil_div
 
 WORD_BITS = 32
 VECTOR_BITS = 8 * VECTOR_BYTES
@@ -30,7 +30,7 @@ SECTOR_BYTES = 32
 MAX_BAKED_ELEMENTS = 8
 #: A large job of narrow elements gains from baking rows up to this length too.
 MAX_WHOLE_ROW = 32
-#: Beyond these, a lane's tile and states no longer fit in a GPU's registers.
+#: Beyond these, a thread's tile and states no longer fit in a GPU's registers.
 MAX_TILE_BITS = 8 * VECTOR_BITS
 MAX_TILE_ELEMENTS = 64
 MAX_STATE_WORDS = 64
@@ -53,7 +53,7 @@ class Access:
     run: tuple[int, ...]
     granule_bits: int
     packed: bool
-    result: int = 0  # which reducer of the bundle a target takes
+    result: int = 0  # which of the fused reducers a target takes
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Tiling:
 
     @cached_property
     def teams(self) -> int:
-        """The tiles across the kept axes. A team is the lanes that share one of them."""
+        """The tiles across the kept axes. A team is the threads that share one of them."""
         return math.prod(
             n for (a, _), n in zip(self.axes, self.counts, strict=True) if not a.reduced
         )
@@ -125,7 +125,7 @@ class Tiling:
 
     @cached_property
     def has_rising_positions(self) -> bool:
-        """Whether a lane's tiles follow one another in the order of the arg functions' indices."""
+        """Whether a thread's tiles come in the order of the arg functions' indices."""
         weight, is_whole = 1, True
         for axis, tile in self.axes:
             if axis.reduced:
@@ -152,15 +152,15 @@ class Tiling:
 
     @cached_property
     def targets(self) -> tuple[Access, ...]:
-        return tuple(self._access("target", port) for port in self.job.targets)
+        return tuple(self._access("target", operand) for operand in self.job.targets)
 
     def run_elements(self, access: Access) -> int:
         length = math.prod(self.tile[number] for number in access.run)
-        return min(length, TEXEL_LANES) if access.packed else length
+        return min(length, TEXEL_COMPONENTS) if access.packed else length
 
-    def _run(self, side: Side, port: Port) -> tuple[int, ...]:
+    def _run(self, side: Side, operand: Operand) -> tuple[int, ...]:
         tiled = [(n, axis) for n, (axis, tile) in enumerate(self.axes) if tile > 1]
-        if port.packed:
+        if operand.packed:
             return tuple(number for number, axis in tiled if axis.stride(side).packed)
         run, length = [], 1
         for number, axis in sorted(tiled, key=lambda pair: pair[1].stride(side).step):
@@ -171,9 +171,11 @@ class Tiling:
                     break
         return tuple(run)
 
-    def _access(self, side: Side, port: Port) -> Access:
-        run = self._run(side, port)
-        length = TEXEL_LANES if port.packed else math.prod(self.tile[number] for number in run)
+    def _access(self, side: Side, operand: Operand) -> Access:
+        run = self._run(side, operand)
+        length = (
+            TEXEL_COMPONENTS if operand.packed else math.prod(self.tile[number] for number in run)
+        )
         boundaries = [self.job.box.base(side)]
         for number, (axis, tile) in enumerate(self.axes):
             stride = axis.stride(side)
@@ -181,24 +183,30 @@ class Tiling:
                 boundaries.append(stride.offset(tile))
             if tile > 1 and (number not in run or stride.packed):
                 boundaries.append(stride.step)
-        if side == "target" and not port.packed:
-            boundaries += [length, *self._cut_short(run, port)]
+        if side == "target" and not operand.packed:
+            boundaries += [length, *self._cut_short(run, operand)]
         granule = math.gcd(
-            min(VECTOR_BITS, 1 << (length * port.element_bits - 1).bit_length()),
-            8 * port.nbytes if port.storage is Storage.BUFFER else 0,
-            *(boundary * port.element_bits for boundary in boundaries),
+            min(VECTOR_BITS, 1 << (length * operand.element_bits - 1).bit_length()),
+            8 * operand.nbytes if operand.storage is Storage.BUFFER else 0,
+            *(boundary * operand.element_bits for boundary in boundaries),
         )
-        number = port.resource.number if port.resource.role == "result" else 0
+        number = operand.resource.number if operand.resource.role == "result" else 0
         return Access(
-            port.storage, port.dtype, port.element_bits, run, granule, port.packed, number
+            operand.storage,
+            operand.dtype,
+            operand.element_bits,
+            run,
+            granule,
+            operand.packed,
+            number,
         )
 
-    def _cut_short(self, run: tuple[int, ...], port: Port) -> list[int]:
+    def _cut_short(self, run: tuple[int, ...], operand: Operand) -> list[int]:
         """The length of the last run along its axis, unless only padding follows it."""
         if not run:
             return []
         axis, tile = self.axes[run[-1]]
-        if self.job.box.target_base + axis.target.offset(axis.extent) == port.end:
+        if self.job.box.target_base + axis.target.offset(axis.extent) == operand.end:
             return []
         return [axis.extent % tile * axis.target.step]
 
@@ -210,8 +218,8 @@ def tilings(job: Job, state_words: int, widest_bits: int) -> list[Tiling]:
     choices += [wider for choice in choices for wider in _filling_words(job, choice)]
 
     def tile_along(axis: Axis, wanted: int) -> int:
-        if axis.is_packed and (wanted % TEXEL_LANES or not job.source.packed):
-            wanted = TEXEL_LANES
+        if axis.is_packed and (wanted % TEXEL_COMPONENTS or not job.source.packed):
+            wanted = TEXEL_COMPONENTS
         return max(min(wanted, axis.extent), 1)
 
     tiles = (
@@ -262,9 +270,9 @@ def _is_large(job: Job) -> bool:
 
 def _texel_columns(job: Job) -> list[dict[int, int]]:
     """Texels above one another: a GPU stores a texture in blocks of several rows."""
-    row = TEXEL_LANES << job.source.coordinate_bits[0]
+    row = TEXEL_COMPONENTS << job.source.coordinate_bits[0]
     return [
-        {number: rows * (TEXEL_LANES if axis.is_packed else 1)}
+        {number: rows * (TEXEL_COMPONENTS if axis.is_packed else 1)}
         for number, axis in enumerate(job.box.axes)
         for rows in (2, 4)
         if job.source.storage is not Storage.BUFFER and axis.source.step == row
@@ -273,7 +281,7 @@ def _texel_columns(job: Job) -> list[dict[int, int]]:
 
 def _filling_words(job: Job, choice: dict[int, int]) -> list[dict[int, int]]:
     """The same tile with enough neighbouring outputs to store a whole word."""
-    per_word = max(WORD_BITS // min(port.element_bits for port in job.targets), 1)
+    per_word = max(WORD_BITS // min(operand.element_bits for operand in job.targets), 1)
     kept = sorted(enumerate(job.box.axes), key=lambda pair: pair[1].target.step)
     wider, length = [], 1
     for number, axis in kept:

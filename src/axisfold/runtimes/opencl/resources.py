@@ -32,7 +32,7 @@ def create_texture(context: cl.Context, format: TextureFormat) -> Texture:
     image = cl.create_image(
         context,
         cl.mem_flags.READ_WRITE,
-        cl.ImageFormat(cl.channel_order.RGBA, CHANNEL_TYPES[format.lane.name]),
+        cl.ImageFormat(cl.channel_order.RGBA, CHANNEL_TYPES[format.component.name]),
         shape=format.size[:2] if format.storage is Storage.TEXTURE_2D else format.size,
         is_array=format.storage is Storage.TEXTURE_ARRAY,
     )

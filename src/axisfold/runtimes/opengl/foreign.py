@@ -19,7 +19,7 @@ _STORAGES = {
     moderngl.Texture3D: Storage.TEXTURE_3D,
     moderngl.TextureArray: Storage.TEXTURE_ARRAY,
 }
-_LANE_NAMES = {"f": "float", "i": "int", "u": "uint"}
+_COMPONENT_NAMES = {"f": "float", "i": "int", "u": "uint"}
 _NORMALIZED = ("f1", "nu1", "nu2", "ni1", "ni2")
 
 
@@ -49,6 +49,8 @@ def _texture(texture: Any, owner: Owner) -> ForeignTexture:
     code = texture.dtype
     size = (texture.width, texture.height, 1) if storage is Storage.TEXTURE_2D else texture.size
     is_normalized = code in _NORMALIZED
-    lane = FLOAT32 if is_normalized else DTYPES[f"{_LANE_NAMES[code[0]]}{8 * int(code[1])}"]
+    component = (
+        FLOAT32 if is_normalized else DTYPES[f"{_COMPONENT_NAMES[code[0]]}{8 * int(code[1])}"]
+    )
     handles = {storage: Resource(texture)}
-    return ForeignTexture(owner, handles, code, size, texture.components, lane, is_normalized)
+    return ForeignTexture(owner, handles, code, size, texture.components, component, is_normalized)

@@ -26,7 +26,7 @@ TEXTURE_TARGETS = {
     Storage.TEXTURE_3D: 0x806F,
     Storage.TEXTURE_ARRAY: 0x8C1A,
 }
-#: GL_RGBA32F and its kin, by ModernGL's name for the lane.
+#: GL_RGBA32F and its kin, by ModernGL's name for the component.
 IMAGE_FORMATS = {
     "f4": 0x8814,
     "f2": 0x881A,

@@ -9,7 +9,7 @@ import moderngl
 from axisfold.planning.device.limits import MIB
 from axisfold.runtimes.base import Bytes
 from axisfold.runtimes.opengl.functions import Context, Functions
-from axisfold.tensors.storage import TEXEL_LANES, VECTOR_BYTES, Storage, TextureFormat
+from axisfold.tensors.storage import TEXEL_COMPONENTS, VECTOR_BYTES, Storage, TextureFormat
 
 GL_TEXTURE_UPDATE_BARRIER_BIT = 0x100
 GL_BUFFER_UPDATE_BARRIER_BIT = 0x200
@@ -21,7 +21,7 @@ GL_COPY_WRITE_BUFFER = 0x8F37
 CHUNK_BYTES = 16 * MIB
 #: Bounds the driver's. On an H100, chunks of 16 MiB went up a third slower than one large write.
 UPLOAD_CHUNK_BYTES = 256 * MIB
-LANE_LETTERS = {"float": "f", "signed": "i", "unsigned": "u"}
+COMPONENT_LETTERS = {"float": "f", "signed": "i", "unsigned": "u"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +54,21 @@ class Resources:
             Storage.TEXTURE_3D: (self._context.texture3d, format.size),
             Storage.TEXTURE_ARRAY: (self._context.texture_array, format.size),
         }[format.storage]
-        lane = format.lane
+        component = format.component
         with contextlib.ExitStack() as undo:
             with self._gl.checking(f"allocate a texture of {format.nbytes:,} bytes"):
-                native = make(size, TEXEL_LANES, dtype=f"{LANE_LETTERS[lane.kind]}{lane.itemsize}")
+                native = make(
+                    size,
+                    TEXEL_COMPONENTS,
+                    dtype=f"{COMPONENT_LETTERS[component.kind]}{component.itemsize}",
+                )
                 undo.callback(native.release)
                 # With any other filter an integer texture is incomplete, and reads as zeros.
                 native.filter = (moderngl.NEAREST, moderngl.NEAREST)
                 # A first use, as for buffers.
-                native.write(bytes(TEXEL_LANES * lane.itemsize), viewport=(1,) * len(size))
+                native.write(
+                    bytes(TEXEL_COMPONENTS * component.itemsize), viewport=(1,) * len(size)
+                )
             undo.pop_all()
         return Resource(native)
 

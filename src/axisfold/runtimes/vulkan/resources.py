@@ -78,8 +78,8 @@ class Resources:
 
     def texture(self, format: TextureFormat) -> Texture:
         image_type, view_type = IMAGE_AND_VIEW_TYPES[format.storage]
-        channels = "".join(f"{channel}{format.lane.bits}" for channel in "RGBA")
-        texel_format = getattr(vk, f"VK_FORMAT_{channels}_{NUMERIC_FORMATS[format.lane.kind]}")
+        channels = "".join(f"{channel}{format.component.bits}" for channel in "RGBA")
+        texel_format = getattr(vk, f"VK_FORMAT_{channels}_{NUMERIC_FORMATS[format.component.kind]}")
         width, height, planes = format.size
         depth, layers = (planes, 1) if format.storage is Storage.TEXTURE_3D else (1, planes)
         whole = {"aspectMask": vk.VK_IMAGE_ASPECT_COLOR_BIT, "levelCount": 1, "layerCount": layers}

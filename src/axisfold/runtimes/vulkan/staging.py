@@ -18,7 +18,7 @@ from axisfold.runtimes.vulkan.barriers import AFTER_COPY, BEFORE_COPY
 from axisfold.runtimes.vulkan.binding import WHOLE_SIZE, CData, call, fetch, ffi, lib, struct
 from axisfold.runtimes.vulkan.queue import Checkpoint, Queue
 from axisfold.runtimes.vulkan.resources import IMAGE_LAYOUT, Buffer, Resources, Texture
-from axisfold.tensors.storage import TEXEL_LANES, Storage
+from axisfold.tensors.storage import TEXEL_COMPONENTS, Storage
 
 #: The host takes about a millisecond to fill one, against tens of microseconds to submit it.
 CHUNK_BYTES = 8 * MIB
@@ -42,7 +42,7 @@ def buffer_chunks(buffer: Buffer, offset: int, nbytes: int) -> Iterator[Chunk]:
 def texture_chunks(texture: Texture) -> Iterator[Chunk]:
     """Whole planes where one fits in a chunk, and otherwise whole rows."""
     width, height, depth = texture.format.size
-    row_bytes = width * TEXEL_LANES * texture.format.lane.itemsize
+    row_bytes = width * TEXEL_COMPONENTS * texture.format.component.itemsize
     rows = min(height, CHUNK_BYTES // row_bytes)
     planes = max(1, CHUNK_BYTES // (height * row_bytes))
     for z in range(0, depth, planes):

@@ -18,7 +18,7 @@ from axisfold.tensors.dtypes import DTYPES, FLOAT32
 from axisfold.tensors.storage import Storage, TextureFormat
 
 _FORMAT = re.compile(r"(r|rg|rgba|bgra)(8|16|32)(float|sint|uint|[su]norm|unorm-srgb)")
-_LANE_NAMES = {"float": "float", "sint": "int", "uint": "uint"}
+_COMPONENT_NAMES = {"float": "float", "sint": "int", "uint": "uint"}
 
 
 def describe(resource: Any) -> ForeignBuffer | ForeignTexture | None:
@@ -64,17 +64,17 @@ def _texture(texture: wgpu.GPUTexture, owner: Owner) -> ForeignTexture:
         raise UnsupportedError("a multisampled texture is not supported; resolve it first")
     channels, bits, kind = parts.groups()
     is_normalized = "norm" in kind
-    lane = FLOAT32 if is_normalized else DTYPES[_LANE_NAMES[kind] + bits]
+    component = FLOAT32 if is_normalized else DTYPES[_COMPONENT_NAMES[kind] + bits]
     size = (texture.width, texture.height, texture.depth_or_array_layers)
     handles = {}
     with Guard():
         for storage in _storages(texture):
             view = texture.create_view(dimension=VIEW_DIMENSIONS[storage], mip_level_count=1)
-            handles[storage] = Texture(texture, view, TextureFormat(storage, lane, size))
+            handles[storage] = Texture(texture, view, TextureFormat(storage, component, size))
     is_writable = texture.usage & wgpu.TextureUsage.STORAGE_BINDING
     missing = None if is_writable else "wgpu.TextureUsage.STORAGE_BINDING"
     return ForeignTexture(
-        owner, handles, texture.format, size, len(channels), lane, is_normalized, missing
+        owner, handles, texture.format, size, len(channels), component, is_normalized, missing
     )
 
 

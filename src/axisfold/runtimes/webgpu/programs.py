@@ -78,12 +78,12 @@ def _compile_trusted(device: wgpu.GPUDevice, text: str) -> wgpu.GPUShaderModule:
 
 
 def _binding_kind(slot: Slot) -> dict[str, Any]:
-    if slot.lane is None or slot.storage not in VIEW_DIMENSIONS:
+    if slot.component is None or slot.storage not in VIEW_DIMENSIONS:
         return {"buffer": {"type": "storage" if slot.writable else "read-only-storage"}}
     view = {"view_dimension": VIEW_DIMENSIONS[slot.storage]}
     if slot.writable:
-        return {"storage_texture": {"format": texel_format(slot.lane), **view}}
-    return {"texture": {"sample_type": SAMPLE_TYPES[slot.lane.kind], **view}}
+        return {"storage_texture": {"format": texel_format(slot.component), **view}}
+    return {"texture": {"sample_type": SAMPLE_TYPES[slot.component.kind], **view}}
 
 
 def _bound_resource(binding: Binding) -> Any:

@@ -35,15 +35,15 @@ class Texture:
     format: TextureFormat
 
 
-def texel_format(lane: DType) -> str:
-    return f"rgba{lane.bits}{FORMAT_SUFFIXES[lane.kind]}"
+def texel_format(component: DType) -> str:
+    return f"rgba{component.bits}{FORMAT_SUFFIXES[component.kind]}"
 
 
 def create_texture(device: wgpu.GPUDevice, format: TextureFormat) -> Texture:
     native = device.create_texture(
         size=format.size,
         dimension="3d" if format.storage is Storage.TEXTURE_3D else "2d",
-        format=texel_format(format.lane),
+        format=texel_format(format.component),
         usage=TEXTURE_USAGE,
     )
     return Texture(native, native.create_view(dimension=VIEW_DIMENSIONS[format.storage]), format)
