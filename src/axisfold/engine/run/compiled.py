@@ -69,7 +69,7 @@ class Compiled:
             try:
                 for kind in self._scratch_kinds:
                     blocks.append(pool.take(kind))
-                queue.replay(self, blocks, self._dispatches)
+                queue.replay(self, blocks, 1, self._dispatches)
             finally:
                 pool.returned.extend(blocks[1 + len(results) :])
             queue.counters.dispatches += len(self._steps)

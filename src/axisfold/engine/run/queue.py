@@ -22,8 +22,8 @@ MAX_RECORDINGS = 1024
 #: A dropped array of this size is dealt with at once: the device's next call may never come.
 PROMPTLY_FREED_BYTES = 4 * MIB
 
-#: The driver's handle, and the blocks that it binds: the input, then those that it writes.
-Recording = tuple[Handle, Sequence[Block]]
+#: The driver's handle, the blocks that it binds, and how many of the first it only reads.
+Recording = tuple[Handle, Sequence[Block], int]
 
 
 class Queue:
@@ -145,16 +145,18 @@ class Queue:
         self,
         owner: object,
         blocks: Sequence[Block],
+        inputs: int,
         dispatches: Callable[[Sequence[Block]], list[Dispatch]],
     ) -> None:
-        """Queue what `owner` does with these blocks, recording it the first time."""
+        """Queue what `owner` does with these blocks, the `inputs` first. It is recorded once."""
         key = (owner, *blocks)
         known = self._recordings.get(key)
         if known is None:
-            blocks[0].check_written()
+            for block in blocks[:inputs]:
+                block.check_written()
             if len(self._recordings) >= MAX_RECORDINGS:
                 self._drop(next(iter(self._recordings)))
-            known = self._recordings[key] = self.runtime.record(dispatches(blocks)), blocks
+            known = self._recordings[key] = self.runtime.record(dispatches(blocks)), blocks, inputs
             for block in blocks:
                 block.recordings.add(key)
                 block.failure = None
@@ -178,9 +180,9 @@ class Queue:
         if self._batched:
             batched, self._batched = self._batched, []
             try:
-                self.runtime.submit([handle for handle, _ in batched])
+                self.runtime.submit([handle for handle, _, _ in batched])
             except BaseException as error:
-                self._spoil({block for _, blocks in batched for block in blocks[1:]}, error)
+                self._spoil({block for _, blocks, n in batched for block in blocks[n:]}, error)
                 raise
 
     def _spoil(self, unwritten: set[Block], error: BaseException) -> None:
@@ -211,7 +213,7 @@ class Queue:
 
     def _drop(self, key: Hashable) -> None:
         self.flush()
-        recording, blocks = self._recordings.pop(key)
+        recording, blocks, _ = self._recordings.pop(key)
         for block in blocks:
             block.recordings.discard(key)
         self.runtime.release(recording)
