@@ -1,5 +1,6 @@
 """From a kernel tree to text. A dialect adds tables of spellings and the declarations."""
 
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
@@ -14,6 +15,7 @@ from axisfold.syntax.wide import WIDE_OPERATIONS, WORD_OPERATIONS
 from axisfold.tensors.storage import VECTOR_BYTES, Storage, round_up
 
 INDENT = "    "
+LINE_WIDTH = 100
 
 #: An operation's spelling is looked up as "op.type" (its last operand's) and then as "op". In a
 #: spelling, {0} is an operand, {type} the result's type and {all} every operand.
@@ -122,9 +124,7 @@ class Dialect(ABC):
         if any(name.startswith("subgroup") for name in self.used):
             features.add("subgroups")
         return Shader(
-            self.first_line()
-            + "\n\n".join("\n".join(lines).strip("\n") for lines in sections)
-            + "\n",
+            self.first_line() + "\n\n".join(_fitted(lines) for lines in sections) + "\n",
             self.entry,
             self.program.workgroup_size,
             tuple(Slot(m.name, m.storage, m.writable, m.component) for m in self.program.bindings),
@@ -228,6 +228,18 @@ class Dialect(ABC):
             body = list(self._lines(function.body))  # This defines its callees first.
             summary = [f"// {function.summary}"] if function.summary else []
             self._functions[function] = [*summary, self.function_opening(function), *body, "}"]
+
+
+def _fitted(lines: Sequence[str]) -> str:
+    """As one text, with the long ones wrapped. No line but a directive minds where it breaks."""
+    wrapped = []
+    for line in "\n".join(lines).strip("\n").split("\n"):
+        if len(line) > LINE_WIDTH and not line.startswith("#"):
+            margin = " " * (len(line) - len(line.lstrip()))
+            margin += "// " if line.lstrip().startswith("//") else INDENT
+            line = textwrap.fill(line, LINE_WIDTH, subsequent_indent=margin, break_long_words=False)
+        wrapped.append(line)
+    return "\n".join(wrapped)
 
 
 def _coordinates(texture: Memory, operands: Sequence[str]) -> Sequence[str]:

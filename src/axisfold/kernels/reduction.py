@@ -25,7 +25,7 @@ def build_kernel(spec: KernelSpec) -> Program:
     ]
     workspace = Memory("workspace", writable=True, atomic=True)
     exchange = Memory("exchange", shared_words=spec.shared_words)
-    body = Body()
+    body = Body([source.name, *target_names, workspace.name, exchange.name])
 
     if spec.blocked:
         with blocked_walk(body, spec, source, exchange) as (placement, states):

@@ -3,37 +3,41 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, count
 
 from axisfold.syntax.expressions import Expr, walk
-from axisfold.syntax.statements import Memory, Statement, names_read, without_unused
+from axisfold.syntax.names import Name, noun_for, spell
+from axisfold.syntax.numbering import ValueNumbers
+from axisfold.syntax.statements import Memory, Statement, flatten, names_read, without_unused
 
 #: An expression of more nodes than this gets a line of its own, which keeps lines readable.
-LONGEST_INLINE = 14
+LONGEST_INLINE = 10
 
 
 class Body:
     """A function's statements.
 
     An expression is evaluated by the statement that uses it, so one that reads a variable sees
-    its value at that point; `let` fixes a value earlier.
+    its value at that point; `let` fixes a value earlier. A value that has a name already is never
+    worked out again.
     """
 
     def __init__(self, taken_names: Sequence[str] = ()) -> None:
         self._statements: list[Statement] = []
-        self._names = set(taken_names)
+        self._taken_names = taken_names
+        self._numbers = ValueNumbers()
+        self._in_scope: dict[int, Expr] = {}  # names, by the numbers of their values
 
     def statements(self) -> tuple[Statement, ...]:
-        return without_unused(self._statements)
+        body = without_unused(self._statements)
+        names = (each.subject for each in flatten(body))
+        spell(dict.fromkeys(name for name in names if isinstance(name, Name)), self._taken_names)
+        return body
 
     def let(self, name: str, value: Expr) -> Expr:
         return self.let_all([name], [value])[0]
 
     def let_all(self, names: Sequence[str], values: Sequence[Expr]) -> tuple[Expr, ...]:
-        return tuple(
-            self._declare("let", name, value) if value.operands or value.op == "variable" else value
-            for name, value in zip(names, self._settle(values), strict=True)
-        )
+        return self._settle(values, names)
 
     def variable(self, name: str, value: Expr) -> Expr:
         return self._declare("variable", name, *self._settle([value]))
@@ -43,15 +47,15 @@ class Body:
 
     def assign_all(self, variables: Sequence[Expr], values: Sequence[Expr]) -> None:
         """Every value is read before any variable changes."""
-        changed: set[str] = set()
-        assignments = []
+        changes: dict[Expr, Expr] = {}
         for variable, value in zip(variables, self._settle(values), strict=True):
             if value is not variable:
-                if names_read([value]) & changed:
-                    value = self._declare("let", f"next_{variable.detail}", value)
-                changed.add(variable.detail)
-                assignments.append(Statement("assign", variable.detail, (value,)))
-        self._statements += assignments
+                if names_read([value]) & {each.detail for each in changes}:
+                    value = self.let(f"next_{variable.detail.stem}", value)
+                changes[variable] = value
+        for variable, value in changes.items():
+            self._statements.append(Statement("assign", variable.detail, (value,)))
+            self._numbers.forget(variable)
 
     def emit(self, op: str, memory: Memory | None = None, *operands: Expr) -> None:
         settled = self._settle(operands)
@@ -82,39 +86,50 @@ class Body:
 
     @contextmanager
     def while_(self, condition: Expr) -> Iterator[None]:
+        self._numbers.forget_variables()  # An earlier trip may have changed any of them.
         with self._block("while", condition):
             yield
 
     @contextmanager
     def _block(self, op: str, condition: Expr) -> Iterator[None]:
         outer, self._statements = self._statements, []
+        in_scope = dict(self._in_scope)
         yield
         outer.append(Statement(op, None, (condition,), tuple(self._statements)))
-        self._statements = outer
+        self._statements, self._in_scope = outer, in_scope
 
-    def _declare(self, op: str, name: str, value: Expr) -> Expr:
-        numbered = (f"{name}_{number}" for number in count(2))
-        name = next(each for each in chain([name], numbered) if each not in self._names)
-        self._names.add(name)
+    def _declare(self, op: str, stem: str, value: Expr) -> Expr:
+        name = Name(stem)
         self._statements.append(Statement(op, name, (value,)))
         return Expr("name" if op == "let" else "variable", value.type, detail=name)
 
-    def _settle(self, roots: Sequence[Expr]) -> tuple[Expr, ...]:
-        """Give a line of its own to each part that has a hint, is long, or is used twice."""
-        order = list(walk(roots))
-        uses = Counter([*roots, *(operand for node in order for operand in node.operands)])
-        settled: dict[Expr, Expr] = {}
+    def _settle(self, roots: Sequence[Expr], names: Sequence[str] = ()) -> tuple[Expr, ...]:
+        """Give a line of its own to each part that has a name, is long, or is used twice."""
+        numbers = self._numbers.of(walk(roots))
+        distinct = {number: node for node, number in numbers.items()}
+        needed = (node for number, node in distinct.items() if number not in self._in_scope)
+        uses = Counter(numbers[each] for node in needed for each in node.operands)
+        uses.update(ends := [numbers[root] for root in roots])
+        asked = dict(zip(ends, names, strict=False))
+        hints = {number: node.hint for node, number in numbers.items() if node.hint} | asked
+        settled: dict[int, Expr] = {}
         lengths: dict[Expr, int] = {}
-        for node in order:
-            if not node.operands:
-                settled[node] = node
+        for node, number in numbers.items():
+            if number in settled:
                 continue
-            operands = tuple(settled[operand] for operand in node.operands)
-            value = Expr(node.op, node.type, operands, node.detail)
-            is_plain_read = node.op == "component" and operands[0].op == "name"
-            lengths[value] = sum(lengths.get(each, 1) for each in operands) + (not is_plain_read)
-            is_long = lengths[value] > LONGEST_INLINE and node not in roots
-            if node.hint or is_long or (uses[node] > 1 and not is_plain_read):
-                value = self._declare("let", node.hint or "value", value)
-            settled[node] = value
-        return tuple(settled[root] for root in roots)
+            if not node.operands and not (node.op == "variable" and number in asked):
+                settled[number] = node
+            elif number in self._in_scope:
+                settled[number] = self._in_scope[number]
+            else:
+                operands = tuple(settled[numbers[each]] for each in node.operands)
+                value = Expr(node.op, node.type, operands, node.detail)
+                is_read = node.op == "component" and operands[0].op == "name"
+                lengths[value] = sum(lengths.get(each, 1) for each in operands) + (not is_read)
+                is_long = lengths[value] > LONGEST_INLINE and number not in ends
+                if number in hints or is_long or (uses[number] > 1 and not is_read):
+                    value = self._declare("let", hints.get(number) or noun_for(node), value)
+                    self._in_scope[number] = value
+                    self._numbers.bind(value, number)
+                settled[number] = value
+        return tuple(settled[number] for number in ends)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from axisfold.syntax.expressions import U32, U32X4, Expr, Type, constant, walk
+from axisfold.syntax.names import Name
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.storage import Storage
 
@@ -60,7 +61,7 @@ class Statement:
     """
 
     op: str
-    subject: str | Memory | None = None
+    subject: Name | str | Memory | None = None
     operands: tuple[Expr, ...] = ()
     body: tuple["Statement", ...] = ()
 
@@ -95,13 +96,13 @@ def nodes(body: Sequence[Statement]) -> Iterator[Expr]:
     return walk([operand for statement in flatten(body) for operand in statement.operands])
 
 
-def names_read(expressions: Sequence[Expr]) -> set[str]:
+def names_read(expressions: Sequence[Expr]) -> set[Name | str]:
     return {node.detail for node in walk(expressions) if node.op in ("name", "variable")}
 
 
 def without_unused(body: Sequence[Statement]) -> tuple[Statement, ...]:
     """Drop the names that nothing needs, so that kernels may compute what only some use."""
-    needs: dict[object, set[str]] = {}
+    needs: dict[object, set[Name | str]] = {}
     for statement in flatten(body):
         owner = statement.subject if statement.sets_name else None
         needs.setdefault(owner, set()).update(names_read(statement.operands))

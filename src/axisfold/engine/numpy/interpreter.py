@@ -76,7 +76,7 @@ class Interpreted:
     def _value(self, node: Expr, operands: list[Values], names: Mapping[str, Values]) -> Any:
         match node.op:
             case "name":
-                return names[node.detail]
+                return names[str(node.detail)]
             case "constant":
                 return NUMPY_TYPES[node.type](node.detail)
             case "argument":
