@@ -18,10 +18,10 @@ from scipy.optimize import least_squares
 from axisfold.cli.benchmarking.workloads import Workload
 from axisfold.planning.cost.demands import Demands, demands_of
 from axisfold.planning.cost.gpu import estimate
-from axisfold.planning.device.fitting import pose_problem
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import DISCRETE, Machine
 from axisfold.planning.planner import plan_recipe
+from axisfold.planning.posing import pose_problem
 from axisfold.planning.schedule.options import Options
 from axisfold.planning.space.tiling import Tiling
 from axisfold.tensors.dtypes import as_dtype

@@ -6,13 +6,14 @@ from functools import cache
 
 import axisfold as af
 from axisfold.dialects.targets import render
-from axisfold.kernels.reduction import build_kernel
-from axisfold.planning.device.fitting import pose_problem
+from axisfold.kernels.kinds import build_kernel
+from axisfold.operations.definition import DEFINITIONS
+from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.planner import plan_recipe
+from axisfold.planning.posing import pose_problem
 from axisfold.syntax.statements import Program
 from axisfold.tensors.dtypes import DTYPES, DType
-from axisfold.tensors.operations import SIGNATURES
 from axisfold.tensors.quant import QUANTIZED_DTYPES
 from axisfold.tensors.tensor import Tensor
 
@@ -23,17 +24,25 @@ RUNTIMES = {
     "OpenCL": ("opencl", True),
     "OpenGL": ("gles", False),
 }
-FUNCTIONS = sorted(name for name in SIGNATURES if name in af.__all__)
+FUNCTIONS = sorted(name for name in DEFINITIONS if name in af.__all__)
 SHAPE = (2,)
 INPUTS = {name: Tensor.whole(SHAPE, dtype) for name, dtype in DTYPES.items()} | {
     f"q{dtype}": Tensor.whole(SHAPE, dtype, quant=af.Quant(1)) for dtype in QUANTIZED_DTYPES
 }
 
 
+def posed(function: str, source: Tensor, limits: Limits) -> Problem:
+    """A second operand that it cannot do without is like the first."""
+    required = DEFINITIONS[function].required_input
+    return pose_problem(
+        [function], source, None, limits, **({required: source} if required else {})
+    )
+
+
 @cache
 def kernels(function: str, source: Tensor, float64: bool) -> list[Program]:
     limits = replace(Limits(), float64=float64)
-    recipe = plan_recipe(pose_problem([function], source, None, limits), limits)
+    recipe = plan_recipe(posed(function, source, limits), limits)
     return [build_kernel(each.spec) for each in recipe.passes]
 
 
@@ -52,7 +61,7 @@ def support(function: str, source: Tensor, target: str, may_have_float64: bool) 
 
 def result(function: str, source: Tensor) -> DType | None:
     try:
-        return pose_problem([function], source, None, Limits()).results[0].dtype
+        return posed(function, source, Limits()).results[0].dtype
     except af.UnsupportedError:
         return None
 

@@ -7,6 +7,7 @@ from axisfold.api.functions import (
     any,
     argmax,
     argmin,
+    average,
     count_nonzero,
     logsumexp,
     max,
@@ -26,9 +27,11 @@ from axisfold.api.functions import (
     sum,
     sum_of_squares,
     var,
+    vecdot,
     vector_norm,
 )
 from axisfold.api.plan import Plan, plan
+from axisfold.api.spec import Spec
 from axisfold.api.tuning import tune
 from axisfold.api.wrapping import wrap
 from axisfold.engine.devices.device import Device
@@ -53,12 +56,14 @@ __all__ = [
     "OutOfMemoryError",
     "Plan",
     "Quant",
+    "Spec",
     "UnsupportedError",
     "all",
     "any",
     "argmax",
     "argmin",
     "asarray",
+    "average",
     "count_nonzero",
     "device",
     "devices",
@@ -83,6 +88,7 @@ __all__ = [
     "sum_of_squares",
     "tune",
     "var",
+    "vecdot",
     "vector_norm",
     "wrap",
 ]

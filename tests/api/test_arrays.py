@@ -138,4 +138,4 @@ def test_numpy_functions_keep_their_own_order_of_arguments():
 
 def test_numpy_options_that_are_not_supported_are_not_ignored():
     with pytest.raises((TypeError, af.Error)):
-        np.sum(af.asarray(X, device=af.device("numpy")), where=X > 3)
+        np.average(af.asarray(np.ones(3, np.float32), device="numpy"), returned=True)

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from axisfold.dialects.generate import generate
-from axisfold.planning.device.fitting import pose_problem
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.planner import plan_recipe
-from axisfold.planning.schedule.workspace import WORKSPACE_BYTES
+from axisfold.planning.posing import pose_problem
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
 from axisfold.tensors.quant import Quant
@@ -61,7 +60,7 @@ def _merging_in_one_pass(target: str) -> dict[str, str]:
     for op, shape, limits in itertools.product(
         ("max", "var"), ((1 << 22, 1), (1 << 17, 32)), (_PLAIN, _ARITHMETIC)
     ):
-        limits = replace(limits, device_class="discrete", workspace_bytes=WORKSPACE_BYTES)
+        limits = replace(limits, device_class="discrete")
         problem = pose_problem([op], Tensor.whole(shape, as_dtype("float32")), 0, limits)
         for each in plan_recipe(problem, limits).passes:
             shaders[generate(each.spec, target).shader.text] = f"{op} of {shape}, in one pass"

@@ -4,14 +4,13 @@ import dataclasses
 
 import pytest
 
-from axisfold.planning.device.fitting import pose_problem
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.planner import plan_recipe
-from axisfold.planning.schedule.workspace import WORKSPACE_BYTES
+from axisfold.planning.posing import pose_problem
 from axisfold.tensors.dtypes import FLOAT32
 from axisfold.tensors.tensor import Tensor
 
-LARGE_GPU = Limits(workgroup_size=1024, device_class="discrete", workspace_bytes=WORKSPACE_BYTES)
+LARGE_GPU = Limits(workgroup_size=1024, device_class="discrete")
 LIMITS = {
     "gpu": dataclasses.replace(
         LARGE_GPU, subgroup_arithmetic=True, subgroup_shuffle=True, subgroup_sizes=(32, 32)

@@ -48,7 +48,7 @@ SWEPT_KINDS = [("mean", "int16"), ("max", "float16"), ("argmin", "float16"), ("v
 @sweep(4, walk=SWEPT_WALKS, kind=SWEPT_KINDS)
 def test_large_column_walks_read_along_their_rows(cpu, walk, kind):
     op, of = kind
-    assert af.plan(op, walk[0], of, walk[1], device=cpu).passes[0].spec.blocked
+    assert af.plan(op, walk[0], of, walk[1], device=cpu).passes[0].spec.walk.blocked
     check(cpu, op=op, data=walk[0], axis=walk[1], of=of, values="special")
 
 

@@ -128,7 +128,7 @@ def test_a_split_that_is_asked_for_has_two_passes():
 @pytest.mark.parametrize("op", ["sum", "argmax", "var"])
 @pytest.mark.parametrize("walk", [((600_001,), 0), ((9_000_001,), 0), ((70_001, 130), 0)])
 def test_no_race_changes_a_bit_in_many_merges(device, op, walk):
-    if not device.limits.workspace_bytes:
+    if device.limits.device_class != "discrete":
         pytest.skip("only a discrete GPU runs enough workgroups at once")
     shape, axis = walk
     values = np.random.default_rng(0).standard_normal((2, *shape), np.float32)

@@ -9,7 +9,7 @@ import pytest
 
 import axisfold as af
 from axisfold.engine.run.stages import stages_on
-from axisfold.planning.device.fitting import pose_problem
+from axisfold.planning.posing import pose_problem
 from axisfold.tensors.dtypes import FLOAT32
 from axisfold.tensors.tensor import Tensor
 from support.names import DTYPES, OPS
@@ -122,7 +122,7 @@ def test_indices_pass_32_bits_and_states_pass_between_devices(device):
     origins = (5, (1 << 39) + 7, (1 << 39) + 99)
     for maker, merger in ((device, af.device("numpy")), (af.device("numpy"), device)):
         blocks = zip(np.float32([[1, 2], [0, 3], [3, 3]]), origins, strict=True)
-        states = [stages_on(maker, whole, None).of_block(x, [at]) for x, at in blocks]
+        states = [stages_on(maker, whole, None).of_block([x], x.shape, [at]) for x, at in blocks]
         assert stages_on(merger, whole, None).finished(np.stack(states))[0] == (1 << 39) + 8
 
 

@@ -11,8 +11,7 @@ import pytest
 from axisfold.engine.devices.device import Device
 from axisfold.planning.cost.choice import candidates
 from axisfold.planning.planner import Planner
-from axisfold.planning.schedule.spec import kernel_spec
-from axisfold.planning.schedule.workspace import WORKSPACE_BYTES
+from axisfold.planning.schedule.spec import reduce_spec
 from axisfold.planning.space import tiling
 
 #: Each takes a schedule and its kernel's spec.
@@ -20,8 +19,8 @@ KINDS = {
     "any": lambda schedule, spec: True,
     "merging": lambda schedule, spec: spec.collected > 0,
     "merging several": lambda schedule, spec: spec.collected > 1,
-    "merging folded": lambda schedule, spec: spec.collected > 0 and spec.folded,
-    "trips": lambda schedule, spec: all(spec.trip_layout or [False]),
+    "merging folded": lambda schedule, spec: spec.collected > 0 and spec.walk.folded,
+    "trips": lambda schedule, spec: all(spec.walk.trip_layout or [False]),
     "levels": lambda schedule, spec: spec.levels > 1,
     "odd teams": lambda schedule, spec: schedule.teams.bit_count() > 1,
     "serial": lambda schedule, spec: schedule.strategy == "serial",
@@ -39,16 +38,20 @@ def large_job(device, kind, seed=0):
     usual = Planner.cheapest
 
     def chosen(planner, job, strategy):
-        if job.source.resource.role != "input":
+        planner.workspace = collects
+        if job.reads_states:
             return usual(planner, job, strategy)
-        ranked = (each.schedule for each in candidates(job, planner.reducers, planner.limits))
+        ranked = (
+            each.schedule
+            for each in candidates(job, planner.reducers, planner.limits, None, collects)
+        )
         fitting = (each for each in ranked if KINDS[kind](each, _spec(planner, job, each)))
         found = list(itertools.islice(fitting, CHOICES))
         assert found, f"no schedule is of the kind {kind!r}"
         return random.Random(seed).choice(found)
 
-    discrete = as_discrete(device)
-    if kind.startswith("merging") and not discrete.limits.workspace_bytes:
+    discrete, collects = as_discrete(device), can_merge_in_one_pass(device)
+    if kind.startswith("merging") and not collects:
         pytest.skip("Oclgrind runs OpenCL's merging kernels where there is no GPU")
     every_job_is_large = mock.patch.object(tiling, "LARGE_BYTES", 0)
     with every_job_is_large, mock.patch.object(Planner, "cheapest", chosen):
@@ -56,14 +59,17 @@ def large_job(device, kind, seed=0):
 
 
 def _spec(planner, job, schedule):
-    return kernel_spec(
+    return reduce_spec(
         tiling.Tiling(job, schedule.tile), schedule, planner.reducers, planner.limits
     )
 
 
 def as_discrete(device):
     """The device, planned for as a discrete GPU, with plans of its own."""
-    # PoCL takes minutes to compile a barrier behind a branch, and no CPU is ever asked to.
-    has_workspace = device.is_gpu or device.api != "opencl" or "Oclgrind" in device.description
-    changes = {"device_class": "discrete", "workspace_bytes": WORKSPACE_BYTES * has_workspace}
-    return Device(device.hardware, dataclasses.replace(device.limits, **changes), device.profile)
+    limits = dataclasses.replace(device.limits, device_class="discrete")
+    return Device(device.hardware, limits, device.profile)
+
+
+def can_merge_in_one_pass(device):
+    """PoCL takes minutes to compile a barrier behind a branch, and no CPU is ever asked to."""
+    return device.is_gpu or device.api != "opencl" or "Oclgrind" in device.description

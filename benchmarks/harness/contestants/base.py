@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from axisfold.cli.benchmarking.workloads import Workload
-from axisfold.engine.verify.random_inputs import random_input
+from axisfold.engine.verify.random_inputs import random_inputs
 
 #: One timed run lasts about this long, so that starting it costs under a thousandth.
 RUN_SECONDS = 0.01
@@ -40,7 +40,7 @@ class Contestant:
 
     def prepare(self, workload: Workload) -> None:
         # The input is seeded, so making it again here is the same as sending it, and quicker.
-        self.load(workload, random_input(workload.problem))
+        self.load(workload, random_inputs(workload.problem)[0])
 
 
 def calls_per_run(seconds_per_call: float, inputs: int, run_seconds: float = RUN_SECONDS) -> int:

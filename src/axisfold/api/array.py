@@ -1,223 +1,63 @@
-"""A tensor that stays on a device."""
+"""A tensor on a device, with the reductions as its methods."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-import numpy as np
-
-from axisfold.api import views
-from axisfold.engine.devices.device import Device
-from axisfold.engine.devices.sharing import ForeignMemory, hand_over
-from axisfold.engine.memory.host import Values, as_bytes, strided_view
-from axisfold.engine.memory.pool import Memory
-from axisfold.engine.run.prepared import copied
-from axisfold.errors import InvalidValueError, LayoutError
-from axisfold.tensors.axes import Shape
-from axisfold.tensors.layouts import BUFFER
-from axisfold.tensors.quant import Quant
-from axisfold.tensors.storage import TEXEL_COMPONENTS, VECTOR_BYTES
-from axisfold.tensors.tensor import Tensor
-
-#: A view that leaves out more than this many bytes of its span is gathered on the device first.
-SPARSE_VIEW_BYTES = 1 << 20
-
-Method = Callable[..., "Array"]
+from axisfold.api.numpy_functions import call_on_device
+from axisfold.api.on_device import reduce_on_device
+from axisfold.api.resident import Resident
+from axisfold.tensors.axes import AxisSpec
 
 
-class Array:
-    """Made by `axisfold.asarray` and by reductions of other arrays. It has them all as methods."""
+def _method(name: str) -> Callable[..., "Array"]:
+    names = (name,)
 
-    __slots__ = ("__weakref__", "_memory", "_tensor", "device")
+    def method(self: "Array", axis: AxisSpec = None, **options: Any) -> Any:
+        return reduce_on_device(names, self, axis, options)[0]
 
-    # `axisfold.api.functions` fills these in, since it is built on this class.
-    sum: ClassVar[Method]
-    prod: ClassVar[Method]
-    mean: ClassVar[Method]
-    min: ClassVar[Method]
-    max: ClassVar[Method]
-    argmin: ClassVar[Method]
-    argmax: ClassVar[Method]
-    var: ClassVar[Method]
-    std: ClassVar[Method]
-    any: ClassVar[Method]
-    all: ClassVar[Method]
-    count_nonzero: ClassVar[Method]
-    logsumexp: ClassVar[Method]
-    sum_of_squares: ClassVar[Method]
-    vector_norm: ClassVar[Method]
-    nansum: ClassVar[Method]
-    nanmean: ClassVar[Method]
-    nanmin: ClassVar[Method]
-    nanmax: ClassVar[Method]
-    nanargmin: ClassVar[Method]
-    nanargmax: ClassVar[Method]
-    nanvar: ClassVar[Method]
-    nanstd: ClassVar[Method]
+    method.__name__, method.__qualname__ = name, f"Array.{name}"
+    method.__doc__ = f"`axisfold.{name}` of this array."
+    return method
 
-    def __init__(self, tensor: Tensor, memory: Memory, device: Device) -> None:
-        self._tensor, self._memory, self.device = tensor, memory, device
 
-    @property
-    def shape(self) -> Shape:
-        return self._tensor.shape
+class Array(Resident):
+    """Made by `axisfold.asarray` and by reductions of other arrays."""
 
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
+    __slots__ = ()
 
-    @property
-    def size(self) -> int:
-        return self._tensor.size
+    sum = _method("sum")
+    prod = _method("prod")
+    mean = _method("mean")
+    min = _method("min")
+    max = _method("max")
+    argmin = _method("argmin")
+    argmax = _method("argmax")
+    var = _method("var")
+    std = _method("std")
+    any = _method("any")
+    all = _method("all")
+    count_nonzero = _method("count_nonzero")
+    logsumexp = _method("logsumexp")
+    sum_of_squares = _method("sum_of_squares")
+    vector_norm = _method("vector_norm")
+    nansum = _method("nansum")
+    nanmean = _method("nanmean")
+    nanmin = _method("nanmin")
+    nanmax = _method("nanmax")
+    nanargmin = _method("nanargmin")
+    nanargmax = _method("nanargmax")
+    nanvar = _method("nanvar")
+    nanstd = _method("nanstd")
 
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._tensor.dtype.numpy
+    def average(self, axis: AxisSpec = None, weights: Any = None, **options: Any) -> Any:
+        """`axisfold.average` of this array."""
+        return reduce_on_device(("average",), self, axis, {**options, "weights": weights})[0]
 
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-    @property
-    def layout(self) -> str:
-        return self._tensor.layout_name
-
-    @property
-    def quant(self) -> Quant | None:
-        return self._tensor.quant
-
-    @property
-    def native(self) -> Any:
-        """Its buffer or texture, as an object of wgpu, ModernGL or PyOpenCL that you may keep."""
-        if not self._tensor.is_whole:
-            raise InvalidValueError("a view has no memory of its own; use .copy().native")
-        if isinstance(self._memory, ForeignMemory):
-            hand_over(self.device, self._memory)  # which sends any work that is still batched
-            return self._memory.source
-        return hand_over(self.device, self._memory)
-
-    def numpy(self) -> Values:
-        """Wait for the values, and copy them to the host. Quantized ones come as stored."""
-        tensor = self._tensor
-        if isinstance(self._memory, ForeignMemory):  # Its usage or format may allow no download.
-            return Array(*copied(self.device, tensor, self._memory, BUFFER), self.device).numpy()
-        if tensor.layout:
-            return tensor.layout.unpack(self.texels(), tensor.shape)
-        if tensor.is_whole:
-            return self._download(np.empty(self.shape, self.dtype))
-        start = tensor.first_byte // VECTOR_BYTES * VECTOR_BYTES
-        if tensor.nbytes - start > self.nbytes + SPARSE_VIEW_BYTES:
-            return self.copy().numpy()
-        span = self._download(np.empty(tensor.nbytes - start, np.uint8), start)
-        moved = replace(tensor, offset=tensor.offset - start // self.dtype.itemsize)
-        return strided_view(span, moved).copy()
-
-    def texels(self) -> Values:
-        """A packed array as it is stored, with shape (z, y, x, 4)."""
-        layout = self._tensor.layout
-        if layout is None:
-            raise LayoutError("an array in layout 'buffer' has no texels; use .numpy()")
-        if isinstance(self._memory, ForeignMemory):
-            return self.copy().texels()
-        return self._download(
-            np.empty((*layout.size(self.shape)[::-1], TEXEL_COMPONENTS), self.dtype)
-        )
-
-    def item(self) -> Any:
-        if self.size != 1:
-            raise InvalidValueError(
-                f"an array of shape {self.shape} is not one value; use .numpy()"
-            )
-        return self.numpy().item()
-
-    def copy(self) -> "Array":
-        """A whole array of the same values and layout, made on the device."""
-        return Array(*copied(self.device, self._tensor, self._memory, self.layout), self.device)
-
-    def transpose(self, *axes: Any) -> "Array":
-        """A view with its axes in the given order, or reversed."""
-        return self._view(views.transposed(self._tensor, _one_or_many(axes) if axes else None))
-
-    @property
-    def T(self) -> "Array":
-        return self.transpose()
-
-    def reshape(self, *shape: Any) -> "Array":
-        """A view of another shape. Where that would need a copy, it raises."""
-        return self._view(views.reshaped(self._tensor, _one_or_many(shape)))
-
-    def __getitem__(self, key: Any) -> "Array":
-        return self._view(views.indexed(self._tensor, key))
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("an array of rank 0 has no length")
-        return self.shape[0]
-
-    def __iter__(self) -> Iterator["Array"]:
-        return map(self.__getitem__, range(len(self)))
-
-    def __contains__(self, value: object) -> bool:
-        return value in self.numpy()
-
-    # By identity, `x.argmax() == 3` would be silently false.
-    def __eq__(self, other: object) -> Any:
-        return self.numpy() == other
-
-    def __ne__(self, other: object) -> Any:
-        return self.numpy() != other
-
-    __hash__ = object.__hash__
-
-    def __index__(self) -> int:
-        if self.shape or self.dtype.kind not in "iu":
-            raise TypeError(f"only an integer array of rank 0 is an index, not {self!r}")
-        return int(self)
-
-    def __bool__(self) -> bool:
-        return bool(self.item())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Values:
-        if copy is False:
-            raise InvalidValueError("an array on a device cannot reach NumPy without a copy")
-        return np.asarray(self.numpy(), dtype)
+    def vecdot(self, y: Any, axis: AxisSpec = -1, **options: Any) -> Any:
+        """`axisfold.vecdot` of this array and `y`."""
+        return reduce_on_device(("vecdot",), self, axis, {**options, "other": y})[0]
 
     def __array_function__(
         self, function: Any, types: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
-        from axisfold.api.numpy_functions import call_on_device
-
         return call_on_device(function, args, kwargs)
-
-    def __reduce__(self) -> Any:
-        raise TypeError("an array on a device cannot be pickled; pickle its .numpy()")
-
-    def __copy__(self) -> "Array":
-        return self.copy()
-
-    def __deepcopy__(self, memo: object) -> "Array":
-        return self.copy()
-
-    def __repr__(self) -> str:
-        quant = f", {self.quant}" if self.quant else ""
-        return (
-            f"<axisfold.Array {self.dtype} {self.shape}, {self.layout}{quant}, "
-            f"on {self.device.name}>"
-        )
-
-    def _view(self, tensor: Tensor) -> "Array":
-        return Array(tensor, self._memory, self.device)
-
-    def _download(self, into: Values, offset: int = 0) -> Values:
-        self.device.hardware.backend.download(self._memory, self._tensor, as_bytes(into), offset)
-        return into
-
-
-def _one_or_many(arguments: tuple[Any, ...]) -> Any:
-    return arguments[0] if len(arguments) == 1 else arguments

@@ -9,7 +9,7 @@ from axisfold.api.array import Array
 from axisfold.api.inputs import host_values
 from axisfold.engine.devices import discovery
 from axisfold.engine.devices.device import Device
-from axisfold.engine.memory.host import HostData, Values, as_bytes
+from axisfold.engine.memory.host import HostData, as_bytes
 from axisfold.engine.run.prepared import copied
 from axisfold.errors import InvalidValueError
 from axisfold.planning.device.fitting import check_fits
@@ -20,6 +20,7 @@ from axisfold.tensors.layouts import BUFFER, as_layout
 from axisfold.tensors.quant import Quant, check_quant
 from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.values import Values
 
 
 def asarray(

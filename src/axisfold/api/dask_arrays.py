@@ -3,7 +3,7 @@
 import itertools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,17 +12,19 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from dask.tokenize import tokenize
 
-from axisfold.api.dask_tasks import BlockTasks
-from axisfold.api.inputs import host_values
+from axisfold.api.dask_tasks import Block, BlockTasks
+from axisfold.api.inputs import further_inputs, host_values, is_dask_array
 from axisfold.engine.devices import discovery
 from axisfold.engine.devices.device import Device
 from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.planning.device.fitting import check_fits, pose_problem
+from axisfold.operations.definition import X
+from axisfold.operations.problem import Problem
+from axisfold.planning.device.fitting import check_fits
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.planner import check_strategy
+from axisfold.planning.posing import pose_problem
 from axisfold.tensors.axes import Shape, reduced_shape
 from axisfold.tensors.dtypes import as_dtype
-from axisfold.tensors.problem import Problem
 from axisfold.tensors.tensor import Tensor
 
 #: A merge holds this many blocks' states at once.
@@ -31,59 +33,85 @@ STATES_PER_MERGE = 8
 #: A block's number along each axis.
 Index = tuple[int, ...]
 Key = tuple[Any, ...]
+Chunks = tuple[tuple[int, ...], ...]
 
 
-def reduce_lazily(
-    names: tuple[str, ...],
-    x: Any,
-    axis: Any,
-    options: dict[str, Any],
-    device: Device | str | None,
-    outs: Sequence[Any] | None,
-) -> list[Any]:
+def reduce_lazily(names: tuple[str, ...], x: Any, axis: Any, options: dict[str, Any]) -> list[Any]:
     """Every argument is checked now, without a driver: this process may have none."""
-    if outs is not None:
+    if options.pop("out", None) is not None:
         raise InvalidValueError("a lazy result takes no out; use dask.array.store(result, out)")
-    strategy = options.pop("strategy", None)
+    device, strategy = options.pop("device", None), options.pop("strategy", None)
     check_strategy(strategy)
-    whole = pose_problem(names, _describe(x), axis, Limits(), **options)
+    given = {X: x, **further_inputs(options)}
+    arrays = {name: _checked(each, names[0], name) for name, each in given.items()}
+    tensors = {
+        name: Tensor.whole(tuple(map(int, each.shape)), as_dtype(each.dtype))
+        for name, each in arrays.items()
+    }
+    whole = pose_problem(names, tensors.pop(X), axis, Limits(), **options, **tensors)
     if any(result.layout for result in whole.results):
         raise UnsupportedError("the blocks of a Dask array are NumPy arrays; drop out_layout")
     if isinstance(device, Device):
-        for tensor in (whole.source, *whole.results):
+        for tensor in whole.tensors:
             check_fits(tensor, device.limits)
     elif device is not None:
         discovery.parse_name(device)
-    tasks = BlockTasks(whole, options, device, strategy)
-    token = tokenize(x.name, repr((whole, device, getattr(device, "limits", None), strategy)))
-    graph = _Graph(x, tasks, f"axisfold-{'-'.join(names)}-{token}")
+    tasks = BlockTasks(whole, device, strategy)
+    chunks, inputs = _in_common_blocks(whole, list(arrays.values()))
+    settings = repr((whole, device, getattr(device, "limits", None), strategy))
+    token = tokenize([each.name for each in inputs], settings)
+    graph = _Graph(inputs, chunks, tasks, f"axisfold-{'-'.join(names)}-{token}")
     return [graph.result(number) for number in range(len(names))]
 
 
-def _describe(x: Any) -> Tensor:
+def _checked(x: Any, function: str, name: str) -> Any:
+    if not is_dask_array(x):
+        return host_values(x, function, name)
     if any(math.isnan(extent) for extent in x.shape):
         raise InvalidValueError(
             f"this Dask array's shape {x.shape} is not known; call its compute_chunk_sizes() first"
         )
-    host_values(x._meta)  # An empty sample of a block: this refuses masked and device arrays.
-    return Tensor.whole(tuple(map(int, x.shape)), as_dtype(x.dtype))
+    host_values(x._meta, function, name)  # An empty sample of a block, which may be masked.
+    return x
+
+
+def _in_common_blocks(whole: Problem, arrays: Sequence[Any]) -> tuple[Chunks, list[Any]]:
+    """Each axis is cut as in the first Dask array that spans it. A broadcast one has one block."""
+    rank = len(whole.shape)
+    views = [each.aligned(array, rank) for each, array in zip(whole.inputs, arrays, strict=True)]
+    lazy = list(filter(is_dask_array, views))
+    chunks = tuple(
+        next((each.chunks[axis] for each in lazy if each.shape[axis] == extent), (extent,))
+        for axis, extent in enumerate(whole.shape)
+    )
+
+    def cut(view: Any) -> Any:
+        if not is_dask_array(view):
+            # Dask copies what it is given, which would expand a broadcast view.
+            steps = zip(view.strides, view.shape, strict=True)
+            view = view[(*(slice(None if step or not n else 1) for step, n in steps), ...)]
+        spans = zip(view.shape, whole.shape, chunks, strict=True)
+        own = tuple(sizes if n == extent else (1,) for n, extent, sizes in spans)
+        return view.rechunk(own) if is_dask_array(view) else dask.array.from_array(view, own)
+
+    return chunks, list(map(cut, views))
 
 
 class _Graph:
     """For each block of the results, it has one task that returns all of them."""
 
-    def __init__(self, x: Any, tasks: BlockTasks, name: str) -> None:
-        self._x, self._tasks, self._name = x, tasks, name
+    def __init__(self, inputs: Sequence[Any], chunks: Chunks, tasks: BlockTasks, name: str) -> None:
+        self._inputs, self._chunks, self._tasks, self._name = inputs, chunks, tasks, name
         self._whole: Problem = tasks.whole
-        self._starts = [[0, *itertools.accumulate(sizes)] for sizes in x.chunks]
+        self._starts = [[0, *itertools.accumulate(sizes)] for sizes in chunks]
         self._layer: dict[Key, Any] = {}
         self._ends: dict[Index, Key] = {}
         groups: dict[Index, list[Index]] = {}
-        for index in np.ndindex(*x.numblocks):
+        for index in np.ndindex(*map(len, chunks)):
             groups.setdefault(self._in_result(index, reduced=0), []).append(index)
         for place, blocks in groups.items():
             self._ends[place] = self._add("results", self._results_task(blocks))
-        self._graph = HighLevelGraph.from_collections(name, self._layer, dependencies=[x])
+        self._graph = HighLevelGraph.from_collections(name, self._layer, dependencies=inputs)
 
     def result(self, number: int) -> Any:
         tensor, name = self._whole.results[number], f"{self._name}-{number}"
@@ -92,23 +120,20 @@ class _Graph:
         graph = HighLevelGraph(
             {**self._graph.layers, name: layer}, {**self._graph.dependencies, name: {self._name}}
         )
-        chunks = self._in_result(self._x.chunks, reduced=(1,))
+        chunks = self._in_result(self._chunks, reduced=(1,))
         meta = np.empty((0,) * len(chunks), tensor.dtype.numpy)
         return dask.array.Array(graph, name, chunks, meta=meta)
 
     def _results_task(self, blocks: Sequence[Index]) -> tuple[Any, ...]:
-        tasks, source = self._tasks, self._x.name
+        tasks = self._tasks
         shape = reduced_shape(self._shape(blocks[0]), self._whole.axes, self._whole.keepdims)
         if 0 in shape:
             return (partial(tasks.no_results, shape),)
         # Empty blocks add nothing. Where all are, one of them gives the result for no elements.
         blocks = [index for index in blocks if 0 not in self._shape(index)] or blocks[:1]
         if math.prod(self._shape(blocks[0])) == self._whole.count * math.prod(shape):
-            return partial(tasks.reduce, self._shape(blocks[0])), (source, *blocks[0])
-        states = [
-            self._add("states", (partial(tasks.states, *self._place(index)), (source, *index)))
-            for index in blocks
-        ]
+            return self._on_block(tasks.reduce, blocks[0])
+        states = [self._add("states", self._on_block(tasks.states, index)) for index in blocks]
         while len(states) > STATES_PER_MERGE:
             merges = math.ceil(len(states) / STATES_PER_MERGE)
             cuts = [len(states) * number // merges for number in range(merges + 1)]
@@ -124,11 +149,16 @@ class _Graph:
         return key
 
     def _shape(self, index: Index) -> Shape:
-        return tuple(int(sizes[at]) for sizes, at in zip(self._x.chunks, index, strict=True))
+        return tuple(int(sizes[at]) for sizes, at in zip(self._chunks, index, strict=True))
 
-    def _place(self, index: Index) -> tuple[Shape, Index]:
+    def _on_block(self, task: Callable[..., Any], index: Index) -> tuple[Any, ...]:
         origin = tuple(int(starts[at]) for starts, at in zip(self._starts, index, strict=True))
-        return self._shape(index), origin
+        keys, shapes = [], []
+        for each in self._inputs:
+            own = [min(at, count - 1) for at, count in zip(index, each.numblocks, strict=True)]
+            keys.append((each.name, *own))
+            shapes.append(tuple(int(each.chunks[axis][at]) for axis, at in enumerate(own)))
+        return partial(task, Block(self._shape(index), origin, tuple(shapes))), *keys
 
     def _in_result(self, by_axis: Sequence[Any], reduced: Any) -> tuple[Any, ...]:
         """What each axis has, with `reduced` for the reduced ones if the result keeps them."""

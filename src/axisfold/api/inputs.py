@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.engine.memory.host import Values
 from axisfold.errors import DTypeError, InvalidValueError
+from axisfold.operations.definition import DEFINITIONS, INPUT_NAMES, WHERE, X
+from axisfold.tensors.values import Values
 
 DEVICE_LIBRARIES = ("wgpu", "moderngl", "pyopencl")
+_FURTHER = INPUT_NAMES[1:]
 
 
 def is_dask_array(x: Any) -> bool:
@@ -20,7 +22,18 @@ def is_opencl_array(x: Any) -> bool:
     return isinstance(x, getattr(sys.modules.get("pyopencl.array"), "Array", ()))
 
 
-def host_values(x: Any) -> Values:
+def further_inputs(options: dict[str, Any]) -> dict[str, Any]:
+    """Takes them out of `options`, in their order. NumPy's `where=True` is no mask."""
+    if options.keys().isdisjoint(_FURTHER):
+        return {}
+    given = {name: options.pop(name, None) for name in _FURTHER}
+    if given[WHERE] is True:
+        del given[WHERE]
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def host_values(x: Any, function: str = "mean", name: str = X) -> Values:
+    """The names are those of the call and of its argument, for the way out of a refusal."""
     if type(x) is np.ndarray:
         return x
     if type(x).__module__.partition(".")[0] in DEVICE_LIBRARIES:
@@ -28,9 +41,9 @@ def host_values(x: Any) -> Values:
             f"this {type(x).__name__} is on a device already; adopt it with axisfold.wrap"
         )
     if isinstance(x, np.ndarray) and isinstance(x, np.ma.MaskedArray):
+        way_out = f"{name}.filled(0)" if name != X else _masked_call(function)
         raise DTypeError(
-            "a masked array is not supported, since its mask would be lost; "
-            "use x.filled(np.nan) with a nan function, or x.compressed()"
+            f"a masked array is not supported, since its mask would be lost; use {way_out}"
         )
     try:
         if hasattr(x, "__dlpack__") and not hasattr(x, "__array__"):
@@ -40,3 +53,11 @@ def host_values(x: Any) -> Values:
         raise InvalidValueError(
             f"this {type(x).__name__} is not an array in host memory: {error}"
         ) from error
+
+
+def _masked_call(function: str) -> str:
+    definition = DEFINITIONS[function]
+    if WHERE not in definition.options:
+        return f"x.filled(np.nan) with a nan function, since {function} takes no where="
+    rest = ", y" * bool(definition.required_input) + ", initial=..." * definition.compares_initial
+    return f"axisfold.{function}(x.data{rest}, where=~np.ma.getmaskarray(x))"

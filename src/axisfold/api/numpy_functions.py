@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.api.array import Array
+from axisfold.api.on_device import reduce_on_device
+from axisfold.api.resident import Resident
 from axisfold.errors import UnsupportedError
 
 #: Our name for each function, and NumPy's positional parameters after the array.
@@ -20,6 +21,7 @@ _REDUCTIONS: dict[Any, tuple[str, tuple[str, ...]]] = {
         ("min max nanmin nanmax argmin argmax nanargmin nanargmax any all", _EXTREME),
         ("var std nanvar nanstd", _SPREAD),
         ("count_nonzero", ("axis",)),
+        ("average", ("axis", "weights", "returned")),
     )
     for name in names.split()
 } | {
@@ -31,7 +33,7 @@ _REDUCTIONS: dict[Any, tuple[str, tuple[str, ...]]] = {
 _NO_VALUE = inspect.signature(np.sum).parameters["keepdims"].default
 
 
-def _reshape(a: Array, shape: Any, order: str = "C", *, copy: bool | None = None) -> Array:
+def _reshape(a: Resident, shape: Any, order: str = "C", *, copy: bool | None = None) -> Resident:
     if order != "C":
         raise UnsupportedError(f"reshape on a device takes no order={order!r}; transpose first")
     return (a.copy() if copy else a).reshape(shape)
@@ -55,6 +57,6 @@ def call_on_device(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     name, parameters = _REDUCTIONS[function]
     given = dict(zip(("a", *parameters), args, strict=False)) | dict(kwargs)
     given = {option: value for option, value in given.items() if value is not _NO_VALUE}
-    if given.pop("where", True) is not True:
-        raise UnsupportedError(f"{name} on a device takes no where=; reduce .numpy() instead")
-    return getattr(Array, name)(given.pop("a"), **given)
+    if given.pop("returned", False):
+        raise UnsupportedError("average on a device takes no returned=; sum the weights yourself")
+    return reduce_on_device((name,), given.pop("a"), given.pop("axis", None), given)[0]

@@ -1,15 +1,17 @@
 """Reductions from PyOpenCL arrays to PyOpenCL arrays, on the input's own queue."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from axisfold.api.array import Array
 from axisfold.api.inputs import is_opencl_array
+from axisfold.api.on_device import reduce_on_device
 from axisfold.api.outputs import check_matches
 from axisfold.engine.devices.sharing import ForeignMemory, device_of, queue_of
 from axisfold.engine.memory.pool import Block, Memory, kind_for
 from axisfold.errors import InvalidValueError, UnsupportedError
+from axisfold.operations.definition import INPUT_NAMES
 from axisfold.planning.device.fitting import check_fits
 from axisfold.runtimes.opencl import foreign
 from axisfold.runtimes.opencl.foreign import ClArray
@@ -33,23 +35,24 @@ def wrap_array(x: ClArray, quant: Quant | None) -> Array:
 
 
 def reduce_array(
-    reduce: Callable[..., Sequence[Array]],
     names: tuple[str, ...],
     x: ClArray,
     axis: Any,
     options: dict[str, Any],
 ) -> Sequence[ClArray]:
-    """`reduce` does the work, on an `Array` over the same memory."""
+    """The work is done on `Array`s over the same memory."""
     if options.get("out_layout") not in (None, BUFFER):
         raise InvalidValueError("a PyOpenCL array has no packed layout; reduce axisfold.wrap(x)")
-    outs = _outs(options.pop("out", None), len(names), x)
+    further = {name: each for name in INPUT_NAMES[1:] if is_opencl_array(each := options.get(name))}
+    outs = _outs(options.pop("out", None), len(names), [x, *further.values()])
     source = _as_array(x)
     queue = queue_of(source.device)
-    results = reduce(names, source, axis, options)
+    options = options | {name: _as_array(each) for name, each in further.items()}
+    results = reduce_on_device(names, source, axis, options)
     for out, result in zip(outs, results, strict=False):
         check_matches(out, result._tensor)
     outs = outs or [foreign.empty_array(x, result._tensor) for result in results]
-    del source
+    del source, options
     with queue.lock:
         queue.flush()
         # Kernels may write the padding after a result, which an array of PyOpenCL's lacks.
@@ -90,7 +93,7 @@ def _as_array(x: ClArray) -> Array:
     return Array(tensor.within(buffer.size), memory, device)
 
 
-def _outs(given: Any, count: int, x: ClArray) -> list[ClArray]:
+def _outs(given: Any, count: int, inputs: Sequence[ClArray]) -> list[ClArray]:
     if given is None:
         return []
     outs = list(given) if isinstance(given, tuple | list) else [given]
@@ -99,11 +102,11 @@ def _outs(given: Any, count: int, x: ClArray) -> list[ClArray]:
             "for a PyOpenCL input, out must be a PyOpenCL array for each result"
         )
     for number, out in enumerate(outs):
-        if out.context != x.context:
+        if out.context != inputs[0].context:
             raise InvalidValueError("out is in another OpenCL context than the input")
         if not out.flags.c_contiguous:
             raise InvalidValueError("out must be a contiguous array, in C order")
-        if any(_overlap(out, other) for other in (x, *outs[:number])):
+        if any(_overlap(out, other) for other in (*inputs, *outs[:number])):
             raise InvalidValueError("out must not overlap the input, or another out")
     return outs
 

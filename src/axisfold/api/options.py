@@ -1,5 +1,6 @@
 """The keyword options of the reductions, for type checkers and for `help`."""
 
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
 from numpy.typing import DTypeLike
@@ -18,11 +19,15 @@ class Options(TypedDict, total=False):
     strategy: Strategy | None
 
 
-class ValueOptions(Options, total=False):
+class MaskOptions(Options, total=False):
+    where: Any
+
+
+class ValueOptions(MaskOptions, total=False):
     dtype: DTypeLike | None
 
 
-class ExtremeOptions(ValueOptions, total=False):
+class InitialOptions(ValueOptions, total=False):
     initial: float | None
 
 
@@ -39,8 +44,10 @@ class NormOptions(ValueOptions, total=False):
     ord: float
 
 
-class StatsOptions(ExtremeOptions, PositionOptions, SpreadOptions, NormOptions, total=False):
-    pass
+class StatsOptions(PositionOptions, SpreadOptions, NormOptions, total=False):
+    initial: float | Mapping[str, float] | None
+    weights: Any
+    other: Any
 
 
 #: Every other option defaults to None.

@@ -5,24 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.api.array import Array
+from axisfold.api.resident import Resident
 from axisfold.engine.devices.device import Device
 from axisfold.engine.devices.sharing import ForeignMemory, native_of
-from axisfold.engine.memory.host import Values
 from axisfold.errors import InvalidValueError
 from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.values import Values
 
 
 def adopt_out_options(out: Any, count: int, options: dict[str, Any]) -> tuple[Any, ...]:
     """`out` as a tuple. An `Array`'s layout and quantization become the result's."""
     outs = tuple(out) if isinstance(out, tuple | list) else (out,)
-    is_alike = any(all(isinstance(each, kind) for each in outs) for kind in (Array, np.ndarray))
+    is_alike = any(all(isinstance(each, kind) for each in outs) for kind in (Resident, np.ndarray))
     if len(outs) != count or not is_alike:
         raise InvalidValueError(
             f"out must be {'one array' if count == 1 else f'a tuple of {count} arrays'}, "
             "all NumPy arrays or all axisfold.Arrays"
         )
-    if isinstance(outs[0], Array):
+    if isinstance(outs[0], Resident):
         if options.get("out_layout") is None and len({each.layout for each in outs}) == 1:
             options["out_layout"] = outs[0].layout
         if options.get("out_quant") is None:
@@ -31,17 +31,17 @@ def adopt_out_options(out: Any, count: int, options: dict[str, Any]) -> tuple[An
 
 
 def check_out(
-    outs: Sequence[Any], results: Sequence[Tensor], x: Array | Values, device: Device
+    outs: Sequence[Any], results: Sequence[Tensor], inputs: Sequence[Any], device: Device
 ) -> None:
     for number, (out, result) in enumerate(zip(outs, results, strict=True)):
         check_matches(out, result)
-        if isinstance(out, Array):
+        if isinstance(out, Resident):
             _check_array(out, result, device)
         elif type(out) is not np.ndarray and isinstance(out, np.ma.MaskedArray):
             raise InvalidValueError("out must not be a masked array, whose mask would hide results")
         elif not (out.flags.c_contiguous and out.flags.writeable):
             raise InvalidValueError("out must be a whole, contiguous and writable array")
-        if any(_overlap(out, other) for other in (x, *outs[:number])):
+        if any(_overlap(out, other) for other in (*inputs, *outs[:number])):
             raise InvalidValueError("out must not overlap the input, or another out")
 
 
@@ -55,7 +55,7 @@ def check_matches(out: Any, result: Tensor) -> None:
         )
 
 
-def _check_array(out: Array, result: Tensor, device: Device) -> None:
+def _check_array(out: Resident, result: Tensor, device: Device) -> None:
     if out.device.hardware is not device.hardware:
         raise InvalidValueError(f"out is on {out.device.name}, but the input is on {device.name}")
     if isinstance(out._memory, ForeignMemory) and out._memory.write_refusal:
@@ -72,7 +72,13 @@ def _check_array(out: Array, result: Tensor, device: Device) -> None:
         )
 
 
-def _overlap(a: Array | Values, b: Array | Values) -> bool:
-    if isinstance(a, Array) and isinstance(b, Array):
+def _overlap(a: Resident | Values, b: Resident | Values) -> bool:
+    if isinstance(a, Resident) and isinstance(b, Resident):
         return native_of(a._memory.block.handle) is native_of(b._memory.block.handle)
     return isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.may_share_memory(a, b)
+
+
+def filled(outs: Sequence[Values], results: Sequence[Values]) -> Sequence[Values]:
+    for out, result in zip(outs, results, strict=True):
+        out[...] = result
+    return outs

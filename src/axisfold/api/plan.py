@@ -2,9 +2,9 @@
 
 import copy
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
 from axisfold.api.dispatch import reduce
-from axisfold.api.inputs import host_values, is_dask_array
+from axisfold.api.inputs import further_inputs, host_values, is_dask_array
+from axisfold.api.spec import Spec, tensor_of
 from axisfold.dialects.generate import generate
 from axisfold.dialects.targets import limits_for_target
 from axisfold.engine.devices import discovery
@@ -20,17 +21,19 @@ from axisfold.engine.devices.device import Device
 from axisfold.engine.run.prepared import Prepared, prepare
 from axisfold.engine.tuning.search import Tuning
 from axisfold.engine.tuning.timing import time_calls, wake
-from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.planning.device.fitting import pose_problem
+from axisfold.errors import InvalidValueError, OptionError, UnsupportedError
+from axisfold.operations.checks import as_names, check_shared_initial, default_axis
+from axisfold.operations.definition import OTHER, X
+from axisfold.operations.inputs import Input
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.explain import explain
 from axisfold.planning.planner import plan_recipe
+from axisfold.planning.posing import pose_problem
 from axisfold.planning.recipe import Pass, Recipe
 from axisfold.planning.schedule.schedule import Strategy
-from axisfold.tensors.axes import AxisSpec, as_shape
+from axisfold.tensors.axes import AxisSpec
 from axisfold.tensors.dtypes import as_dtype
-from axisfold.tensors.layouts import BUFFER, as_layout
-from axisfold.tensors.operations import as_names
+from axisfold.tensors.layouts import BUFFER
 from axisfold.tensors.quant import Quant
 from axisfold.tensors.tensor import Tensor
 
@@ -53,7 +56,10 @@ class Plan:
         self._names, self._is_single = as_names(op), isinstance(op, str)
         self._forced, self._options = strategy, {**options, "strategy": strategy}
         self._limits = device.limits if device else profile_limits(profile)
-        self.problem = pose_problem(self._names, source, axis, self._limits, **options)
+        self._axis = tuple(axis) if isinstance(axis, Iterator) else axis
+        if not self._is_single:
+            check_shared_initial(self._names, options.get("initial"))
+        self.problem = pose_problem(self._names, source, self._axis, self._limits, **options)
         self._recipe, self._is_tuned = self._planned()
 
     def _replanned(self) -> "Plan":
@@ -65,11 +71,10 @@ class Plan:
         if self.device is None:
             return plan_recipe(self.problem, self._limits, self._forced), False
         prepared = self._prepared(self.device)
-        first = prepared.recipe.passes[:1]
-        return prepared.recipe, any(each.schedule == prepared.tuned for each in first)
+        return prepared.recipe, prepared.is_tuned
 
     def _prepared(self, device: Device) -> Prepared:
-        return prepare(device, self._names, self.problem.source, self.problem.axes, self._options)
+        return prepare(device, self._names, self.problem.source, self._axis, self._options)
 
     @property
     def strategy(self) -> Strategy:
@@ -110,11 +115,14 @@ class Plan:
         from axisfold.export.folders import write_files
 
         recipe = self._recipe_for(target)
-        if any(each.workspace_bytes for each in recipe.passes):
+        if any(each.role == "workspace" for each in recipe.resources):
             # A bundle asks its host to clear no memory, so its splits merge in a second pass.
-            limits = replace(limits_for_target(self._limits, target), workspace_bytes=0)
-            recipe = plan_recipe(self.problem, limits, schedule=recipe.passes[0].schedule)
-        write_files(Path(directory), bundle_files(recipe, target, self.profile), force)
+            limits, first = limits_for_target(self._limits, target), recipe.passes[0].schedule
+            first = first._replace(merge=first.merge and "second pass")
+            recipe = plan_recipe(self.problem, limits, schedule=first, workspace=False)
+        write_files(
+            Path(directory), bundle_files(self.problem, recipe, target, self.profile), force
+        )
         return Path(directory, MANIFEST_FILE)
 
     def _recipe_for(self, target: str) -> Recipe:
@@ -127,40 +135,52 @@ class Plan:
             raise UnsupportedError(f"target {target} has no subgroups; plan with another strategy")
         return plan_recipe(self.problem, limits, self._forced)
 
-    def __call__(self, x: Any, *, out: Any = None) -> Any:
-        """Run it on an `Array` or host data of the planned shape and dtype."""
-        source = self.problem.source
-        on_device = isinstance(x, Array)
-        x = x if on_device or is_dask_array(x) else host_values(x)
-        self._check_input(x)
-        own = x.device if on_device else None
+    def __call__(self, x: Any, y: Any = None, *, out: Any = None, **further: Any) -> Any:
+        """Run it on `Array`s or host data of the planned shapes and dtypes."""
+        given = self._by_input(x, {**further, "y": y})
+        for each in self.problem.inputs:
+            if not (isinstance(given[each.name], Array) or is_dask_array(given[each.name])):
+                given[each.name] = host_values(given[each.name], self._names[0], each.name)
+            _check_input(each, given[each.name])
+        own = next((each.device for each in given.values() if isinstance(each, Array)), None)
         device = self.device or discovery.device(own).restricted(self.profile)
-        needs_upload = not on_device and bool(source.layout or source.quant)
-        if needs_upload:
-            x = asarray(x, device, layout=source.layout_name, quant=source.quant)
-        options = {**self._options, "device": device, "out": out}
-        results = reduce(self._names, x, self.problem.axes, options)
-        if needs_upload and out is None and self._options.get("out_layout") in (None, BUFFER):
+        for name, tensor in ((each.name, each.tensor) for each in self.problem.inputs):
+            if (tensor.layout or tensor.quant) and not isinstance(given[name], Array):
+                given[name] = asarray(
+                    given[name], device, layout=tensor.layout_name, quant=tensor.quant
+                )
+        is_uploaded = own is None and any(isinstance(each, Array) for each in given.values())
+        x = given.pop(X)
+        options = {**self._options, **given, "device": device, "out": out}
+        results = reduce(self._names, x, self._axis, options)
+        if is_uploaded and out is None and self._options.get("out_layout") in (None, BUFFER):
             results = [result.numpy()[()] for result in results]
         return results[0] if self._is_single else tuple(results)
 
     def time(
-        self, inputs: Sequence[Array], *, calls: int | None = None, repeats: int = 5
+        self, inputs: Sequence[Array], *, calls: int | None = None, repeats: int = 5, **further: Any
     ) -> list[float]:
         """The device's seconds for one call, from each of `repeats` runs of back-to-back calls.
 
         The calls rotate through `inputs`; to time memory and not the cache, give enough of them.
+        A further input is one array, or a list that rotates likewise.
         """
-        if not (
-            isinstance(inputs, Sequence)
-            and inputs
-            and all(isinstance(x, Array) and x._tensor == self.problem.source for x in inputs)
-        ):
-            raise InvalidValueError(
-                "time needs a list of whole arrays of the planned shape, dtype and layout"
-            )
+        given = self._by_input(inputs, further)
+        lists = [
+            inputs,
+            *([each] if isinstance(each, Array) else each for each in [*given.values()][1:]),
+        ]
+        for each, arrays in zip(self.problem.inputs, lists, strict=True):
+            if not (
+                isinstance(arrays, Sequence)
+                and arrays
+                and all(isinstance(x, Array) and x._tensor == each.tensor for x in arrays)
+            ):
+                raise InvalidValueError(
+                    "time needs a list of whole arrays of the planned shape, dtype and layout"
+                )
         device = self.device or inputs[0].device.restricted(self.profile)
-        if any(x.device.hardware is not device.hardware for x in inputs):
+        if any(x.device.hardware is not device.hardware for arrays in lists for x in arrays):
             raise InvalidValueError(f"time needs arrays that are on {device.name}")
         for count in (repeats, 1 if calls is None else calls):
             if not isinstance(count, int | np.integer) or count < 1:
@@ -168,23 +188,19 @@ class Plan:
                     f"calls and repeats must be 1 or more, and integers, not {count!r}"
                 )
         executable = self._prepared(device).executable
-        sources = [x._memory for x in inputs]
+        turns = range(max(map(len, lists)))
+        sources = [[arrays[turn % len(arrays)]._memory for arrays in lists] for turn in turns]
         wake(device, executable, sources)
         return time_calls(executable, sources, calls, repeats)
 
-    def _check_input(self, x: Any) -> None:
-        source = self.problem.source
-        pairs: dict[str, tuple[object, object]] = {"shape": (source.shape, x.shape)}
-        if isinstance(x, Array):
-            pairs["dtype"] = source.dtype, x._tensor.dtype
-            pairs |= {"layout": (source.layout_name, x.layout), "quant": (source.quant, x.quant)}
-        else:
-            pairs["dtype"] = source.dtype, as_dtype(x.dtype)
-        for what, (expected, found) in pairs.items():
-            if expected != found:
-                raise InvalidValueError(
-                    f"this plan is for {what} {expected}, not {found}; make another plan"
-                )
+    def _by_input(self, x: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+        """What a call gives for each of the planned inputs, in their order."""
+        given, planned = {X: x, **_further(keywords)}, [each.name for each in self.problem.inputs]
+        if extra := [*keywords, *(name for name in given if name not in planned)]:
+            raise OptionError(f"this plan takes no {extra[0]}=; make another plan")
+        if missing := [name for name in planned if name not in given]:
+            raise OptionError(f"this plan was made with {missing[0]}=, so a call needs it too")
+        return given
 
     def __str__(self) -> str:
         places = [f"{self.device.name} ({self.device.description})"] if self.device else []
@@ -192,16 +208,42 @@ class Plan:
         chosen_by = "it was asked for" if self._forced else None
         if self._is_tuned:
             chosen_by = "tuning found it the fastest on this device"
-        return explain(self._recipe, self._limits, ", ".join(places), chosen_by)
+        return explain(self.problem, self._recipe, self._limits, ", ".join(places), chosen_by)
 
     __repr__ = __str__
+
+
+def _further(keywords: dict[str, Any]) -> dict[str, Any]:
+    """Takes them out of `keywords`. `vecdot` calls its own `y`, so that name serves as well."""
+    if (y := keywords.pop("y", None)) is not None and keywords.setdefault(OTHER, y) is not y:
+        raise OptionError("y and other mean the same; give only one")
+    return further_inputs(keywords)
+
+
+def _check_input(planned: Input, given: Any) -> None:
+    tensor = planned.tensor
+    pairs: dict[str, tuple[object, object]] = {"shape": (tensor.shape, given.shape)}
+    if isinstance(given, Array):
+        pairs["dtype"] = tensor.dtype, given._tensor.dtype
+        pairs |= {
+            "layout": (tensor.layout_name, given.layout),
+            "quant": (tensor.quant, given.quant),
+        }
+    else:
+        pairs["dtype"] = tensor.dtype, as_dtype(given.dtype)
+    whose = f"{planned.name} of " * (planned.name != X)
+    for what, (expected, found) in pairs.items():
+        if expected != found:
+            raise InvalidValueError(
+                f"this plan is for {whose}{what} {expected}, not {found}; make another plan"
+            )
 
 
 def plan(
     op: str | Sequence[str],
     shape: Any,
     dtype: Any,
-    axis: AxisSpec = None,
+    axis: AxisSpec | EllipsisType = ...,
     *,
     layout: str = BUFFER,
     quant: Quant | None = None,
@@ -213,11 +255,21 @@ def plan(
 ) -> Plan:
     """Plan a reduction, or a tuple of them as `stats` takes. A profile alone needs no driver.
 
-    `out_dtype` is the functions' `dtype=`, since `dtype` here is the input's.
+    `out_dtype` is the functions' `dtype=`, since `dtype` here is the input's. A mask, weights or
+    `vecdot`'s `other` is a `Spec`. With no `axis`, it reduces those that the function would.
     """
+    if axis is ...:
+        axis = default_axis(as_names(op)) if isinstance(op, str) else None
+    for name, spec in _further(options).items():
+        if not isinstance(spec, Spec):
+            raise InvalidValueError(
+                f"a plan takes {name}=axisfold.Spec(shape, dtype), not a {type(spec).__name__}; "
+                "the data goes to the plan when it runs"
+            )
+        options[name] = tensor_of(spec)
     if out_dtype is not None:
         options["dtype"] = out_dtype
-    source = Tensor.whole(as_shape(shape), as_dtype(dtype), as_layout(layout), quant)
+    source = tensor_of(Spec(shape, dtype, layout, quant))
     chosen = None
     if device is not None or profile is None:
         chosen = discovery.device(device).restricted(profile)

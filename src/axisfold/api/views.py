@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.engine.memory.host import Values
 from axisfold.errors import AxisError, IndexingError, InvalidValueError, LayoutError
 from axisfold.tensors.axes import as_axes, as_integers
 from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.values import Values
 
 
 def transposed(tensor: Tensor, axes: Any) -> Tensor:

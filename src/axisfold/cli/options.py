@@ -8,13 +8,13 @@ import typer
 
 import axisfold as af
 from axisfold.cli.parsing import parse_axes, parse_number, parse_quant
-from axisfold.planning.device.fitting import pose_problem
+from axisfold.operations.definition import DEFINITIONS
+from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import Limits
+from axisfold.planning.posing import pose_problem
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER, PACKED_LAYOUTS, as_layout
-from axisfold.tensors.operations import SIGNATURES
-from axisfold.tensors.problem import Problem
 from axisfold.tensors.tensor import Tensor
 
 DEFAULT_DTYPE = "float32"
@@ -24,7 +24,7 @@ def option(flag: str, metavar: str, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=help, show_default=False)
 
 
-OP_HELP = f"The reduction: {', '.join(SIGNATURES)}."
+OP_HELP = f"The reduction: {', '.join(DEFINITIONS)}."
 DEVICE_HELP = "A name from `axisfold devices`, such as vulkan or opencl:1."
 
 OpArgument = Annotated[str, typer.Argument(metavar="OP", help=OP_HELP)]

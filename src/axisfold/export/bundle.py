@@ -11,12 +11,11 @@ from axisfold.dialects.targets import check_target
 from axisfold.export import manifest
 from axisfold.export.manifest import Json
 from axisfold.export.vectors import make_vector
+from axisfold.operations.problem import Problem
 from axisfold.planning.recipe import Recipe
 from axisfold.runtimes.spirv import compile_spirv
-from axisfold.tensors.problem import Problem
 
 MANIFEST_FILE = "manifest.json"
-PATTERN_FILE = "test-input.bin"
 _SUFFIXES = {"wgsl": "wgsl", "wgpu": "wgsl", "vulkan": "comp", "gles": "comp", "opencl": "cl"}
 #: No JSON string holds a real line break, so this matches only the layout that `dumps` made.
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-\d,\s]+\]")
@@ -26,11 +25,14 @@ Files = dict[str, bytes]
 
 
 def bundle_files(
-    recipe: Recipe, target: str, profile: str | None, node: Mapping[str, Any] | None = None
+    problem: Problem,
+    recipe: Recipe,
+    target: str,
+    profile: str | None,
+    node: Mapping[str, Any] | None = None,
 ) -> Files:
     """`node` is what a model says of the reduction. It goes in the manifest, and nowhere else."""
     check_target(target)
-    problem = recipe.problem
     steps = [(each, generate(each.spec, target)) for each in recipe.passes]
     distinct = {generated.shader.text: generated for _, generated in steps}
     numbers = {text: number for number, text in enumerate(distinct)}
@@ -46,17 +48,17 @@ def bundle_files(
     test, test_files = _test_vector(problem)
     document = {
         "format": manifest.FORMAT,
-        "version": manifest.VERSION,
+        "version": manifest.version_of(problem),
         "generator": f"axisfold {metadata.version('axisfold')}",
         "target": target,
         "profile": profile,
         "node": node,
-        "reduction": manifest.reduction_entry(recipe),
+        "reduction": manifest.reduction_entry(problem, recipe),
         "requires": manifest.requirements_entry(recipe, [g.shader for g in distinct.values()]),
-        "resources": manifest.resource_entries(recipe),
+        "resources": manifest.resource_entries(problem, recipe),
         "shaders": shaders,
         "dispatches": [
-            manifest.dispatch_entry(problem, step, generated, numbers[generated.shader.text])
+            manifest.dispatch_entry(step, generated, numbers[generated.shader.text])
             for step, generated in steps
         ],
         "test": test,
@@ -75,7 +77,10 @@ def _test_vector(problem: Problem) -> tuple[Json | None, Files]:
     if vector is None:
         return None, {}
     checks = {f"test-result{number}.bin": data for number, data in enumerate(vector.checks)}
-    return {"input": PATTERN_FILE, "results": list(checks)}, {
-        PATTERN_FILE: vector.pattern,
-        **checks,
-    }
+    if manifest.version_of(problem) == 1:
+        patterns = {"test-input.bin": vector.patterns[0]}
+        inputs: Json = {"input": "test-input.bin"}
+    else:
+        patterns = {f"test-input{number}.bin": data for number, data in enumerate(vector.patterns)}
+        inputs = {"inputs": list(patterns)}
+    return inputs | {"results": list(checks)}, patterns | checks

@@ -9,17 +9,14 @@ import numpy as np
 
 from axisfold.dialects.generate import Generated
 from axisfold.dialects.shader import Shader, Slot
-from axisfold.planning.recipe import Pass, Recipe
-from axisfold.planning.space.jobs import Resource
+from axisfold.operations.definition import Operation
+from axisfold.operations.problem import Problem
+from axisfold.planning.recipe import Pass, Recipe, Resource
+from axisfold.planning.schedule.spec import ReduceSpec
 from axisfold.tensors.dtypes import DType
-from axisfold.tensors.operations import SIGNATURES, Operation
-from axisfold.tensors.problem import Problem
 from axisfold.tensors.storage import Storage, padded_bytes
-from axisfold.tensors.tensor import Tensor
 
 FORMAT = "axisfold-bundle"
-#: Raised only by a change that a host of the previous version would get wrong.
-VERSION = 1
 
 Json = dict[str, Any]
 
@@ -32,8 +29,12 @@ _KINDS = {
 _FORMAT_SUFFIXES = {"float": "float", "signed": "sint", "unsigned": "uint"}
 
 
-def reduction_entry(recipe: Recipe) -> Json:
-    problem = recipe.problem
+def version_of(problem: Problem) -> int:
+    """The lowest whose hosts run it correctly. Those of version 1 fill only the first resource."""
+    return 1 if len(problem.inputs) == 1 else 2
+
+
+def reduction_entry(problem: Problem, recipe: Recipe) -> Json:
     return {
         "operations": [_operation(each, problem.source.dtype) for each in problem.operations],
         "axes": list(problem.axes),
@@ -42,22 +43,11 @@ def reduction_entry(recipe: Recipe) -> Json:
     }
 
 
-def resource_entries(recipe: Recipe) -> list[Json]:
-    """The input, the results, then scratch."""
-    problem = recipe.problem
-    return [
-        {"role": "input", **_memory(problem.source)},
-        *({"role": "result", **_memory(result)} for result in problem.results),
-        *(
-            {"role": "scratch", "kind": "buffer", "bytes": padded_bytes(nbytes)}
-            for nbytes in recipe.scratch
-        ),
-    ]
-
-
-def resource_index(problem: Problem, resource: Resource) -> int:
-    first = {"input": 0, "result": 1, "scratch": 1 + len(problem.results)}
-    return first[resource.role] + resource.number
+def resource_entries(problem: Problem, recipe: Recipe) -> list[Json]:
+    entries = [{"role": each.role, **_memory(each)} for each in recipe.resources]
+    for entry, each in zip(entries, problem.inputs, strict=False):
+        entry["name"] = each.name
+    return entries
 
 
 def shader_entry(generated: Generated, target: str) -> Json:
@@ -74,12 +64,12 @@ def shader_entry(generated: Generated, target: str) -> Json:
     }
 
 
-def dispatch_entry(problem: Problem, step: Pass, generated: Generated, shader_index: int) -> Json:
+def dispatch_entry(step: Pass, generated: Generated, shader_index: int) -> Json:
     return {
         "shader": shader_index,
         "groups": list(step.groups),
         "bindings": [
-            {"resource": resource_index(problem, resource), "offset": offset, "bytes": size}
+            {"resource": resource, "offset": offset, "bytes": size}
             for resource, offset, size in step.windows
         ],
         "arguments": [word for (word,) in struct.iter_unpack("<I", generated.arguments(step))],
@@ -88,10 +78,11 @@ def dispatch_entry(problem: Problem, step: Pass, generated: Generated, shader_in
 
 def requirements_entry(recipe: Recipe, shaders: Sequence[Shader]) -> Json:
     """What the bundle uses, which may be far less than it was planned for."""
-    passes, resources = recipe.passes, resource_entries(recipe)
+    passes, resources = recipe.passes, [_memory(each) for each in recipe.resources]
     windows = [window for each in passes for window in each.windows]
-    in_subgroups = [each.spec for each in passes if each.schedule.subgroups]
-    features = {f"subgroup-{spec.combine}" for spec in in_subgroups}
+    reductions = (each.spec for each in passes if isinstance(each.spec, ReduceSpec))
+    in_subgroups = [spec for spec in reductions if spec.walk.subgroups]
+    features = {f"subgroup-{spec.join}" for spec in in_subgroups}
     features |= {"float64" for shader in shaders if "float64" in shader.features}
 
     def longest(storages: Sequence[Storage], sides: slice) -> int:
@@ -120,10 +111,13 @@ def requirements_entry(recipe: Recipe, shaders: Sequence[Shader]) -> Json:
 
 
 def _operation(operation: Operation, dtype: DType) -> Json:
-    initial = operation.initial and np.frombuffer(operation.initial, dtype.numpy).item()
+    initial = (
+        operation.initial
+        and np.frombuffer(operation.initial, operation.initial_dtype(dtype).numpy).item()
+    )
     # As text, since JSON has neither infinities nor 64-bit integers.
     settings = {"ddof": operation.ddof, "ord": operation.ord, "initial": initial}
-    known = SIGNATURES[operation.name].options
+    known = operation.definition.options
     return {
         "name": operation.name,
         **{
@@ -133,7 +127,9 @@ def _operation(operation: Operation, dtype: DType) -> Json:
     }
 
 
-def _memory(tensor: Tensor) -> Json:
+def _memory(resource: Resource) -> Json:
+    if (tensor := resource.tensor) is None:
+        return {"kind": "buffer", "bytes": padded_bytes(resource.nbytes)}
     texture, quant = tensor.texture, tensor.quant
     return {
         "kind": _KINDS[tensor.storage],

@@ -1,24 +1,29 @@
 """A bundle's test vector, which stays small however large the tensor is.
 
-The input is a short pattern that repeats through its memory, padding included, and the expected
+Each input is a short pattern that repeats through its memory, padding included, and the expected
 values are those of a sample of the outputs.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from axisfold.engine.memory.host import Values
 from axisfold.engine.verify.checking import Checker
 from axisfold.engine.verify.random_inputs import draw
-from axisfold.tensors.problem import Problem
+from axisfold.operations.inputs import Input
+from axisfold.operations.problem import Problem
+from axisfold.tensors.axes import Shape
 from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.values import Values
 
 #: Prime, so that rows seldom line up with it.
 PATTERN_ELEMENTS = 4093
+#: The same for each further input, so that the patterns do not line up with one another.
+FURTHER_PATTERN_ELEMENTS = (4091, 4079, 4073)
 MOST_CHECKS = 256
 #: Fewer outputs are checked where working them out would read more elements than this.
 SAMPLED_ELEMENTS = 1 << 22
@@ -29,41 +34,48 @@ _BOUND_TYPES = {"float": "<f8", "signed": "<i8", "unsigned": "<u8", "bool": "<u8
 
 @dataclass(frozen=True)
 class Vector:
-    pattern: bytes
+    patterns: tuple[bytes, ...]
     #: For each result, records of a byte offset, the least value there and the greatest.
     checks: tuple[bytes, ...]
 
 
 def make_vector(problem: Problem) -> Vector | None:
-    source, outputs = problem.source, problem.results[0].size
+    outputs = problem.results[0].size
     if problem.count > LONGEST_REDUCTION:
         return None
-    length = min(max(source.nbytes // source.dtype.itemsize, 1), PATTERN_ELEMENTS)
-    pattern = draw(problem, np.random.default_rng(0), length, extreme=False)
+    generator, patterns = np.random.default_rng(0), []
+    for each, most in zip(
+        problem.inputs, (PATTERN_ELEMENTS, *FURTHER_PATTERN_ELEMENTS), strict=False
+    ):
+        length = min(max(each.tensor.nbytes // each.tensor.dtype.itemsize, 1), most)
+        patterns.append(draw(problem, each, generator, length, extreme=False))
     wanted = min(outputs, MOST_CHECKS, max(SAMPLED_ELEMENTS // max(problem.count, 1), 1))
     # Evenly spread, from the first output to the last.
     chosen = np.array([n * (outputs - 1) // max(wanted - 1, 1) for n in range(wanted)], np.int64)
-    rows = _rows(problem, pattern, chosen)
-    sample = replace(
-        problem,
-        source=Tensor.whole(rows.shape, source.dtype, quant=source.quant),
-        axes=(1,),
-        keepdims=False,
-    )
+    rows = [_rows(problem, *pair, chosen) for pair in zip(problem.inputs, patterns, strict=True)]
+    inputs = tuple(replace(each, places=(0, 1)) for each in problem.inputs)
+    sample = replace(problem, shape=rows[0].shape, inputs=inputs, axes=(1,), keepdims=False)
     checks = tuple(
         _records(result, chosen, low, high)
-        for result, (low, high) in zip(problem.results, Checker(sample, rows).bounds, strict=True)
+        for result, (low, high) in zip(problem.results, Checker(sample, *rows).bounds, strict=True)
     )
-    return Vector(pattern.tobytes(), checks)
+    return Vector(tuple(pattern.tobytes() for pattern in patterns), checks)
 
 
-def _rows(problem: Problem, pattern: Values, outputs: Values) -> Values:
-    """For each of these outputs, the elements that go into it, in C order."""
-    source, period = problem.source, len(pattern)
-    kept = [axis for axis in range(len(source.shape)) if axis not in problem.axes]
-    places = (_offsets(source, kept, outputs) % period).astype(np.uint16)
+def _rows(problem: Problem, input: Input, pattern: Values, outputs: Values) -> Values:
+    """For each of these outputs, an input's elements that go into it, in C order."""
+    shape, period = problem.shape, len(pattern)
+
+    def offsets(axis: int, index: Values) -> Values:
+        own = input.places.index(axis) if axis in input.places else None
+        if own is None or input.tensor.shape[own] != shape[axis]:
+            return np.zeros_like(index)
+        return _axis_offsets(input.tensor, own, index)
+
+    kept = [axis for axis in range(len(shape)) if axis not in problem.axes]
+    places = (_flat_offsets(shape, kept, outputs, offsets) % period).astype(np.uint16)
     for axis in problem.axes:
-        steps = _axis_offsets(source, axis, np.arange(source.shape[axis]))
+        steps = offsets(axis, np.arange(shape[axis]))
         places = np.add.outer(places, (steps % period).astype(np.uint16)).reshape(-1)
         places %= period
     return pattern[places].reshape(len(outputs), problem.count)
@@ -72,18 +84,22 @@ def _rows(problem: Problem, pattern: Values, outputs: Values) -> Values:
 def _records(result: Tensor, outputs: Values, low: Values, high: Values) -> bytes:
     bound = _BOUND_TYPES[result.dtype.kind]
     records = np.empty(len(outputs), [("offset", "<u8"), ("low", bound), ("high", bound)])
-    offsets = _offsets(result, range(len(result.shape)), outputs)
+    offsets = _flat_offsets(
+        result.shape, range(len(result.shape)), outputs, partial(_axis_offsets, result)
+    )
     records["offset"] = offsets * result.dtype.itemsize
     records["low"], records["high"] = low.astype(bound), high.astype(bound)
     return records.tobytes()
 
 
-def _offsets(tensor: Tensor, axes: Sequence[int], flat: Values) -> Values:
+def _flat_offsets(
+    shape: Shape, axes: Sequence[int], flat: Values, along: Callable[[int, Values], Values]
+) -> Values:
     """Where in memory these elements are. `flat` counts in C order over `axes`."""
     offsets = np.zeros_like(flat)
     for axis in reversed(axes):
-        flat, index = np.divmod(flat, max(tensor.shape[axis], 1))
-        offsets += _axis_offsets(tensor, axis, index)
+        flat, index = np.divmod(flat, max(shape[axis], 1))
+        offsets += along(axis, index)
     return offsets
 
 

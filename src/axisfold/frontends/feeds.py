@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.engine.memory.host import Values
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.node import Extent, shape_allows
 from axisfold.tensors.axes import Shape
+from axisfold.tensors.values import Values
 
 Dims = Mapping[str, int]
 

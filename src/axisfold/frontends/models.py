@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from axisfold.engine.memory.host import Values
 from axisfold.frontends import trouble
 from axisfold.frontends.feeds import Dims
 from axisfold.frontends.loading import FilePath, ModelError, first_bytes
 from axisfold.frontends.node import Node
 from axisfold.frontends.verification import Observation
+from axisfold.tensors.values import Values
 
 
 @dataclass(frozen=True)

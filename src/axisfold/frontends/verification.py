@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 
 from axisfold.engine.devices.device import Device
-from axisfold.engine.memory.host import Values
 from axisfold.engine.verify.checking import Checker
 from axisfold.frontends.node import Node
 from axisfold.tensors.dtypes import as_dtype
+from axisfold.tensors.values import Values
 
 #: Of the largest result. The runtimes add in long chains, so they miss axisfold's own 1e-5.
 FLOAT_AGREEMENT = 1e-4

@@ -1,70 +1,96 @@
-"""The one kernel: every strategy, layout and pass is this, with another spec."""
+"""Reduce: every strategy, layout and pass of a reduction is this, with another spec."""
+
+from collections.abc import Sequence
+from functools import partial
 
 from axisfold.kernels.access.loads import memory_for
-from axisfold.kernels.access.stores import store_tile
-from axisfold.kernels.access.tiles import Bounds
+from axisfold.kernels.access.stores import store_tile, stored_words
+from axisfold.kernels.access.tiles import Bounds, Cell, States
 from axisfold.kernels.grid.last_workgroup import in_last_workgroup
 from axisfold.kernels.grid.placement import Placement, offset_of, place
 from axisfold.kernels.header import describe
 from axisfold.kernels.team.join import join_threads
-from axisfold.kernels.thread.accumulate import States, accumulate
+from axisfold.kernels.thread.accumulate import accumulate
 from axisfold.kernels.thread.blocked import blocked_walk
-from axisfold.planning.schedule.launch import operand_names
-from axisfold.planning.schedule.spec import KernelSpec
+from axisfold.planning.schedule.spec import ReduceSpec
+from axisfold.planning.space.tiling import Access
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import TRUE, argument, builtin, constant
+from axisfold.syntax.expressions import TRUE, Expr, argument, builtin, constant
 from axisfold.syntax.statements import Memory, Program
 
+_JOINS = {
+    "shared": "in shared memory",
+    "shuffle": "by subgroup shuffles",
+    "arithmetic": "by subgroup arithmetic",
+}
+_MERGERS = {"last workgroup": "the last of them", "second pass": "a later pass"}
 
-def build_kernel(spec: KernelSpec) -> Program:
-    source_name, *target_names = operand_names(len(spec.targets))
-    source = memory_for(source_name, spec.source)
-    targets = [
-        memory_for(name, access, writable=True)
-        for name, access in zip(target_names, spec.targets, strict=True)
-    ]
+
+def build_reduction(spec: ReduceSpec) -> Program:
+    walk = spec.walk
+    inputs = {access.name: memory_for(access) for access in walk.inputs}
+    outputs = [memory_for(access, writable=True) for access in walk.outputs]
     workspace = Memory("workspace", writable=True, atomic=True)
     exchange = Memory("exchange", shared_words=spec.shared_words)
-    body = Body([source.name, *target_names, workspace.name, exchange.name])
+    bindings = (*inputs.values(), *outputs, *[workspace] * bool(spec.collected))
+    body = Body([memory.name for memory in (*bindings, exchange)])
 
-    if spec.blocked:
-        with blocked_walk(body, spec, source, exchange) as (placement, states):
-            _store(body, spec, placement, states, targets)
+    if walk.blocked:
+        with blocked_walk(body, spec, inputs, exchange) as (placement, states):
+            _store(body, spec, placement, states, outputs)
     else:
         body.comment("Find this invocation's outputs. One with none still reaches every barrier.")
-        placement = place(body, spec, builtin("local_id"))
+        placement = place(body, walk, builtin("local_id"))
 
         body.comment("Fold this thread's share of their elements.")
-        states = accumulate(body, spec, placement, source, skipped=constant(0))
+        states = accumulate(body, spec, placement, inputs, skipped=constant(0))
         join_threads(body, spec, placement, states, exchange)
 
-        if spec.collected:
+        if spec.merge == "last workgroup":
             body.comment("Post the states. The last workgroup to do so collects them all.")
             with in_last_workgroup(body, spec, placement, states, workspace, exchange):
                 join_threads(body, spec, placement, states, exchange)
-                _store(body, spec, placement, states, targets)
+                _store(body, spec, placement, states, outputs)
         else:
-            _store(body, spec, placement, states, targets)
+            _store(body, spec, placement, states, outputs)
 
-    bindings = (source, *targets)
-    return Program(
-        describe(spec, bindings),
-        spec.invocations,
-        bindings + (workspace,) * bool(spec.collected),
-        (exchange,) * bool(spec.shared_words),
-        body.statements(),
-    )
+    shared = (exchange,) * bool(spec.shared_words)
+    return Program(_header(spec), walk.invocations, bindings, shared, body.statements())
 
 
 def _store(
-    body: Body, spec: KernelSpec, placement: Placement, states: States, targets: list[Memory]
+    body: Body, spec: ReduceSpec, placement: Placement, states: States, outputs: list[Memory]
 ) -> None:
+    def words_of(access: Access, slot: Cell) -> Sequence[Expr]:
+        if access.dtype is None:
+            return spec.reducers.to_words(states[slot])
+        return stored_words(body, access, spec.reducers.finish(states[slot], access.result))
+
     body.comment("Store the team's outputs.")
     with body.when(placement.has_work & placement.thread.equals(0)):
-        offset = offset_of(placement.kept, "target")
-        if not spec.collected:
-            offset += placement.split * argument("split_stride")
-        bounds = Bounds(body, spec, placement.kept, TRUE)
-        for memory, access in zip(targets, spec.targets, strict=True):
+        bounds = Bounds(body, spec.walk, placement.kept, TRUE)
+        for memory, access in zip(outputs, spec.walk.outputs, strict=True):
+            offset = offset_of(placement.kept, access.strides_of)
+            if spec.merge == "second pass":
+                offset += placement.split * argument("split_stride")
             address = argument(f"{memory.name}_base") + offset
-            store_tile(body, spec, memory, access, address, states, bounds)
+            store_tile(body, spec.walk, memory, access, address, partial(words_of, access), bounds)
+
+
+def _header(spec: ReduceSpec) -> tuple[str, ...]:
+    reducers, threads = spec.reducers, spec.walk.threads
+    notes = ["One thread takes each tile of outputs."]
+    if threads > 1:
+        joins = _JOINS[spec.join]
+        notes = [f"A team of {threads} threads shares each tile of outputs, and joins {joins}."]
+    if spec.merge:
+        notes.append(
+            f"Several workgroups share it, and {_MERGERS[spec.merge]} merges their states."
+        )
+    return describe(
+        spec,
+        ", ".join(reducer.name for reducer in reducers.members),
+        notes,
+        states=", ".join(field.name for field in reducers.fields),
+        last="workspace: zeros, before and after" * bool(spec.collected),
+    )

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.planner import alternatives
 from axisfold.planning.recipe import Pass, Recipe
 from axisfold.planning.schedule.schedule import STRATEGIES
-from axisfold.planning.space.canonical import Box
+from axisfold.planning.space.canonical import Axis
+from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tiling import Tiling
 from axisfold.tensors.storage import Storage
 from axisfold.tensors.tensor import Tensor
@@ -15,23 +17,25 @@ from axisfold.tensors.tensor import Tensor
 MOST_PASSES_SHOWN = 6
 
 
-def explain(recipe: Recipe, limits: Limits, where: str, chosen_by: str | None) -> str:
+def explain(
+    problem: Problem, recipe: Recipe, limits: Limits, where: str, chosen_by: str | None
+) -> str:
     """`chosen_by` says what overrode the cost model, if anything did."""
-    problem = recipe.problem
     names = ", ".join(operation.name for operation in problem.operations)
     results = ", ".join(dict.fromkeys(map(_tensor, problem.results)))
     lines = [
         f"{names} of {_tensor(problem.source)} over axes {problem.axes} -> {results}",
+        *(f"{each.name}: {_tensor(each.tensor)}" for each in problem.inputs[1:]),
         f"planned for: {where}",
     ]
     if recipe.leading is None:
         return "\n".join(
             [*lines, "strategy: serial, with no pass: the result is empty", "scratch: 0 bytes"]
         )
-    reading = sum(each.job.source.resource.role == "input" for each in recipe.passes)
+    reading = sum(not each.job.reads_states for each in recipe.passes)
     chunks = f" (the first of {reading} chunks that fit the device's limits)" * (reading > 1)
     lines += [
-        f"merged axes, outermost first{chunks}: {_axes(recipe.leading.box)}",
+        f"merged axes, outermost first{chunks}: {_axes(recipe.leading)}",
         f"strategy: {recipe.strategy}, because {chosen_by or _reason(recipe.passes[0])}",
         f"  estimates: {', '.join(_estimates(recipe, limits))}",
     ]
@@ -46,11 +50,16 @@ def _tensor(tensor: Tensor) -> str:
     return f"{tensor.dtype} {tensor.shape}" + (f" in {tensor.layout_name}" if tensor.layout else "")
 
 
-def _axes(box: Box) -> str:
+def _axes(job: Job) -> str:
+    def strides(axis: Axis) -> str:
+        texts = ["packed" if each.packed else f"stride {each.step}" for each in axis.strides]
+        if len(job.inputs) == 1:
+            return texts[0]
+        return ", ".join(f"{each.name} {texts[n]}" for n, each in enumerate(job.inputs))
+
     described = (
-        f"{'reduce' if axis.reduced else 'keep'} {axis.extent} "
-        f"({'packed' if axis.source.packed else f'stride {axis.source.step}'})"
-        for axis in reversed(box.axes)
+        f"{'reduce' if axis.reduced else 'keep'} {axis.extent} ({strides(axis)})"
+        for axis in reversed(job.box.axes)
     )
     return ", ".join(described) or "one element"
 
@@ -73,11 +82,11 @@ def _estimates(recipe: Recipe, limits: Limits) -> Iterator[str]:
 
 
 def _pass(number: int, each: Pass) -> list[str]:
-    schedule, source = each.schedule, each.spec.source
+    schedule, source = each.schedule, each.spec.walk.inputs[0]
     tiling = Tiling(each.job, schedule.tile)
     reads = "partial states" if source.dtype is None else "the input"
-    writes = "partial states" if each.spec.targets[0].dtype is None else "the result"
-    writes += ", merged by the last workgroup" * bool(each.workspace_bytes)
+    writes = "partial states" if each.job.outputs[0].dtype is None else "the result"
+    writes += ", merged by the last workgroup" * (schedule.merge == "last workgroup")
     loads = f"{max(source.granule_bits // 8, 4)}-byte loads"
     return [
         f"pass {number}: {reads} -> {writes}; groups {each.groups}, "

@@ -1,19 +1,21 @@
 """From a problem to a recipe."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.planning.cost.choice import Candidate, candidates, limits_for_strategy
-from axisfold.planning.device.fitting import check_fits
+from axisfold.operations.definition import WHERE, X
+from axisfold.operations.inputs import Input
+from axisfold.operations.problem import Problem
+from axisfold.planning.cost.choice import Candidate, candidates
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.recipe import Pass, Recipe
-from axisfold.planning.schedule.launch import folded_grid, launch_arguments
-from axisfold.planning.schedule.schedule import STRATEGIES, Schedule, Strategy
-from axisfold.planning.schedule.spec import MAX_TRIPS, kernel_spec
-from axisfold.planning.schedule.workspace import partials_per_thread, workspace_bytes
-from axisfold.planning.space.canonical import STILL, Axis, Box, position_weights, tensor_axes
+from axisfold.planning.recipe import Recipe, RecipeBuilder
+from axisfold.planning.schedule.schedule import MAX_TRIPS, STRATEGIES, Schedule, Strategy
+from axisfold.planning.schedule.spec import reduce_spec
+from axisfold.planning.schedule.workspace import has_workspace, posted_size, workspace_bytes
+from axisfold.planning.space.canonical import Placed, box_of, position_weights
 from axisfold.planning.space.chunks import (
     check_chunk_count,
     cut,
@@ -21,14 +23,15 @@ from axisfold.planning.space.chunks import (
     fits,
     most_states_merged,
 )
-from axisfold.planning.space.jobs import Job, Operand, Resource
-from axisfold.planning.space.partials import Partials, partial_bytes
+from axisfold.planning.space.jobs import MASK, SINK, SOURCE, Job, Operand, Window
+from axisfold.planning.space.partials import Partials, partial_bytes, partial_stride
 from axisfold.planning.space.tiling import Tiling
-from axisfold.reducers.catalogue import reducer_arguments, reducers_for
-from axisfold.tensors.problem import Problem
+from axisfold.tensors.storage import Storage
+from axisfold.tensors.tensor import Tensor
 
 #: WebGPU and OpenGL ES promise four storage textures.
-MAX_TARGETS = 4
+MAX_OUTPUTS = 4
+_SHADER_NAMES = {X: SOURCE, WHERE: MASK}
 
 
 def plan_recipe(
@@ -36,26 +39,25 @@ def plan_recipe(
     limits: Limits,
     strategy: Strategy | None = None,
     schedule: Schedule | None = None,
+    workspace: bool = True,
 ) -> Recipe:
-    """`schedule`, one of the default recipe's `alternatives`, overrides the cost model."""
+    """`schedule` takes the place of the cost model's choice for the first pass."""
     check_strategy(strategy)
     if strategy == "subgroup" and not limits.subgroups:
         raise UnsupportedError("this device has no subgroups; use strategy 'workgroup' or None")
-    for tensor in (problem.source, *problem.results):
-        check_fits(tensor, limits)
-    planner = Planner(problem, limits, strategy, schedule)
-    if problem.results[0].size:
-        planner.solve_all()
-    return Recipe(problem, tuple(planner.passes), tuple(planner.scratch), planner.leading)
+    planner = Planner(problem, limits, strategy, schedule, workspace)
+    planner.solve_all()
+    return planner.builder.recipe(problem, planner.leading)
 
 
 def alternatives(
     recipe: Recipe, limits: Limits, strategy: Strategy | None = None
 ) -> Iterator[Candidate]:
     """The schedules that could take the place of the recipe's first, best first."""
-    if recipe.leading is None:
+    if recipe.leading is None or not isinstance(recipe.task, Problem):
         return iter(())
-    return candidates(recipe.leading, recipe.passes[0].spec.reducers, limits, strategy)
+    workspace = _may_collect(limits, strategy)
+    return candidates(recipe.leading, recipe.task.reducers, limits, strategy, workspace)
 
 
 def check_strategy(strategy: object) -> None:
@@ -67,48 +69,81 @@ def check_strategy(strategy: object) -> None:
 
 class Planner:
     def __init__(
-        self, problem: Problem, limits: Limits, strategy: Strategy | None, schedule: Schedule | None
+        self,
+        problem: Problem,
+        limits: Limits,
+        strategy: Strategy | None = None,
+        schedule: Schedule | None = None,
+        workspace: bool = True,
     ) -> None:
-        self.problem, self.limits = problem, limits_for_strategy(limits, strategy)
+        self.problem, self.reducers, self.limits = problem, problem.reducers, limits
         self.strategy, self.schedule = strategy, schedule
-        self.reducers = reducers_for(problem, problem.count)
-        self.arguments = reducer_arguments(problem, problem.count)
-        self.passes: list[Pass] = []
-        self.scratch: list[int] = []
+        self.workspace = workspace and _may_collect(limits, strategy)
+        self.builder = RecipeBuilder(limits)
         self.leading: Job | None = None
         self._chosen: dict[object, Schedule] = {}  # Most chunks are alike.
 
+    def add_inputs(self, inputs: Sequence[Input]) -> tuple[tuple[Operand, ...], list[Placed]]:
+        """With the one that takes the most memory in the lead."""
+        added = [(each, self.builder.add_tensor("input", each.tensor)) for each in inputs]
+        added.sort(key=lambda pair: -_stored_bytes(pair[0].tensor))
+        operands = (
+            Operand.of(_SHADER_NAMES.get(each.name, each.name), resource, each.tensor)
+            for each, resource in added
+        )
+        return tuple(operands), [(each.tensor, each.places) for each, _ in added]
+
+    def add_results(self, results: Sequence[Tensor]) -> list[Operand]:
+        names = [SINK] if len(results) == 1 else [f"{SINK}{n}" for n in range(len(results))]
+        return [
+            Operand.of(name, self.builder.add_tensor("result", tensor), tensor, number)
+            for number, (name, tensor) in enumerate(zip(names, results, strict=True))
+        ]
+
+    def weights(self) -> dict[int, int]:
+        """Those of the reduced axes. Where no position is wanted, more axes merge without them."""
+        problem = self.problem
+        if self.reducers.positions:
+            return position_weights(problem.shape, problem.axes)
+        return dict.fromkeys(problem.axes, 0)
+
+    def most_outputs(self, inputs: Sequence[Operand]) -> int:
+        buffers = sum(each.storage is Storage.BUFFER for each in inputs)
+        if buffers >= self.limits.storage_buffers:
+            raise UnsupportedError(
+                f"{buffers} input buffers and a result are more than this device's "
+                f"storage_buffers limit of {self.limits.storage_buffers}; make two calls"
+            )
+        return min(self.limits.storage_buffers - max(buffers, 1), MAX_OUTPUTS)
+
     def solve_all(self) -> None:
         problem = self.problem
-        weights = position_weights(problem.source.shape, problem.axes)
-        if not self.reducers.positions:
-            weights = (0,) * len(weights)  # More axes merge without them.
-        source = Operand.of(problem.source, Resource("input"))
-        views = [
-            (
-                tensor_axes(problem.source, problem.axes, result, weights),
-                Operand.of(result, Resource("result", n)),
-            )
-            for n, result in enumerate(problem.results)
-        ]
-        most_targets = min(self.limits.storage_buffers - 1, MAX_TARGETS)
-        jobs = []
-        for axes, alike in groupby(views, key=lambda view: view[0]):
-            operands = [operand for _, operand in alike]
-            for first in range(0, len(operands), most_targets):
-                box = Box(tuple(axes), problem.source.offset if problem.count else 0)
-                jobs.append(Job(box, source, tuple(operands[first : first + most_targets])))
+        inputs, placed = self.add_inputs(problem.inputs)
+        sinks = self.add_results(problem.results)
+        if not problem.results[0].size:
+            return
+        places = [n for n in range(len(problem.shape)) if problem.keepdims or n not in problem.axes]
+        most, jobs = self.most_outputs(inputs), []
+        pairs = zip(problem.results, sinks, strict=True)
+        for _, group in groupby(pairs, key=lambda pair: _kept_strides(pair[0], problem)):
+            alike = list(group)
+            for first in range(0, len(alike), most):
+                results, outputs = zip(*alike[first : first + most], strict=True)
+                written = [(each, places) for each in results]
+                jobs.append(
+                    Job(box_of(problem.shape, self.weights(), placed + written), inputs, outputs)
+                )
         if len(jobs) == 1:
-            self.solve(_canonical(jobs[0]), depth=0)
+            self.solve(jobs[0].canonical(), depth=0)
         else:
             self.solve_through_states(jobs)
 
     def solve_through_states(self, jobs: Sequence[Job]) -> None:
-        """Results that one pass cannot write together still come from one read."""
-        steps = [abs(axis.source.step) for axis in jobs[0].box.axes]
+        """Results that want different tiles, or more bindings, still come from one read."""
+        steps = [abs(axis.lead.step) for axis in jobs[0].box.axes]
         jobs = [_reordered(job, sorted(range(len(steps)), key=steps.__getitem__)) for job in jobs]
         partials = self.partials(jobs[0], splits=1, depth=0)
-        self.solve(_canonical(partials.writer(0)), depth=1)
+        self.solve(partials.writer(0).canonical(), depth=1)
         for job in jobs:
             self.solve(partials.merger(job), depth=1)
 
@@ -118,62 +153,56 @@ class Planner:
             self.solve_in_chunks(job, depth)
             return
         schedule = self.choose(job)
-        if schedule.splits == 1 or self.merges_in_its_pass(job, schedule):
+        if schedule.merge != "second pass":
             self.emit(job, schedule)
-            return
-        if partial_bytes(job, self.reducers) * schedule.splits > self.limits.binding_bytes:
-            self.solve_each(job, *cut_for_states(job, self.reducers, self.limits), depth)
-            return
-        partials = self.partials(job, schedule.splits, depth)
-        self.emit(partials.writer(0), schedule)
-        self.solve(partials.merger(job), depth + 1)
+        elif partial_bytes(job, self.reducers) * schedule.splits > self.limits.binding_bytes:
+            for chunk in job.slices(*cut_for_states(job, self.reducers, self.limits)):
+                self.solve(chunk, depth)
+        else:
+            partials = self.partials(job, schedule.splits, depth)
+            self.emit(partials.writer(0), schedule)
+            self.solve(partials.merger(job), depth + 1)
 
     def solve_in_chunks(self, job: Job, depth: int) -> None:
         check_chunk_count(job, self.limits)
         number, length = cut(job, self.limits)
-        axis = job.box.axes[number]
-        most_splits = most_states_merged(job, self.reducers, self.limits)
-        if axis.reduced and most_splits < 2:
+        most_merged = most_states_merged(job, self.reducers, self.limits)
+        if job.box.axes[number].reduced and most_merged < 2:
             number, length = cut_for_states(job, self.reducers, self.limits)
-        if not job.box.axes[number].reduced:
-            self.solve_each(job, number, length, depth)
+        axis = job.box.axes[number]
+        if not axis.reduced:
+            for chunk in job.slices(number, length):
+                self.solve(chunk, depth)
             return
-        while length * most_splits < axis.extent:
-            length *= most_splits  # These are cut again, so that states merge in a tree.
+        while length * most_merged < axis.extent:
+            length *= most_merged  # These are cut again, so that states merge in a tree.
         starts = range(0, axis.extent, length)
         partials = self.partials(job, len(starts), depth)
         for split, start in enumerate(starts):
-            writer = partials.writer(split)
-            box = writer.box.sliced(number, start, min(start + length, axis.extent))
-            self.solve(replace(writer, box=box), depth + 1)
+            self.solve(partials.writer(split).sliced(number, start, start + length), depth + 1)
         self.solve(partials.merger(job), depth + 1)
-
-    def solve_each(self, job: Job, number: int, length: int, depth: int) -> None:
-        extent = job.box.axes[number].extent
-        for start in range(0, extent, length):
-            box = job.box.sliced(number, start, min(start + length, extent))
-            self.solve(replace(job, box=box), depth)
 
     def partials(self, job: Job, splits: int, depth: int) -> Partials:
         nbytes = splits * partial_bytes(job, self.reducers)
-        self.scratch += [0] * (depth + 1 - len(self.scratch))
-        self.scratch[depth] = max(self.scratch[depth], nbytes)
-        bits = 32 * self.reducers.state_words
-        return Partials(job, splits, Operand(Resource("scratch", depth), None, bits, nbytes, end=0))
+        resource = self.builder.temporary("scratch", nbytes, depth)
+        return Partials(
+            job, splits, Operand(SINK, resource, None, 32 * self.reducers.state_words, nbytes)
+        )
 
     def choose(self, job: Job) -> Schedule:
-        reads_input = job.source.resource.role == "input"
-        if reads_input and self.leading is None:
+        if not job.reads_states and self.leading is None:
             self.leading = job
             if self.schedule:
                 return self.schedule
-        key = (job.box.axes, reads_input, job.targets[0].dtype)
+        key = (job.box.axes, job.reads_states, job.outputs[0].dtype)
         if key not in self._chosen:
-            self._chosen[key] = self.cheapest(job, self.strategy if reads_input else None)
+            self._chosen[key] = self.cheapest(job, None if job.reads_states else self.strategy)
         return self._chosen[key]
 
     def cheapest(self, job: Job, strategy: Strategy | None) -> Schedule:
-        if best := next(candidates(job, self.reducers, self.limits, strategy), None):
+        if best := next(
+            candidates(job, self.reducers, self.limits, strategy, self.workspace), None
+        ):
             return best.schedule
         if strategy == "subgroup" and not self.limits.subgroup_shuffle:
             raise UnsupportedError(
@@ -187,31 +216,34 @@ class Planner:
             "leave the strategy to the planner"
         )
 
-    def merges_in_its_pass(self, job: Job, schedule: Schedule) -> bool:
-        tiling = Tiling(job, schedule.tile)
-        return bool(partials_per_thread(tiling, self.reducers, self.limits, *schedule.spread))
-
     def emit(self, job: Job, schedule: Schedule) -> None:
-        tiling = Tiling(job, schedule.tile)
-        spec = kernel_spec(tiling, schedule, self.reducers, self.limits)
-        windows, posted = job.windows(self.limits.offset_alignment), 0
-        if spec.collected:
-            posted = workspace_bytes(tiling, self.reducers, *schedule.spread)
-        elif schedule.splits > 1:
-            windows[1] = windows[1]._replace(size=job.targets[0].nbytes)
-        grid = folded_grid(schedule.groups(tiling), self.limits.groups_per_dimension)
-        arguments = launch_arguments(tiling, schedule, spec, windows, grid) | self.arguments
-        self.passes.append(Pass(job, schedule, spec, grid, tuple(windows), arguments, posted))
+        tiling, reducers = Tiling(job, schedule.tile), self.reducers
+        windows, arguments = job.windows(self.limits.offset_alignment), self.problem.arguments
+        if schedule.merge == "last workgroup":
+            nbytes = workspace_bytes(tiling, reducers, *schedule.spread)
+            windows.append(Window(self.builder.temporary("workspace", nbytes), 0, nbytes))
+            arguments = arguments | {"posted_size": posted_size(tiling, reducers, *schedule.spread)}
+        elif schedule.merge == "second pass":
+            windows[-1] = windows[-1]._replace(size=job.outputs[0].nbytes)
+            arguments = arguments | {"split_stride": partial_stride(job)}
+        spec = reduce_spec(tiling, schedule, reducers, self.limits)
+        self.builder.add_pass(tiling, schedule, spec, windows, arguments)
+
+
+def _may_collect(limits: Limits, strategy: Strategy | None) -> bool:
+    """A split that is asked for by name is the same on every device: it merges in a second pass."""
+    return strategy is None and has_workspace(limits)
+
+
+def _stored_bytes(tensor: Tensor) -> int:
+    extents = (n for n, stride in zip(tensor.shape, tensor.strides, strict=True) if stride)
+    return math.prod(extents) * tensor.dtype.itemsize
+
+
+def _kept_strides(result: Tensor, problem: Problem) -> list[tuple[int, bool]]:
+    kept = (n for n in range(len(result.shape)) if not (problem.keepdims and n in problem.axes))
+    return [(result.strides[n], n == result.packed_axis) for n in kept]
 
 
 def _reordered(job: Job, order: Sequence[int]) -> Job:
     return replace(job, box=replace(job.box, axes=tuple(job.box.axes[n] for n in order)))
-
-
-def _canonical(job: Job) -> Job:
-    box = job.box
-    if box.count == 0:
-        # Nothing is read, so all that matters of the input is that it is empty.
-        kept = [replace(a, source=STILL) for a in box.axes if not a.reduced]
-        box = replace(box, axes=(*kept, Axis(0, reduced=True, source=STILL)))
-    return replace(job, box=Box.canonical(box.axes, box.source_base, box.target_base))

@@ -20,9 +20,6 @@ class Accumulator(ABC):
     """Takes up to `capacity` elements of one output, and then settles into a reducer's state."""
 
     capacity: float
-    #: The instructions for each element, and those for each `add`.
-    element_cost: float
-    add_cost: float
 
     @property
     @abstractmethod
@@ -33,7 +30,7 @@ class Accumulator(ABC):
 
     @abstractmethod
     def add(self, accumulator: State | None, items: Sequence[Item], seen: Expr) -> State:
-        """`seen` counts the items of earlier calls, absent ones too. The first item is there."""
+        """`seen` counts the items of earlier calls, absent ones too."""
 
     @abstractmethod
     def settle(self, accumulator: State, origin: Origin | None = None) -> State:

@@ -5,12 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import ClassVar
 
 from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.items import Field, Item, State, select_state
-from axisfold.reducers.numbers import Number
-from axisfold.syntax.expressions import F32, F64, Expr, Type, pairwise
+from axisfold.reducers.numbers import Number, bits_type
+from axisfold.syntax.expressions import F32, F64, Expr, Type, argument, pairwise, to_words
 from axisfold.tensors.dtypes import FLOAT32, FLOAT64, DType
 
 
@@ -27,20 +26,24 @@ class Reducer(ABC):
     result: DType
     skips_nan: bool = False
     quantized: bool = False
-
-    #: Rough instruction counts, which tell the planner when arithmetic outweighs memory.
-    element_cost: ClassVar[float] = 1
-    combine_cost: ClassVar[float] = 1
-    finish_cost: ClassVar[float] = 0
+    masked: bool = False
+    initial: str | None = None  # the argument that holds one more element
+    others: tuple[tuple[str, DType], ...] = ()  # the further inputs that it reads
 
     @property
-    def conversion_cost(self) -> float:
-        """What this source dtype adds to `element_cost`."""
-        return 0
+    def has_gaps(self) -> bool:
+        """Whether outputs may differ in how many elements they get."""
+        return self.masked or self.skips_nan
+
+    @property
+    def most_elements(self) -> float:
+        """For one output, over all chunks."""
+        return math.inf
 
     @property
     def real(self) -> Type:
-        return F64 if FLOAT64 in (self.source, self.result) else F32
+        dtypes = (self.source, self.result, *dict(self.others).values())
+        return F64 if FLOAT64 in dtypes else F32
 
     @property
     def real_dtype(self) -> DType:
@@ -73,6 +76,10 @@ class Reducer(ABC):
         """The cheapest. `in_order` promises that a thread meets its elements by rising position."""
         return Folding(self)
 
+    def initial_as(self, dtype: DType) -> Number:
+        assert self.initial is not None
+        return Number.unpack(dtype, to_words(argument(self.initial, bits_type(dtype))), 0)
+
     def present(self, items: Sequence[Item]) -> Sequence[Item]:
         """The items, with NaNs marked as absent if they are to be skipped."""
         if not self.skips_nan:
@@ -84,13 +91,13 @@ class ElementwiseReducer(Reducer):
     """One that gains nothing from seeing several elements at once."""
 
     @abstractmethod
-    def lift(self, number: Number) -> State:
+    def lift(self, item: Item) -> State:
         """The state of one element."""
 
     def fold(self, items: Sequence[Item]) -> State:
         states = []
         for valid, group in groupby(self.present(items), key=lambda item: item.valid):
-            state = pairwise(self.combine, [self.lift(item.number) for item in group])
+            state = pairwise(self.combine, [self.lift(item) for item in group])
             states.append(select_state(valid, state, self.identity()))
         return pairwise(self.combine, states)
 
@@ -102,8 +109,6 @@ class Folding(Accumulator):
 
     def __init__(self, reducer: Reducer) -> None:
         self._reducer = reducer
-        self.element_cost = reducer.element_cost + reducer.conversion_cost
-        self.add_cost = reducer.combine_cost
 
     @property
     def fields(self) -> tuple[Field, ...]:

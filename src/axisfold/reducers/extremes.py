@@ -13,7 +13,6 @@ from axisfold.reducers.numbers import Number, bits_type, infinity_bits, is_negat
 from axisfold.reducers.quantized import in_result_steps, quantize, steps_from_zero
 from axisfold.syntax.expressions import (
     Expr,
-    argument,
     constant,
     maximum,
     minimum,
@@ -85,11 +84,6 @@ class Order:
 @dataclass(frozen=True)
 class Extreme(ElementwiseReducer):
     greatest: bool = True
-    has_initial: bool = False
-
-    @property
-    def conversion_cost(self) -> float:
-        return 2 * self.source.is_float
 
     @property
     def order(self) -> Order:
@@ -114,17 +108,15 @@ class Extreme(ElementwiseReducer):
     def present(self, items: Sequence[Item]) -> Sequence[Item]:
         return items  # The order already makes skipped NaNs lose.
 
-    def lift(self, number: Number) -> State:
-        return (self.order.key_of(number),)
+    def lift(self, item: Item) -> State:
+        return (self.order.key_of(item.number),)
 
     def combine(self, a: State, b: State) -> State:
         return ((maximum if self.greatest else minimum)(a[0], b[0]),)
 
     def finish(self, state: State) -> Number:
-        if self.has_initial:
-            words = to_words(argument("initial", bits_type(self.source)))
-            initial = Number.unpack(self.source, words, 0)
-            state = self.combine(state, (self.order.key_of(initial),))
+        if self.initial:
+            state = self.combine(state, (self.order.key_of(self.initial_as(self.source)),))
         number = self.order.number(state[0])
         if self.quantized:
             return quantize(in_result_steps(steps_from_zero(number, self.real)), self.result)
@@ -147,8 +139,8 @@ class ExtremeMagnitude(Extreme):
         zero = constant(0, self.fields[0].type)
         return (self.order.key(zero),) if self.greatest else super().identity()
 
-    def lift(self, number: Number) -> State:
-        return (self.order.key(Number.real(number.to_real(self.real)).magnitude().bits),)
+    def lift(self, item: Item) -> State:
+        return (self.order.key(Number.real(item.number.to_real(self.real)).magnitude().bits),)
 
 
 class Truth(Extreme):
@@ -162,9 +154,15 @@ class Truth(Extreme):
     def neutral(self) -> int:
         return int(not self.greatest)
 
-    def lift(self, number: Number) -> State:
-        truth = number.is_nonzero() & ~number.is_nan() if self.skips_nan else number.is_nonzero()
+    def lift(self, item: Item) -> State:
+        truth = (
+            item.number.is_nonzero() & ~item.number.is_nan()
+            if self.skips_nan
+            else item.number.is_nonzero()
+        )
         return (select(truth, 1, 0),)
 
     def finish(self, state: State) -> Number:
+        if self.initial:
+            state = self.combine(state, (self.initial_as(BOOL).bits,))
         return Number(BOOL, minimum(state[0], 1))

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.base import Folding, Reducer
+from axisfold.reducers.costs import Costs, costs_of
 from axisfold.reducers.items import Field, Item, State
 from axisfold.reducers.numbers import Number
 from axisfold.reducers.positions import Position
@@ -45,6 +46,8 @@ class FusedReducers:
 
     @cached_property
     def neutral(self) -> int | None:
+        if any(reducer.masked or reducer.others for reducer in self.members):
+            return None
         first, *rest = (reducer.neutral for reducer in self.members)
         return first if all(each == first for each in rest) else None
 
@@ -53,17 +56,12 @@ class FusedReducers:
         """Whether a long chain of combines loses accuracy."""
         return any(field.type.is_float for field in self.fields)
 
-    @cached_property
-    def element_cost(self) -> float:
-        return self.folding().element_cost
+    @property
+    def most_elements(self) -> float:
+        return min(reducer.most_elements for reducer in self.members)
 
-    @cached_property
-    def combine_cost(self) -> float:
-        return sum(reducer.combine_cost for reducer in self.members)
-
-    @cached_property
-    def finish_cost(self) -> float:
-        return sum(reducer.finish_cost for reducer in self.members)
+    def costs(self, in_order: bool = False) -> Costs:
+        return costs_of(self.members, in_order)
 
     def accumulator(self, in_order: bool) -> Accumulator:
         return Accumulators([reducer.accumulator(in_order) for reducer in self.members])
@@ -103,8 +101,6 @@ class Accumulators(Accumulator):
     def __init__(self, accumulators: Sequence[Accumulator]) -> None:
         self._accumulators = accumulators
         self.capacity = min(each.capacity for each in accumulators)
-        self.element_cost = sum(each.element_cost for each in accumulators)
-        self.add_cost = sum(each.add_cost for each in accumulators)
 
     @property
     def fields(self) -> tuple[Field, ...]:

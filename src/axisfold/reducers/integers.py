@@ -1,15 +1,26 @@
 """Exact sums of integers, and what is made from them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.items import Field, Item, State, masked_total
-from axisfold.reducers.numbers import Number, is_negative
+from axisfold.reducers.numbers import Number, is_negative, unsigned_to_real
 from axisfold.reducers.quantized import in_result_steps, quantize
 from axisfold.reducers.totals import Sum, mean_of
-from axisfold.syntax.expressions import U32, U64, Expr, argument, select, shift_right_signed, vector
+from axisfold.syntax.expressions import (
+    U32,
+    U64,
+    Expr,
+    argument,
+    constant,
+    maximum,
+    select,
+    shift_right_signed,
+    vector,
+)
 from axisfold.syntax.wide import widen
 from axisfold.tensors.dtypes import INT64, UINT64
 
@@ -22,7 +33,7 @@ class Series(NamedTuple):
     """A sum with a term of up to a word for each element."""
 
     name: str
-    term: Callable[[Number], Expr]
+    term: Callable[[Item], Expr]
     bits: int
     signed: bool
 
@@ -42,7 +53,6 @@ class WordSums(Accumulator):
 
     def __init__(self, series: Sequence[Series], count_bits: int) -> None:
         self._series, self._count_bits = series, count_bits
-        self.element_cost = self.add_cost = len(self.fields)
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -55,7 +65,7 @@ class WordSums(Accumulator):
     def add(self, accumulator: State | None, items: Sequence[Item], seen: Expr) -> State:
         sums = []
         for each in self._series:
-            terms = [each.term(item.number) for item in items]
+            terms = [each.term(item) for item in items]
             sums.append(masked_total(items, terms))
             if not each.is_narrow:
                 halves = [shift_right_signed(t, 16) if each.signed else t >> 16 for t in terms]
@@ -86,12 +96,21 @@ class IntegerSum(Sum):
     #: An output has at most two to this power of elements.
     count_bits: int = 64
 
-    combine_cost = 2
+    needs_count: ClassVar[bool] = False
 
-    def for_count(self, count: int) -> "IntegerSum":
+    def for_count(self, count: int) -> Self:
         """With the sums that so few elements cannot overflow kept in one word."""
         bounds = [WORD_SUM_BITS - max(each.bits, 8) for each in self.series if each.is_narrow]
         return replace(self, count_bits=min((n for n in bounds if count <= 1 << n), default=64))
+
+    @property
+    def most_elements(self) -> float:
+        return 1 << self.count_bits if self.count_bits < 64 else math.inf
+
+    @property
+    def counts(self) -> bool:
+        """Whether the last of its sums is the number of elements."""
+        return self.has_gaps and (self.needs_count or self.quantized)
 
     @property
     def term_bits(self) -> int:
@@ -101,19 +120,26 @@ class IntegerSum(Sum):
     def has_signed_terms(self) -> bool:
         return self.source.kind == "signed"
 
-    def narrow_term(self, number: Number) -> Expr:
-        return number.bits
+    def narrow_term(self, item: Item) -> Expr:
+        return item.number.bits
+
+    @property
+    def totals(self) -> list[Series]:
+        return [Series("total", self.narrow_term, self.term_bits, self.has_signed_terms)]
 
     @property
     def series(self) -> list[Series]:
-        return [Series("total", self.narrow_term, self.term_bits, self.has_signed_terms)]
+        return self.totals + [Series("count", lambda _: constant(1), 1, signed=False)] * self.counts
 
     @property
     def fields(self) -> tuple[Field, ...]:
         return tuple(each.field(self.count_bits) for each in self.series)
 
-    def lift(self, number: Number) -> State:
-        return (number.to_wide(),)
+    def wide_term(self, item: Item) -> Expr:
+        return item.number.to_wide()
+
+    def lift(self, item: Item) -> State:
+        return (self.wide_term(item), *(constant(1, field.type) for field in self.fields[1:]))
 
     def accumulator(self, in_order: bool) -> Accumulator:
         if self.term_bits > 32:
@@ -123,24 +149,43 @@ class IntegerSum(Sum):
     def fold(self, items: Sequence[Item]) -> State:
         return super().fold(items) if self.term_bits > 32 else self.accumulator(False).fold(items)
 
+    def real_count(self, state: State) -> Expr:
+        if self.counts:
+            return unsigned_to_real(state[-1], self.real)
+        return argument("count", self.real)
+
+    def divisor(self, state: State) -> Expr:
+        """The count in 64 bits, or 1 for no elements."""
+        if self.counts:
+            return as_wide(maximum(state[-1], 1), signed=False)
+        return argument("divisor", U64)
+
     def total(self, state: State) -> Number:
         total = as_wide(state[0], self.has_signed_terms)
+        if self.quantized and self.counts:
+            zero_point = widen(argument("zero_point"), signed=True)
+            return Number(INT64, total - zero_point * as_wide(state[-1], signed=False))
         if self.quantized:
             return Number(INT64, total - argument("zero_point_total", U64))
         return Number(UINT64 if self.source.kind == "unsigned" else INT64, total)
 
     def finish(self, state: State) -> Number:
+        total = self.total(state)
         if self.quantized:
-            return quantize(in_result_steps(self.total(state).to_real(self.real)), self.result)
-        return self.total(state)
+            steps = in_result_steps(total.to_real(self.real))
+            return quantize(self.plus_initial(steps), self.result)
+        if not self.initial:
+            return total
+        if self.result.is_float:
+            return Number.real(self.plus_initial(total.to_real(self.real)))
+        return Number(total.dtype, total.bits + self.initial_as(self.result).to_wide())
 
 
 class IntegerMean(IntegerSum):
-    finish_cost = 20
+    needs_count = True
 
     def finish(self, state: State) -> Number:
-        total = self.total(state).to_real(self.real)
-        count = argument("count", self.real)
+        total, count = self.total(state).to_real(self.real), self.real_count(state)
         if self.quantized:
             return quantize(mean_of(in_result_steps(total), count).to_real(self.real), self.result)
         return mean_of(total, count)
@@ -149,8 +194,10 @@ class IntegerMean(IntegerSum):
 class TruncatedMean(IntegerSum):
     """The mean in an integer dtype. As in NumPy, the sum wraps in that dtype first."""
 
+    needs_count = True
+
     def finish(self, state: State) -> Number:
-        total, count = self.total(state).cast(self.result).to_wide(), argument("divisor", U64)
+        total, count = self.total(state).cast(self.result).to_wide(), self.divisor(state)
         if self.result.kind == "unsigned":
             return Number(UINT64, total // count)
         negative = is_negative(total)
@@ -158,9 +205,25 @@ class TruncatedMean(IntegerSum):
         return Number(INT64, select(negative, -size, size))
 
 
-class IntegerSumOfSquares(IntegerSum):
-    element_cost = 4
+class IntegerDot(IntegerSum):
+    """The sum of the products with one further input."""
 
+    @property
+    def term_bits(self) -> int:
+        return self.source.bits + self.others[0][1].bits
+
+    @property
+    def has_signed_terms(self) -> bool:
+        return "signed" in (self.source.kind, self.others[0][1].kind)
+
+    def narrow_term(self, item: Item) -> Expr:
+        return item.number.bits * item.others[self.others[0][0]].bits
+
+    def wide_term(self, item: Item) -> Expr:
+        return item.number.to_wide() * item.others[self.others[0][0]].to_wide()
+
+
+class IntegerSumOfSquares(IntegerSum):
     @property
     def term_bits(self) -> int:
         return 2 * super().term_bits
@@ -169,12 +232,12 @@ class IntegerSumOfSquares(IntegerSum):
     def has_signed_terms(self) -> bool:
         return False
 
-    def narrow_term(self, number: Number) -> Expr:
-        return number.bits * number.bits
+    def narrow_term(self, item: Item) -> Expr:
+        return item.number.bits * item.number.bits
 
-    def lift(self, number: Number) -> State:
-        value = number.to_wide()
-        return (value * value,)
+    def wide_term(self, item: Item) -> Expr:
+        value = item.number.to_wide()
+        return value * value
 
 
 class IntegerSumOfMagnitudes(IntegerSum):
@@ -182,9 +245,9 @@ class IntegerSumOfMagnitudes(IntegerSum):
     def term_bits(self) -> int:
         return 64
 
-    def lift(self, number: Number) -> State:
-        value = number.to_wide()
-        return (select(is_negative(value), -value, value) if self.has_signed_terms else value,)
+    def wide_term(self, item: Item) -> Expr:
+        value = item.number.to_wide()
+        return select(is_negative(value), -value, value) if self.has_signed_terms else value
 
 
 class CountNonzero(IntegerSum):
@@ -192,5 +255,5 @@ class CountNonzero(IntegerSum):
     def term_bits(self) -> int:
         return 1
 
-    def narrow_term(self, number: Number) -> Expr:
-        return select(number.is_nonzero(), 1, 0)
+    def narrow_term(self, item: Item) -> Expr:
+        return select(item.number.is_nonzero(), 1, 0)

@@ -1,7 +1,8 @@
 """Elements on their way into a state, and joining those that are really there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from axisfold.reducers.numbers import Number
@@ -25,6 +26,8 @@ class Item(NamedTuple):
     number: Number
     valid: Expr
     position: Expr
+    #: The elements at the same place in the further inputs, by those inputs' names.
+    others: Mapping[str, Number] = MappingProxyType({})
 
 
 def select_state(condition: Expr, if_true: State, if_false: State) -> State:

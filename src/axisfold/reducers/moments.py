@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby
 
@@ -12,7 +13,6 @@ from axisfold.reducers.integers import WORD_SUM_BITS, IntegerSum, Series, as_wid
 from axisfold.reducers.items import Field, Item, State
 from axisfold.reducers.numbers import Number, bits_type, is_negative, unsigned_to_real
 from axisfold.syntax.expressions import (
-    U64,
     Expr,
     argument,
     constant,
@@ -30,8 +30,11 @@ from axisfold.tensors.dtypes import INT64
 EXACT_IN_FLOAT_BITS = 24
 #: Squares are summed in chains of this many, which become fused multiply-adds.
 CHAINED_SQUARES = 8
+#: With more elements, a 64-bit sum of squares could overflow.
+EXACT_VARIANCE_COUNTS = range(1, 1 << 32)
 
 
+@dataclass(frozen=True)
 class Variance(Reducer):
     """The mean is kept as an offset from a pivot, which is one of the data.
 
@@ -39,13 +42,7 @@ class Variance(Reducer):
     is 1e-4 of it. Differences from a pivot are exact for such data.
     """
 
-    element_cost = 4
-    combine_cost = 20
-    finish_cost = 30
-
-    @property
-    def conversion_cost(self) -> float:
-        return 7 * self._has_integer_pivot
+    takes_root: bool = False
 
     @property
     def _has_integer_pivot(self) -> bool:
@@ -93,6 +90,8 @@ class Variance(Reducer):
     def finish(self, state: State) -> Number:
         count, pivot, mean, squares = state
         finite = is_finite(mean) if self._has_integer_pivot else is_finite(mean) & is_finite(pivot)
+        if self.masked:  # With no elements, the pivot is one that was masked out.
+            finite |= count.equals(0)
         return _spread(self, squares, count).or_nan(~finite)
 
 
@@ -102,11 +101,9 @@ class PivotedSums(Accumulator):
     #: Should the pivot be an outlier, settling multiplies the sums' rounding errors by their
     #: count. For this many, that is at most 5e-4.
     capacity = 128
-    add_cost = 5
 
     def __init__(self, reducer: Variance) -> None:
         self._reducer = reducer
-        self.element_cost = reducer.element_cost + reducer.conversion_cost
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -141,41 +138,50 @@ class PivotedSums(Accumulator):
         return count, pivot, mean, squares - total * mean
 
 
+@dataclass(frozen=True)
 class IntegerVariance(IntegerSum):
     """For 8- and 16-bit integers, whose sums and sums of squares are exact and cheap."""
 
-    element_cost = 2.5
-    combine_cost = 4
-    finish_cost = 60
+    takes_root: bool = False
+
+    needs_count = True
 
     @property
-    def series(self) -> list[Series]:
-        squares = Series("squares", lambda x: x.bits * x.bits, 2 * self.term_bits, signed=False)
-        return [*super().series, squares]
+    def most_elements(self) -> float:
+        return min(super().most_elements, EXACT_VARIANCE_COUNTS[-1])
+
+    @property
+    def totals(self) -> list[Series]:
+        def square(item: Item) -> Expr:
+            return item.number.bits * item.number.bits
+
+        return [*super().totals, Series("squares", square, 2 * self.term_bits, signed=False)]
 
     def finish(self, state: State) -> Number:
         total, squares = as_wide(state[0], self.has_signed_terms), as_wide(state[1], signed=False)
-        count = argument("count", self.real)
+        count = self.real_count(state)
+        divisor = maximum(count, 1) if self.counts else count
+        whole_divisor = widen(self.divisor(state)[0])
         if self.term_bits + self.count_bits <= WORD_SUM_BITS:  # so these products fit
-            scaled = squares * widen(argument("divisor")) - total * total
-            return _spread(self, quotient_of(unsigned_to_real(scaled, self.real), count), count)
+            scaled = unsigned_to_real(squares * whole_divisor - total * total, self.real)
+            return _spread(self, quotient_of(scaled, divisor), count)
         # Move the sums, exactly, to the integer nearest the mean: then nothing cancels.
-        nearest = intrinsic("floor", Number(INT64, total).to_real(self.real) / count + 0.5)
+        nearest = intrinsic("floor", Number(INT64, total).to_real(self.real) / divisor + 0.5)
         pivot = Number.real(nearest).to_wide().named("pivot")
-        rest = (total - pivot * argument("divisor", U64)).named("rest")
+        rest = (total - pivot * whole_divisor).named("rest")
         about_pivot = unsigned_to_real(squares - pivot * (total + rest), self.real)
         offset = Number(INT64, rest).to_real(self.real).named("offset")
-        return _spread(self, about_pivot - offset * (offset / count), count)
+        return _spread(self, about_pivot - offset * (offset / divisor), count)
 
 
-def _spread(reducer: Reducer, squares: Expr, count: Expr) -> Number:
+def _spread(reducer: Variance | IntegerVariance, squares: Expr, count: Expr) -> Number:
     """The variance, or its root, from the sum of squared deviations."""
     freedom = (count - argument("ddof", reducer.real)).named("freedom")
     no_freedom = freedom <= 0
     # Squares that underflow can leave less than the mean's share that was taken from them.
     squares = select(is_negative(to_bits(squares)) & is_finite(squares), 0, squares)
     variance = quotient_of(squares, freedom)
-    spread = Number.real(square_root(variance) if reducer.name.endswith("std") else variance)
+    spread = Number.real(square_root(variance) if reducer.takes_root else variance)
     # With no degrees of freedom, NumPy's var divides by zero, and its nanvar gives NaN.
     undefined = no_freedom if reducer.skips_nan else no_freedom & squares.equals(0)
     return spread.or_infinity(no_freedom).or_nan(undefined)

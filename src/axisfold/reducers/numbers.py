@@ -25,12 +25,18 @@ from axisfold.syntax.expressions import (
 from axisfold.syntax.functions import function
 from axisfold.syntax.wide import widen
 from axisfold.tensors.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, DType
+from axisfold.tensors.storage import Storage
 
 _WORD = float(1 << 32)
 
 
 def bits_type(dtype: DType) -> Type:
     return U64 if dtype.bits == 64 else U32
+
+
+def loaded_dtype(dtype: DType, storage: Storage) -> DType:
+    """What a kernel sees: the texture unit turns float16 into float32."""
+    return FLOAT32 if dtype is FLOAT16 and storage is not Storage.BUFFER else dtype
 
 
 def sign_bit(type: Type) -> int:

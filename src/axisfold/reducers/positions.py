@@ -38,16 +38,13 @@ class Position(Reducer):
     last: bool = False
     position_type: Type = U32
 
-    element_cost = 5
-    combine_cost = 6
-
-    @property
-    def conversion_cost(self) -> float:
-        return 3 * self.source.is_float
-
     @property
     def fields(self) -> tuple[Field, ...]:
         return Field("best", bits_type(self.source)), Field("best_position", self.position_type)
+
+    @property
+    def most_elements(self) -> float:
+        return self.position_type.mask
 
     @property
     def _no_position(self) -> Expr:
@@ -138,8 +135,9 @@ class NanPosition(Position):
 class PackedPosition(Position):
     """For narrow elements and short axes: the whole state fits in one word."""
 
-    element_cost = 3
-    combine_cost = 1
+    @property
+    def most_elements(self) -> float:
+        return self.low_bits + 1
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -167,12 +165,9 @@ class NumberedBest(Accumulator):
     Those numbers are constants in the loop, and only the winner's becomes a position.
     """
 
-    add_cost = 2
-
     def __init__(self, reducer: Position) -> None:
         self._reducer = reducer
         self.capacity = reducer.low_bits + 1
-        self.element_cost = 1.5 + reducer.conversion_cost
 
     @property
     def fields(self) -> tuple[Field, ...]:

@@ -1,5 +1,6 @@
 """Between stored integers and the real values that they stand for."""
 
+from axisfold.reducers.base import Reducer
 from axisfold.reducers.numbers import Number
 from axisfold.syntax.expressions import (
     U32,
@@ -23,6 +24,12 @@ def steps_from_zero(number: Number, real: Type) -> Expr:
 def in_result_steps(source_steps: Expr) -> Expr:
     """A float result has steps of 1."""
     return source_steps * argument("step_ratio", source_steps.type)
+
+
+def initial_steps(reducer: Reducer) -> Expr:
+    """The `initial` of a sum or product, which is a stored result, in that result's steps."""
+    stored = reducer.initial_as(reducer.result).to_real(reducer.real)
+    return stored - argument("result_zero_point", reducer.real) if reducer.quantized else stored
 
 
 def quantize(steps: Expr, dtype: DType) -> Number:

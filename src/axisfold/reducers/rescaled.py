@@ -25,9 +25,6 @@ class Rescaled(Reducer):
     Once the peak is infinite or NaN it is the result, whatever the total holds.
     """
 
-    element_cost = 8
-    combine_cost = 24
-
     @abstractmethod
     def _value(self, number: Number) -> Expr: ...
 
@@ -93,8 +90,6 @@ class LogSumExp(Rescaled):
 
 
 class PowerNorm(Rescaled):
-    element_cost = 14
-
     def identity(self) -> State:
         return self._order.key(constant(0, self.fields[0].type)), constant(0, self.real)
 

@@ -1,9 +1,9 @@
 """Sums and means of floats, and products."""
 
 from axisfold.reducers.base import ElementwiseReducer
-from axisfold.reducers.items import Field, State
+from axisfold.reducers.items import Field, Item, State
 from axisfold.reducers.numbers import Number, infinity_bits, is_negative, sign_bit
-from axisfold.reducers.quantized import quantize, steps_from_zero
+from axisfold.reducers.quantized import initial_steps, quantize, steps_from_zero
 from axisfold.syntax.expressions import U64, Expr, argument, constant, select, to_bits
 from axisfold.syntax.floats import is_finite, log, quotient_of, square_root
 from axisfold.tensors.dtypes import INT64
@@ -25,24 +25,27 @@ class Sum(ElementwiseReducer):
     def identity(self) -> State:
         return tuple(constant(0, field.type) for field in self.fields)
 
-    def lift(self, number: Number) -> State:
-        return (number.to_real(self.real),)
+    def lift(self, item: Item) -> State:
+        return (item.number.to_real(self.real),)
 
     def combine(self, a: State, b: State) -> State:
         return tuple(x + y for x, y in zip(a, b, strict=True))
 
+    def plus_initial(self, total: Expr) -> Expr:
+        return total + initial_steps(self) if self.initial else total
+
     def finish(self, state: State) -> Number:
-        return Number.real(state[0])
+        return Number.real(self.plus_initial(state[0]))
 
 
 class Mean(Sum):
-    finish_cost = 10
-
     def finish(self, state: State) -> Number:
         return mean_of(state[0], argument("count", self.real))
 
 
-class NanMean(Sum):
+class CountedMean(Sum):
+    """For outputs that differ in how many elements they get."""
+
     @property
     def fields(self) -> tuple[Field, ...]:
         return (*super().fields, Field("count", self.real, "add"))
@@ -51,8 +54,31 @@ class NanMean(Sum):
     def neutral(self) -> None:
         return None
 
-    def lift(self, number: Number) -> State:
-        return (*super().lift(number), constant(1, self.real))
+    def lift(self, item: Item) -> State:
+        return (*super().lift(item), constant(1, self.real))
+
+    def finish(self, state: State) -> Number:
+        return mean_of(*state)
+
+
+class Dot(Sum):
+    """The sum of the products with one further input."""
+
+    def factor(self, item: Item) -> Expr:
+        ((name, _),) = self.others
+        return item.others[name].to_real(self.real)
+
+    def lift(self, item: Item) -> State:
+        return (item.number.to_real(self.real) * self.factor(item),)
+
+
+class WeightedMean(Dot):
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return (*super().fields, Field("total_weight", self.real, "add"))
+
+    def lift(self, item: Item) -> State:
+        return (*super().lift(item), self.factor(item))
 
     def finish(self, state: State) -> Number:
         return mean_of(*state)
@@ -68,13 +94,13 @@ class LogSum(Sum):
 
 
 class SumOfMagnitudes(Sum):
-    def lift(self, number: Number) -> State:
-        return (Number.real(number.to_real(self.real)).magnitude().to_real(self.real),)
+    def lift(self, item: Item) -> State:
+        return (Number.real(item.number.to_real(self.real)).magnitude().to_real(self.real),)
 
 
 class SumOfSquares(Sum):
-    def lift(self, number: Number) -> State:
-        value = number.to_real(self.real)
+    def lift(self, item: Item) -> State:
+        value = item.number.to_real(self.real)
         return (value * value,)
 
 
@@ -91,29 +117,31 @@ class Product(ElementwiseReducer):
     def identity(self) -> State:
         return (constant(1, self.fields[0].type),)
 
-    def lift(self, number: Number) -> State:
+    def lift(self, item: Item) -> State:
         if self.quantized:
-            return (steps_from_zero(number, self.real) * argument("scale", self.real),)
-        return (number.to_real(self.real),)
+            return (steps_from_zero(item.number, self.real) * argument("scale", self.real),)
+        return (item.number.to_real(self.real),)
 
     def combine(self, a: State, b: State) -> State:
         return (a[0] * b[0],)
 
     def finish(self, state: State) -> Number:
-        if self.quantized:
-            return quantize(state[0] * argument("result_steps_per_unit", self.real), self.result)
-        return Number.real(state[0])
+        (product,) = state
+        if self.initial:
+            product *= initial_steps(self)
+        elif self.quantized:
+            product *= argument("result_steps_per_unit", self.real)
+        return quantize(product, self.result) if self.quantized else Number.real(product)
 
 
 class IntegerProduct(Product):
-    element_cost = combine_cost = 6
-
     @property
     def fields(self) -> tuple[Field, ...]:
         return (Field("product", U64),)
 
-    def lift(self, number: Number) -> State:
-        return (number.to_wide(),)
+    def lift(self, item: Item) -> State:
+        return (item.number.to_wide(),)
 
     def finish(self, state: State) -> Number:
-        return Number(INT64, state[0])
+        initial = self.initial_as(self.result).to_wide() if self.initial else 1
+        return Number(INT64, state[0] * initial)

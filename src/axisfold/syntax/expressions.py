@@ -113,6 +113,11 @@ def builtin(name: str) -> Expr:
     return Expr("builtin", U32, detail=name)
 
 
+def placeholder(name: str, type: Type) -> Expr:
+    """A value from outside the expression, such as a function's parameter."""
+    return Expr("name", type, detail=name)
+
+
 def argument(name: str, type: Type = U32) -> Expr:
     """A value that the host supplies. The wide types arrive as two words."""
     if type.words == 1:

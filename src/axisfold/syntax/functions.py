@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import Expr, Type
+from axisfold.syntax.expressions import Expr, Type, placeholder
 from axisfold.syntax.statements import Statement
 
 
@@ -30,7 +30,7 @@ def function(build: Callable[..., Expr]) -> Callable[..., Expr]:
 
     @functools.cache
     def trace(types: tuple[Type, ...]) -> Function:
-        parameters = tuple(Expr("name", t, detail=n) for n, t in zip(names, types, strict=True))
+        parameters = tuple(map(placeholder, names, types))
         body = Body(names)
         result = build(body, *parameters) if takes_body else build(*parameters)
         body.emit("return", None, result)

@@ -6,18 +6,18 @@ import warnings
 import numpy as np
 import pytest
 
-from axisfold.engine.numpy import blockwise
-from axisfold.engine.numpy.reference import evaluate
 from axisfold.engine.verify.checking import Checker
-from axisfold.tensors.axes import reduced_shape
+from axisfold.operations import blockwise
+from axisfold.operations.definition import DEFINITIONS
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.posing import pose_problem
 from axisfold.tensors.dtypes import DTYPES, as_dtype
-from axisfold.tensors.operations import SIGNATURES, as_operations
-from axisfold.tensors.problem import Problem
 from axisfold.tensors.quant import Quant
 from axisfold.tensors.tensor import Tensor
 
 pytestmark = pytest.mark.filterwarnings("error")
 
+UNARY = [name for name, each in DEFINITIONS.items() if not each.required_input]
 NOT_IN_NUMPY = {
     "log_sum": lambda x, axes: np.log(x.sum(axes)),
     "logsumexp": lambda x, axis: np.log(np.exp(x).sum(axis)),
@@ -26,19 +26,20 @@ NOT_IN_NUMPY = {
 }
 
 
+def posed(name, values, axes, quant, options):
+    source = Tensor.whole(values.shape, as_dtype(values.dtype), quant=quant)
+    return pose_problem([name], source, axes, Limits(), **options)
+
+
 def reduce(name, values, axes=(0,), quant=None, **options):
-    (operation,) = as_operations([name], as_dtype(values.dtype), quant, options)
-    return evaluate(operation, values, quant, axes, keepdims=False)
+    return posed(name, values, axes, quant, options).evaluate([values])[0]
 
 
 def checker(name, values, axes=(0,), quant=None, **options):
-    source = Tensor.whole(values.shape, as_dtype(values.dtype), quant=quant)
-    operations = as_operations([name], source.dtype, quant, options)
-    result = Tensor.whole(reduced_shape(values.shape, axes, False), operations[0].dtype)
-    return Checker(Problem(source, axes, False, operations, (result,)), values)
+    return Checker(posed(name, values, axes, quant, options), values)
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
+@pytest.mark.parametrize("name", UNARY)
 def test_matches_numpy_across_block_seams(name, monkeypatch):
     monkeypatch.setattr(blockwise, "BLOCK_ELEMENTS", 8)
     values = np.random.default_rng(0).integers(-3, 4, (3, 5, 4)).astype(">f4").transpose(1, 2, 0)
@@ -52,7 +53,7 @@ def test_matches_numpy_across_block_seams(name, monkeypatch):
 
 
 def test_checker_accepts_the_reference_for_every_reduction_dtype_and_rank():
-    for name, dtype, shape in itertools.product(SIGNATURES, DTYPES.values(), [(), (3, 2), (2, 0)]):
+    for name, dtype, shape in itertools.product(UNARY, DTYPES.values(), [(), (3, 2), (2, 0)]):
         values = np.ones(shape, dtype.numpy)
         axes = (0,) if shape else ()
         assert checker(name, values, axes).judge(reduce(name, values, axes)).correct

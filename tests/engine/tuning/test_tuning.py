@@ -88,7 +88,7 @@ def break_schedules(monkeypatch, device, is_broken):
 
     def sabotaged(recipe):
         executable = prepare(recipe)
-        if recipe.problem.axes and is_broken(recipe.passes[0].schedule):
+        if recipe.leading and is_broken(recipe.passes[0].schedule):
             executable._steps = []
         return executable
 

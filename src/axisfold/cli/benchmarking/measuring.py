@@ -11,7 +11,7 @@ import axisfold as af
 from axisfold.cli.benchmarking.workloads import Workload
 from axisfold.engine.tuning.timing import rotation_length
 from axisfold.engine.verify.checking import Checker, Verdict
-from axisfold.engine.verify.random_inputs import random_input
+from axisfold.engine.verify.random_inputs import random_inputs
 from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.layouts import BUFFER
 
@@ -28,7 +28,7 @@ class Case:
 
     @cached_property
     def values(self) -> NDArray[Any]:
-        return random_input(self.workload.problem)
+        return random_inputs(self.workload.problem)[0]
 
     @cached_property
     def checker(self) -> Checker:

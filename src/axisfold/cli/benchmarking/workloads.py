@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from axisfold.errors import InvalidValueError
-from axisfold.tensors.axes import Shape, as_axes, as_integers, as_shape, reduced_shape
+from axisfold.operations.problem import Problem
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.posing import pose_problem
+from axisfold.tensors.axes import Shape, as_integers, as_shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER
-from axisfold.tensors.operations import as_operations
-from axisfold.tensors.problem import Problem
 from axisfold.tensors.tensor import Tensor
 
 EXAMPLE = '[{"name": "pool", "op": "mean", "dtype": "float32", "shape": [8, 64], "axes": [1]}]'
@@ -44,10 +45,7 @@ class Workload:
     def problem(self) -> Problem:
         """The same reduction between plain buffers: enough to check a result and count bytes."""
         source = Tensor.whole(as_shape(self.shape), as_dtype(self.dtype))
-        axes = tuple(sorted(as_axes(self.axes, len(self.shape))))
-        operations = as_operations([self.op], source.dtype, None, {})
-        result = Tensor.whole(reduced_shape(self.shape, axes, self.keepdims), operations[0].dtype)
-        return Problem(source, axes, self.keepdims, operations, (result,))
+        return pose_problem([self.op], source, self.axes, Limits(), keepdims=self.keepdims)
 
 
 def load_workloads(path: Path | None = None, patterns: Sequence[str] = ()) -> list[Workload]:

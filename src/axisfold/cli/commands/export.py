@@ -15,13 +15,14 @@ from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.export.bundle import Files, bundle_files, json_bytes
 from axisfold.export.folders import folder_name, write_files
 from axisfold.frontends.models import find_reductions
-from axisfold.planning.device.fitting import holds, pose_problem
+from axisfold.operations.problem import Problem
+from axisfold.planning.device.fitting import holds
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.planner import check_strategy, plan_recipe
+from axisfold.planning.posing import pose_problem
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER, as_layout
-from axisfold.tensors.problem import Problem
 from axisfold.tensors.tensor import Tensor
 
 INDEX_FILE = "index.json"
@@ -55,7 +56,7 @@ class Destination:
 
     def bundle(self, problem: Problem, node: dict[str, Any] | None = None) -> Files:
         recipe = plan_recipe(problem, self.limits, self.strategy)
-        return bundle_files(recipe, self.target, self.profile, node)
+        return bundle_files(problem, recipe, self.target, self.profile, node)
 
 
 def export(
@@ -163,4 +164,5 @@ def _laid_out(problem: Problem, reduction: Reduction, limits: Limits) -> Problem
         keeps = source.layout and holds(source.layout, result.shape, result.dtype, limits)
         inherited = source.layout_name if keeps else BUFFER
         results.append(in_layout(result, reduction.out_layout or inherited))
-    return replace(problem, source=source, results=tuple(results))
+    inputs = (replace(problem.inputs[0], tensor=source),)
+    return replace(problem, inputs=inputs, results=tuple(results))

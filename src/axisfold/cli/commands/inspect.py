@@ -21,12 +21,12 @@ from axisfold.cli.models import (
 from axisfold.cli.options import DeviceOption, ProfileOption, open_device
 from axisfold.cli.terminal import plain, say, show_table, working_on
 from axisfold.engine.tuning.timing import rotation_length
-from axisfold.engine.verify.random_inputs import random_input
+from axisfold.engine.verify.random_inputs import random_inputs
 from axisfold.frontends.models import find_reductions, format_of
 from axisfold.frontends.node import Node
 from axisfold.frontends.trouble import Trouble
+from axisfold.operations.problem import Problem
 from axisfold.planning.device.profiles import profile_limits
-from axisfold.tensors.problem import Problem
 
 
 @dataclass
@@ -113,7 +113,7 @@ def _time_plans(findings: Sequence[Finding], device: af.Device) -> None:
     for finding in findings:
         if plan := finding.plan:
             if plan.problem not in timed:
-                values, quant = random_input(plan.problem), plan.problem.source.quant
+                values, quant = random_inputs(plan.problem)[0], plan.problem.source.quant
                 copies = range(rotation_length(values.nbytes, device.is_gpu))
                 inputs = [af.asarray(values, device, quant=quant) for _ in copies]
                 plan(inputs[0])

@@ -16,7 +16,7 @@ from axisfold.cli.parsing import parse_quant, parse_shape
 from axisfold.cli.terminal import plain, say, working_on
 from axisfold.engine.run.progress import shows_progress
 from axisfold.engine.verify.checking import Checker
-from axisfold.engine.verify.random_inputs import random_input
+from axisfold.engine.verify.random_inputs import random_inputs
 from axisfold.errors import DTypeError, InvalidValueError
 from axisfold.tensors.dtypes import BFLOAT16, as_dtype
 from axisfold.tensors.layouts import BUFFER
@@ -62,7 +62,7 @@ def reduce(
     chosen = open_device(device, reduction.profile)
     if file is None:
         problem = reduction.problem([op], parse_shape(random or ""), chosen.limits)
-        values = random_input(problem, seed)
+        values = random_inputs(problem, seed)[0]
     else:
         values = _as_input(read_array(file, key), reduction.dtype, file)
         problem = reduction.problem([op], values.shape, chosen.limits, values.dtype)

@@ -19,10 +19,10 @@ from axisfold.cli.models import (
 )
 from axisfold.cli.options import DeviceOption, ProfileOption, open_device, option
 from axisfold.cli.terminal import plain, say, show_table, working_on
-from axisfold.engine.memory.host import Values
 from axisfold.errors import Error, InvalidValueError
 from axisfold.frontends.models import format_of, observe
 from axisfold.frontends.verification import Comparison, compare
+from axisfold.tensors.values import Values
 
 
 def verify(

@@ -15,13 +15,15 @@ from axisfold.tensors.tensor import Tensor
 class Executable(Protocol):
     """A recipe that is ready to run."""
 
-    def run(self, source: Memory, results: Sequence[Memory] | None = None) -> Sequence[Memory]:
+    def run(
+        self, inputs: Sequence[Memory], results: Sequence[Memory] | None = None
+    ) -> Sequence[Memory]:
         """Queue it, writing to `results` or else to new memory."""
 
-    def run_on_host(self, source: HostData, results: Sequence[Bytes]) -> None:
+    def run_on_host(self, inputs: Sequence[HostData], results: Sequence[Bytes]) -> None:
         """Run it from host memory to host memory, holding no more than its windows."""
 
-    def time(self, sources: Sequence[Memory], calls: int, repeats: int) -> list[float]:
+    def time(self, rotation: Sequence[Sequence[Memory]], calls: int, repeats: int) -> list[float]:
         """The device's seconds for one of `calls` back-to-back runs, `repeats` times."""
 
 

@@ -6,7 +6,6 @@ import os
 import re
 import threading
 import warnings
-from dataclasses import replace
 
 from axisfold.engine.devices.counters import Counters
 from axisfold.engine.devices.device import Device, Hardware
@@ -15,7 +14,6 @@ from axisfold.engine.numpy.backend import NUMPY_LIMITS, NumpyBackend
 from axisfold.engine.run.compiled import DriverBackend
 from axisfold.errors import DeviceError, UnknownDeviceError
 from axisfold.planning.device.profiles import with_detected_profile
-from axisfold.planning.schedule.workspace import WORKSPACE_BYTES
 from axisfold.runtimes.base import Adapter
 
 #: For one GPU, the earlier API is the default: calls cost the host least there.
@@ -127,7 +125,5 @@ def device_for(name: str, adapter: Adapter) -> Device:
         return DriverBackend(adapter.open(), counters)
 
     limits, profile = with_detected_profile(adapter.limits, adapter.description)
-    if limits.device_class == "discrete":  # Elsewhere it has not been timed.
-        limits = replace(limits, workspace_bytes=WORKSPACE_BYTES)
     hardware = Hardware(name, adapter.description, adapter.driver, limits.is_gpu, open_backend)
     return hardware.device(limits, profile)

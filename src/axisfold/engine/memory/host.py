@@ -1,18 +1,16 @@
 """NumPy arrays as the flat bytes that a device reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from axisfold.runtimes.base import Bytes
 from axisfold.tensors.axes import dense_strides
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.quant import Quant, check_quant
 from axisfold.tensors.tensor import Tensor
-
-Values = NDArray[Any]
+from axisfold.tensors.values import Values
 
 
 def as_bytes(contiguous: Values) -> Bytes:
@@ -40,15 +38,16 @@ class HostData:
     values: Values  # as they were given
 
     @staticmethod
-    def of(values: Values, quant: Quant | None = None) -> "HostData":
+    def of(values: Values, quant: Quant | None = None, outwards: Sequence[int] = ()) -> "HostData":
+        """`outwards` has a number for each axis, to order them by in place of their strides."""
         dtype = as_dtype(values.dtype)
-        if values.flags.c_contiguous:
+        if values.flags.c_contiguous and not outwards:
             return HostData(Tensor.whole(values.shape, dtype, quant=quant), values, values)
         if quant is not None:
             check_quant(quant, dtype)
         signs = [int(np.sign(step)) for step in values.strides]
         forward = values[tuple(slice(None, None, sign) if sign else slice(1) for sign in signs)]
-        order = sorted(range(values.ndim), key=lambda axis: -forward.strides[axis])
+        order = sorted(range(values.ndim), key=lambda axis: -(outwards or forward.strides)[axis])
         stored = forward.transpose(order)
         steps = dict(zip(order, dense_strides(stored.shape), strict=True))
         strides = tuple(sign * steps[axis] for axis, sign in enumerate(signs))

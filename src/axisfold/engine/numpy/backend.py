@@ -7,14 +7,13 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from axisfold.engine.devices.counters import Counters
-from axisfold.engine.memory.host import HostData, Values, as_bytes, strided_view
+from axisfold.engine.memory.host import HostData, as_bytes, strided_view
 from axisfold.engine.memory.pool import Block, Memory
-from axisfold.engine.numpy.reference import evaluate
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.recipe import Recipe
 from axisfold.runtimes.base import Bytes
-from axisfold.tensors.problem import Problem
 from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.values import Values
 
 _UNBOUNDED = 1 << 62
 NUMPY_LIMITS = Limits(
@@ -52,7 +51,7 @@ class NumpyBackend:
         self.counters.downloaded_bytes += len(into)
 
     def prepare(self, recipe: Recipe) -> "_Evaluation":
-        return _Evaluation(self, recipe.problem)
+        return _Evaluation(self, recipe)
 
     def batch(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -65,38 +64,41 @@ class NumpyBackend:
 
 
 class _Evaluation:
-    def __init__(self, backend: NumpyBackend, problem: Problem) -> None:
-        self._backend, self._problem = backend, problem
+    def __init__(self, backend: NumpyBackend, recipe: Recipe) -> None:
+        assert recipe.task is not None
+        self._backend, self._task = backend, recipe.task
+        self._inputs, self._results = recipe.tensors("input"), recipe.tensors("result")
 
-    def run(self, source: Memory, results: Sequence[Memory] | None = None) -> Sequence[Memory]:
-        results = results or [self._backend.allocate(tensor) for tensor in self._problem.results]
-        tensor, data = self._problem.source, source.block.handle
-        if tensor.layout:
-            values = tensor.layout.unpack(data.view(tensor.dtype.numpy), tensor.shape)
-        else:
-            values = strided_view(data, tensor)
+    def run(
+        self, inputs: Sequence[Memory], results: Sequence[Memory] | None = None
+    ) -> Sequence[Memory]:
+        results = results or [self._backend.allocate(tensor) for tensor in self._results]
+        values = list(map(_values, (memory.block.handle for memory in inputs), self._inputs))
         self._evaluate(values, [memory.block.handle for memory in results])
         return results
 
-    def run_on_host(self, source: HostData, results: Sequence[Bytes]) -> None:
-        self._evaluate(source.values, results)
+    def run_on_host(self, inputs: Sequence[HostData], results: Sequence[Bytes]) -> None:
+        self._evaluate([each.values for each in inputs], results)
 
-    def time(self, sources: Sequence[Memory], calls: int, repeats: int) -> list[float]:
+    def time(self, rotation: Sequence[Sequence[Memory]], calls: int, repeats: int) -> list[float]:
         seconds = []
         for _ in range(repeats):
             start = time.perf_counter()
             for call in range(calls):
-                self.run(sources[call % len(sources)])
+                self.run(rotation[call % len(rotation)])
             seconds.append((time.perf_counter() - start) / calls)
         return seconds
 
-    def _evaluate(self, values: Values, results: Sequence[Bytes]) -> None:
-        problem, source = self._problem, self._problem.source
-        for operation, tensor, into in zip(
-            problem.operations, problem.results, results, strict=True
-        ):
-            result = evaluate(operation, values, source.quant, problem.axes, problem.keepdims)
+    def _evaluate(self, values: Sequence[Values], results: Sequence[Bytes]) -> None:
+        evaluated = self._task.evaluate(values)
+        for result, tensor, into in zip(evaluated, self._results, results, strict=True):
             if tensor.layout:
                 into[:] = as_bytes(tensor.layout.pack(result))
             else:
                 strided_view(into, tensor)[...] = result
+
+
+def _values(data: Bytes, tensor: Tensor) -> Values:
+    if tensor.layout:
+        return tensor.layout.unpack(data.view(tensor.dtype.numpy), tensor.shape)
+    return strided_view(data, tensor)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.engine.memory.host import Values
 from axisfold.errors import UnsupportedError
 from axisfold.kernels.arguments import pack_arguments
 from axisfold.syntax.expressions import BOOL, F32, F64, U32, U64, Expr, Type, walk
 from axisfold.syntax.functions import Function
+from axisfold.tensors.values import Values
 
 NUMPY_TYPES: dict[Type, type[Any]] = {
     BOOL: np.bool_,
@@ -87,10 +87,6 @@ class Interpreted:
             case "call":
                 return _call(node.detail, operands)
         return _OPERATIONS[node.op](*operands)
-
-
-def placeholder(name: str, type: Type) -> Expr:
-    return Expr("name", type, detail=name)
 
 
 def _call(function: Function, operands: Sequence[Values]) -> Values:

@@ -7,15 +7,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from axisfold.engine.memory.host import Values
-from axisfold.engine.numpy.interpreter import NUMPY_TYPES, Interpreted, placeholder
+from axisfold.engine.numpy.interpreter import NUMPY_TYPES, Interpreted
+from axisfold.operations.definition import WHERE, X
+from axisfold.operations.problem import Problem
 from axisfold.planning.space.canonical import position_weights
-from axisfold.reducers.catalogue import reducer_arguments, reducers_for
 from axisfold.reducers.items import Item, State
 from axisfold.reducers.numbers import Number, bits_type
-from axisfold.syntax.expressions import TRUE, to_words, vector
-from axisfold.tensors.axes import reduced_shape
-from axisfold.tensors.problem import Problem
+from axisfold.syntax.expressions import TRUE, placeholder, to_words, vector
+from axisfold.tensors.axes import Shape, reduced_shape
+from axisfold.tensors.dtypes import DType
+from axisfold.tensors.values import Values
 
 #: Every step of an expression keeps a temporary of this many elements.
 LEAF_ELEMENTS = 1 << 16
@@ -26,23 +27,24 @@ class NumpyStages:
 
     def __init__(self, whole: Problem) -> None:
         self._whole = whole
-        self._reducers = reducers = reducers_for(whole, whole.count)
-        self._arguments = reducer_arguments(whole, whole.count)
+        self._reducers = reducers = whole.reducers
+        self._arguments = whole.arguments
         self._fields = [f"field{number}" for number in range(len(reducers.fields))]
         types = [NUMPY_TYPES[field.type] for field in reducers.fields]
         self._record = np.dtype(list(zip(self._fields, types, strict=True)))
-        dtype = whole.source.dtype
-        number = Number.unpack(dtype, to_words(placeholder("bits", bits_type(dtype))), 0)
-        item = Item(number, TRUE, placeholder("position", reducers.position_type))
+        numbers = {each.name: _number(each.name, each.tensor.dtype) for each in whole.inputs}
+        valid = numbers.pop(WHERE).is_nonzero() if WHERE in numbers else TRUE
+        item = Item(numbers.pop(X), valid, placeholder("position", reducers.position_type), numbers)
         self._lift = Interpreted(reducers.fold([item]), self._arguments)
         self._combine = Interpreted(
             reducers.combine(self._state("a"), self._state("b")), self._arguments
         )
 
-    def of_block(self, values: Values, origin: Sequence[int]) -> Values:
-        if values.size:
-            return self._words(self._folded(values, list(origin)))
-        shape = reduced_shape(values.shape, self._whole.axes, keepdims=True)
+    def of_block(self, inputs: Sequence[Values], shape: Shape, origin: Sequence[int]) -> Values:
+        if 0 not in shape:
+            views = [np.broadcast_to(values, shape) for values in inputs]
+            return self._words(self._folded(views, list(origin)))
+        shape = reduced_shape(shape, self._whole.axes, keepdims=True)
         identity = Interpreted(self._reducers.identity(), self._arguments)({})
         return self._words(self._records(identity, shape))
 
@@ -60,29 +62,34 @@ class NumpyStages:
             results.append(result)
         return results
 
-    def _folded(self, values: Values, origin: list[int]) -> Values:
+    def _folded(self, inputs: Sequence[Values], origin: list[int]) -> Values:
         """Halving keeps the chains of additions short, and the temporaries small."""
-        if values.size <= LEAF_ELEMENTS:
-            states = self._lifted(values, origin)
+        x = inputs[0]
+        if x.size <= LEAF_ELEMENTS:
+            states = self._lifted(inputs, origin)
             for axis in self._whole.axes:
                 states = self._joined(states, axis)
             return states
-        long_axes = (axis for axis, extent in enumerate(values.shape) if extent > 1)
-        axis = max(long_axes, key=lambda axis: abs(values.strides[axis]))
-        first, second = np.array_split(values, 2, axis)
-        later = [at + first.shape[axis] * (each == axis) for each, at in enumerate(origin)]
+        long_axes = (axis for axis, extent in enumerate(x.shape) if extent > 1)
+        axis = max(long_axes, key=lambda axis: abs(x.strides[axis]))
+        first, second = zip(*(np.array_split(values, 2, axis) for values in inputs), strict=True)
+        later = [at + first[0].shape[axis] * (each == axis) for each, at in enumerate(origin)]
         halves = self._folded(first, origin), self._folded(second, later)
         return self._combined(*halves) if axis in self._whole.axes else np.concatenate(halves, axis)
 
-    def _lifted(self, values: Values, origin: Sequence[int]) -> Values:
-        whole = self._whole
-        native = values.astype(whole.source.dtype.numpy, copy=False)
-        names = {"bits": native.view(f"u{native.itemsize}")}
+    def _lifted(self, inputs: Sequence[Values], origin: Sequence[int]) -> Values:
+        whole, shape = self._whole, inputs[0].shape
+        names = {
+            each.name: values.astype(each.tensor.dtype.numpy, copy=False).view(
+                f"u{values.itemsize}"
+            )
+            for each, values in zip(whole.inputs, inputs, strict=True)
+        }
         if self._reducers.positions:
-            grids = np.indices(values.shape, sparse=True)
-            weights = zip(whole.axes, position_weights(whole.source.shape, whole.axes), strict=True)
+            grids = np.indices(shape, sparse=True)
+            weights = position_weights(whole.shape, whole.axes).items()
             names["position"] = np.asarray(sum((grids[n] + origin[n]) * by for n, by in weights))
-        return self._records(self._lift(names), values.shape)
+        return self._records(self._lift(names), shape)
 
     def _joined(self, states: Values, axis: int) -> Values:
         while (extent := states.shape[axis]) > 1:
@@ -110,3 +117,7 @@ class NumpyStages:
 
     def _words(self, states: Values) -> Values:
         return states.ravel().view(np.uint32).reshape(-1, self._reducers.state_words)
+
+
+def _number(name: str, dtype: DType) -> Number:
+    return Number.unpack(dtype, to_words(placeholder(name, bits_type(dtype))), 0)

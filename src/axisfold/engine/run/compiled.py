@@ -10,7 +10,7 @@ from axisfold.engine.memory.pool import Block, Kind, Memory, buffer_kind, kind_f
 from axisfold.engine.run.queue import Queue
 from axisfold.engine.run.streaming import stream
 from axisfold.planning.recipe import Recipe
-from axisfold.planning.space.jobs import Resource, Window
+from axisfold.planning.space.jobs import Window
 from axisfold.runtimes.base import Binding, Bytes, Dispatch, Handle
 from axisfold.tensors.storage import WORD_BYTES, round_up
 from axisfold.tensors.tensor import Tensor
@@ -27,11 +27,10 @@ class _Step(NamedTuple):
 
 
 class Compiled:
-    """A run's blocks are in the order of `resources`: the input, the results, then scratch."""
+    """A run's blocks are the recipe's resources in order, less the queue's own workspace."""
 
     def __init__(self, queue: Queue, recipe: Recipe) -> None:
         self._queue, self._recipe = queue, recipe
-        self._results = recipe.problem.results
         self._steps = []
         for each in recipe.passes:
             generated = generate(each.spec, queue.runtime.target)
@@ -39,12 +38,8 @@ class Compiled:
                 self._steps.append(
                     _Step(queue.program(generated.shader), generated.arguments(each))
                 )
-        self._resources = [
-            Resource("input"),
-            *(Resource("result", number) for number in range(len(self._results))),
-            *(Resource("scratch", number) for number in range(len(recipe.scratch))),
-        ]
-        self._scratch_kinds = [buffer_kind(size, self._limit) for size in recipe.scratch]
+        scratch = (each for each in recipe.resources if each.role == "scratch")
+        self._scratch_kinds = [buffer_kind(each.nbytes, self._limit) for each in scratch]
 
     @property
     def _limit(self) -> int:
@@ -52,9 +47,11 @@ class Compiled:
 
     @cached_property
     def _result_kinds(self) -> list[tuple[Kind, Tensor]]:
-        return [(kind_for(tensor, self._limit), tensor) for tensor in self._results]
+        return [(kind_for(each, self._limit), each) for each in self._recipe.tensors("result")]
 
-    def run(self, source: Memory, results: Sequence[Memory] | None = None) -> Sequence[Memory]:
+    def run(
+        self, inputs: Sequence[Memory], results: Sequence[Memory] | None = None
+    ) -> Sequence[Memory]:
         queue, pool = self._queue, self._queue.pool
         with queue.lock:
             if results is None:
@@ -63,23 +60,22 @@ class Compiled:
                 ]
             if not self._steps:
                 return results
-            blocks = [source.block]
-            for memory in results:
-                blocks.append(memory.block)
+            blocks = [memory.block for memory in (*inputs, *results)]
+            given = len(blocks)
             try:
                 for kind in self._scratch_kinds:
                     blocks.append(pool.take(kind))
-                queue.replay(self, blocks, 1, self._dispatches)
+                queue.replay(self, blocks, len(inputs), self._dispatches)
             finally:
-                pool.returned.extend(blocks[1 + len(results) :])
+                pool.returned.extend(blocks[given:])
             queue.counters.dispatches += len(self._steps)
         return results
 
-    def run_on_host(self, source: HostData, results: Sequence[Bytes]) -> None:
+    def run_on_host(self, inputs: Sequence[HostData], results: Sequence[Bytes]) -> None:
         with self._queue.lock:
-            stream(self._queue, self._recipe, self._dispatch, source, results)
+            stream(self._queue, self._recipe, self._dispatch, inputs, results)
 
-    def time(self, sources: Sequence[Memory], calls: int, repeats: int) -> list[float]:
+    def time(self, rotation: Sequence[Sequence[Memory]], calls: int, repeats: int) -> list[float]:
         if not self._steps:
             return [0.0] * repeats
         queue = self._queue
@@ -89,14 +85,21 @@ class Compiled:
             own = [
                 take(kind) for kind in (*(k for k, _ in self._result_kinds), *self._scratch_kinds)
             ]
-            rounds = [self._dispatches([source.block, *own]) for source in sources[:calls]]
+            rounds = [
+                self._dispatches([*(each.block for each in inputs), *own])
+                for inputs in rotation[:calls]
+            ]
             dispatches = [each for call in range(calls) for each in rounds[call % len(rounds)]]
             seconds = queue.runtime.time(dispatches, repeats + 1)[1:]  # after one to warm up
             queue.counters.dispatches += len(dispatches) * (repeats + 1)
         return [each / calls for each in seconds]
 
     def _dispatches(self, blocks: Sequence[Block]) -> list[Dispatch]:
-        handles = {name: block.handle for name, block in zip(self._resources, blocks, strict=True)}
+        remaining = iter(blocks)
+        handles = [
+            self._queue.workspace() if each.role == "workspace" else next(remaining).handle
+            for each in self._recipe.resources
+        ]
 
         def bound(window: Window) -> Binding:
             # An unpadded result may end within a word, whose other bytes its kernel keeps.
@@ -109,7 +112,5 @@ class Compiled:
         ]
 
     def _dispatch(self, number: int, bindings: Sequence[Binding]) -> Dispatch:
-        (program, arguments), each = self._steps[number], self._recipe.passes[number]
-        if each.workspace_bytes:
-            bindings = [*bindings, Binding(self._queue.workspace(), 0, each.workspace_bytes)]
-        return Dispatch(program, tuple(bindings), arguments, each.groups)
+        program, arguments = self._steps[number]
+        return Dispatch(program, tuple(bindings), arguments, self._recipe.passes[number].groups)

@@ -1,36 +1,46 @@
 """A call that has been planned for a device, and is kept for the next time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from axisfold.engine.devices.backend import Executable
 from axisfold.engine.devices.device import Device
-from axisfold.engine.memory.host import HostData
+from axisfold.engine.memory.host import HostData, strided_view
 from axisfold.engine.memory.pool import Memory
 from axisfold.engine.run.streaming import (
+    following_the_lead,
     in_streaming_order,
     needs_windows,
     stays_in_place,
     window_limits,
 )
 from axisfold.engine.tuning.cache import tuned_schedule
-from axisfold.planning.device.fitting import pose_problem
+from axisfold.operations.copying import Copy
+from axisfold.operations.extremes import refuse_all_nan
+from axisfold.operations.problem import Problem
+from axisfold.planning.copies import plan_copy
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.planner import alternatives, check_strategy, plan_recipe
+from axisfold.planning.planner import check_strategy, plan_recipe
+from axisfold.planning.posing import pose_problem
 from axisfold.planning.recipe import Recipe
+from axisfold.planning.schedule.saved import restored
 from axisfold.planning.schedule.schedule import Strategy
-from axisfold.tensors.dtypes import DTYPES, DType
-from axisfold.tensors.problem import Problem
+from axisfold.runtimes.base import Bytes
+from axisfold.tensors.dtypes import DType
+from axisfold.tensors.layouts import as_layout
 from axisfold.tensors.quant import Quant
 from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.values import Values
 
 #: Planning a forgotten call again takes milliseconds, and compiles nothing.
 MAX_PLANS = 1024
-_CONSTANTS = (int, float, str, type, range, np.generic, np.dtype, DType, Quant)
+_CONSTANTS = (int, float, str, type, range, np.generic, np.dtype, DType, Quant, Tensor)
+
+T = TypeVar("T")
 
 
 class Prepared:
@@ -38,24 +48,20 @@ class Prepared:
 
     def __init__(self, device: Device, problem: Problem, strategy: Strategy | None) -> None:
         self.device, self.problem, self.strategy = device, problem, strategy
-        self.tuned = None if strategy else tuned_schedule(device, problem)
-        self._streamed: dict[Limits, Executable] = {}
-        #: The results that hold -1 for a slice of nothing but NaN, which is an error.
-        self.nan_positions = [
-            number
-            for number, operation in enumerate(problem.operations)
-            if operation.name.startswith("nanarg") and problem.source.dtype.is_float
-        ]
+        self.unanswerable = problem.unanswerable
+        self.is_tuned = False  # until the recipe says otherwise
+        self._saved = None if strategy else tuned_schedule(device, problem)
+        self._streamed: dict[tuple[Limits, Problem], Executable] = {}
 
     @cached_property
     def recipe(self) -> Recipe:
-        limits = self.device.limits
-        default = plan_recipe(self.problem, limits, self.strategy)
-        # A schedule from a file counts only if the planner could choose it under these limits.
-        if self.tuned and any(
-            each.schedule == self.tuned for each in alternatives(default, limits)
-        ):
-            return plan_recipe(self.problem, limits, schedule=self.tuned)
+        problem, limits = self.problem, self.device.limits
+        default = plan_recipe(problem, limits, self.strategy)
+        if self._saved and default.leading:
+            schedule = restored(self._saved, default.leading, problem.reducers, limits)
+            if schedule:
+                self.is_tuned = True
+                return plan_recipe(problem, limits, schedule=schedule)
         return default
 
     @cached_property
@@ -70,27 +76,41 @@ class Prepared:
             self.device, replace(self.problem, results=results), self.strategy
         ).executable
 
-    def streamed(self, data: HostData) -> Executable:
-        """For host data, which is never on the device all at once."""
-        if not needs_windows(self.problem):
-            return self.executable
-        limits = self.device.limits
+    def run_on_host(self, inputs: Sequence[HostData], results: Sequence[Bytes]) -> None:
+        """`results` are the memory of `streamed_results`. No input is on the device all at once."""
+        problem, limits = self.problem, self.device.limits
+        if not needs_windows(problem):
+            self.executable.run_on_host(inputs, results)
+            return
         if self.device.api != "numpy":  # It reads host memory in place.
-            limits = window_limits(limits, stays_in_place(limits, self.problem, data))
-        if limits not in self._streamed:
-            recipe = plan_recipe(self.streamed_problem, limits, self.strategy)
-            self._streamed[limits] = self.device.hardware.backend.prepare(recipe)
-        return self._streamed[limits]
+            inputs = following_the_lead(problem, inputs)
+            limits = window_limits(limits, stays_in_place(limits, problem, inputs))
+        pairs = zip(problem.inputs, inputs, strict=True)
+        described = tuple(replace(each, tensor=data.tensor) for each, data in pairs)
+        problem = replace(problem, inputs=described, results=self.streamed_results)
+        if (limits, problem) not in self._streamed:
+            recipe = plan_recipe(problem, limits, self.strategy)
+            self._streamed[limits, problem] = self.device.hardware.backend.prepare(recipe)
+        self._streamed[limits, problem].run_on_host(inputs, results)
 
     @cached_property
-    def streamed_problem(self) -> Problem:
-        return in_streaming_order(self.problem)
+    def streamed_results(self) -> tuple[Tensor, ...]:
+        return in_streaming_order(self.problem).results
+
+    def evaluate(self, inputs: Sequence[HostData]) -> list[Values]:
+        """From host data to new arrays."""
+        stored = [np.empty(tensor.nbytes, np.uint8) for tensor in self.streamed_results]
+        self.run_on_host(inputs, stored)
+        results = list(map(strided_view, stored, self.streamed_results))
+        for number in self.unanswerable:
+            refuse_all_nan(self.problem.operations[number].name, results[number])
+        return results
 
 
 def prepare(
     device: Device, names: Sequence[object], source: Tensor, axis: Any, options: Mapping[str, Any]
 ) -> Prepared:
-    """`options` are a reduction's own, less `out` and `device`."""
+    """`options` are a reduction's own, less `out` and `device`, with tensors for further inputs."""
     # Equal values may differ in meaning: an axis of True or 1.0 is refused, and -0.0 is not 0.0.
     axis_types: object = tuple(map(type, axis)) if type(axis) is tuple else type(axis)
     initial = repr(options["initial"]) if "initial" in options else None
@@ -105,14 +125,23 @@ def prepare(
     strategy = rest.pop("strategy", None)
     check_strategy(strategy)
     problem = pose_problem(names, source, axis, device.limits, **rest)
-    prepared = device.plans.get((problem, strategy)) or Prepared(device, problem, strategy)
-    if len(device.plans) >= MAX_PLANS:
-        for old in list(device.plans)[: MAX_PLANS // 2]:
-            device.plans.pop(old, None)
-    device.plans[problem, strategy] = prepared
+    prepared = prepared_for(device, problem, strategy)
     if key is not None and _is_constant((axis, *options.values())):
         device.plans[key] = prepared
     return prepared
+
+
+def prepared_for(device: Device, problem: Problem, strategy: Strategy | None) -> Prepared:
+    return _kept(device, (problem, strategy), lambda: Prepared(device, problem, strategy))
+
+
+def _kept(device: Device, key: Hashable, make: Callable[[], T]) -> T:
+    known: T = device.plans.get(key) or make()
+    if len(device.plans) >= MAX_PLANS:
+        for old in list(device.plans)[: MAX_PLANS // 2]:
+            device.plans.pop(old, None)
+    device.plans[key] = known
+    return known
 
 
 def _is_constant(value: object) -> bool:
@@ -122,11 +151,12 @@ def _is_constant(value: object) -> bool:
     return value is None or isinstance(value, _CONSTANTS)
 
 
+def copier(device: Device, copy: Copy) -> Executable:
+    backend = device.hardware.backend
+    return _kept(device, copy, lambda: backend.prepare(plan_copy(copy, device.limits)))
+
+
 def copied(device: Device, tensor: Tensor, memory: Memory, layout: str) -> tuple[Tensor, Memory]:
-    """A whole copy in any layout: the maximum over no axes."""
-    source = replace(tensor, quant=None)
-    if tensor.layout is None and layout == tensor.layout_name:
-        source = replace(source, dtype=DTYPES[f"uint{tensor.dtype.bits}"])  # keeps NaNs' bits
-    prepared = prepare(device, ("max",), source, (), {"out_layout": layout})
-    result = replace(prepared.problem.results[0], dtype=tensor.dtype, quant=tensor.quant)
-    return result, prepared.executable.run(memory)[0]
+    """A whole copy, in any layout."""
+    result = Tensor.whole(tensor.shape, tensor.dtype, as_layout(layout), tensor.quant)
+    return result, copier(device, Copy(tensor, result)).run([memory])[0]

@@ -1,6 +1,6 @@
 """Host data through a device, one window at a time.
 
-The planner already cuts a problem until each pass binds a bounded window of the input, so a
+The planner already cuts a problem until each pass binds a bounded window of each input, so a
 stream is that recipe, with each window copied in just before its pass.
 """
 
@@ -12,13 +12,13 @@ from axisfold.engine.memory.host import HostData
 from axisfold.engine.memory.pool import Block, Kind, buffer_kind
 from axisfold.engine.run.progress import progress_bar
 from axisfold.engine.run.queue import Queue
+from axisfold.operations.inputs import Input
+from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import KIB, MIB, Limits
 from axisfold.planning.recipe import Pass, Recipe
-from axisfold.planning.space.canonical import Box, Side
-from axisfold.planning.space.jobs import Operand, Resource, Window
+from axisfold.planning.space.jobs import Job, Window
 from axisfold.runtimes.base import Binding, Bytes, Dispatch
 from axisfold.tensors.axes import dense_strides
-from axisfold.tensors.problem import Problem
 from axisfold.tensors.storage import VECTOR_BYTES, round_up
 
 #: The most of a host array that is on the device at once. Copying it takes about 20 ms, which
@@ -31,7 +31,7 @@ SKIPPED_GAP_BYTES = 256 * KIB
 
 
 def needs_windows(problem: Problem) -> bool:
-    return max(tensor.nbytes for tensor in (problem.source, *problem.results)) > WINDOW_BYTES
+    return max(tensor.nbytes for tensor in problem.tensors) > WINDOW_BYTES
 
 
 def window_limits(limits: Limits, in_place: bool = False) -> Limits:
@@ -39,12 +39,15 @@ def window_limits(limits: Limits, in_place: bool = False) -> Limits:
     return replace(limits, binding_bytes=min(limits.binding_bytes, most))
 
 
-def stays_in_place(limits: Limits, problem: Problem, source: HostData) -> bool:
-    """Whether no window of the input or the results is ever copied."""
+def stays_in_place(limits: Limits, problem: Problem, inputs: Sequence[HostData]) -> bool:
+    """Whether no window of a large input or result is ever copied."""
     return (
         limits.device_class == "cpu"
-        and source.is_flat
-        and source.stored.ctypes.data % VECTOR_BYTES == 0
+        and all(
+            each.is_flat and each.stored.ctypes.data % VECTOR_BYTES == 0
+            for each in inputs
+            if each.stored.nbytes > WINDOW_BYTES
+        )
         and all(result.nbytes <= WINDOW_BYTES for result in problem.results)
     )
 
@@ -56,27 +59,48 @@ def in_streaming_order(problem: Problem) -> Problem:
     """
     if all(result.nbytes <= WINDOW_BYTES for result in problem.results):
         return problem
-    steps = [
-        abs(step)
-        for axis, step in enumerate(problem.source.strides)
-        if problem.keepdims or axis not in problem.axes
-    ]
+    kept = (n for n in range(len(problem.shape)) if problem.keepdims or n not in problem.axes)
+    steps = [_lead_steps(problem).get(axis, 0) for axis in kept]
     order = sorted(range(len(steps)), key=lambda axis: -steps[axis])
     dense = dense_strides(tuple(problem.result_shape[axis] for axis in order))
     strides = tuple(dense[order.index(axis)] for axis in range(len(order)))
     return replace(problem, results=tuple(replace(r, strides=strides) for r in problem.results))
 
 
+def following_the_lead(problem: Problem, inputs: Sequence[HostData]) -> list[HostData]:
+    """Large inputs in the memory order of the largest, gathered a window at a time if need be.
+
+    In another, a window of one would span nearly all of the other.
+    """
+    steps = _lead_steps(problem)
+    return [
+        HostData.of(data.values, outwards=[steps.get(place, 0) for place in each.places])
+        if data.stored.nbytes > WINDOW_BYTES and each is not _lead(problem)
+        else data
+        for each, data in zip(problem.inputs, inputs, strict=True)
+    ]
+
+
+def _lead(problem: Problem) -> Input:
+    return max(problem.inputs, key=lambda each: each.tensor.nbytes)
+
+
+def _lead_steps(problem: Problem) -> dict[int, int]:
+    lead = _lead(problem)
+    return dict(zip(lead.places, map(abs, lead.tensor.strides), strict=True))
+
+
 def stream(
     queue: Queue,
     recipe: Recipe,
     dispatch: Callable[[int, Sequence[Binding]], Dispatch],
-    source: HostData,
+    inputs: Sequence[HostData],
     results: Sequence[Bytes],
 ) -> None:
     """The caller holds the queue's lock."""
-    with queue.lent() as take, progress_bar(len(recipe.passes), source.stored.nbytes) as advance:
-        windows = _Windows(queue, take, recipe, source, results)
+    nbytes = sum(each.stored.nbytes for each in inputs)
+    with queue.lent() as take, progress_bar(len(recipe.passes), nbytes) as advance:
+        windows = _Windows(queue, take, recipe, inputs, results)
         for number, each in enumerate(recipe.passes):
             with ExitStack() as cleanup:
                 queue.run_once([dispatch(number, windows.bind(each, cleanup))])
@@ -86,20 +110,22 @@ def stream(
 
 
 class _Windows:
-    """A buffer for each resource. The input and any large result pass through theirs."""
+    """A buffer for each resource. The inputs and any large result pass through theirs."""
 
     def __init__(
         self,
         queue: Queue,
         take: Callable[[Kind], Block],
         recipe: Recipe,
-        source: HostData,
+        inputs: Sequence[HostData],
         results: Sequence[Bytes],
     ) -> None:
-        self._queue, self._take, self._source, self._results = queue, take, source, results
-        self._blocks: dict[Resource, Block] = {}
+        self._queue, self._take, self._resources = queue, take, recipe.resources
+        self._inputs, self._results = dict(enumerate(inputs)), dict(enumerate(results, len(inputs)))
+        self._blocks: dict[int, Block] = {}
+        self._held: dict[int, tuple[Window, Sequence[range]]] = {}  # by the inputs' buffers
         self._away: list[tuple[Block, Bytes, int]] = []
-        self._sizes: dict[Resource, int] = {}
+        self._sizes: dict[int, int] = {}
         for each in recipe.passes:
             for resource, offset, size in each.windows:
                 end = size if self._travels(resource) else offset + size
@@ -107,17 +133,18 @@ class _Windows:
 
     def bind(self, each: Pass, cleanup: ExitStack) -> list[Binding]:
         bindings = []
-        for (side, operand), window in zip(each.job.operands, each.windows, strict=True):
-            if not self._travels(window.resource):
-                block = self._block(window.resource)
-                bindings.append(Binding(block.handle, window.offset, window.size))
-                continue
-            spans = _touched(each.job.box, side, operand, window)
-            if window.resource.role == "input":
-                block = self._send_input(window, spans, cleanup)
+        for number, window in enumerate(each.windows):
+            if self._resources[window.resource].role == "workspace":
+                handle, offset = self._queue.workspace(), window.offset
+            elif not self._travels(window.resource):
+                handle, offset = self._block(window.resource).handle, window.offset
             else:
-                block = self._send_result(window, spans)
-            bindings.append(Binding(block.handle, 0, window.size))
+                spans = _touched(each.job, number, window)
+                if window.resource in self._inputs:
+                    handle, offset = self._send_input(window, spans, cleanup).handle, 0
+                else:
+                    handle, offset = self._send_result(window, spans).handle, 0
+            bindings.append(Binding(handle, offset, window.size))
         return bindings
 
     def bring_back(self) -> None:
@@ -127,11 +154,13 @@ class _Windows:
 
     def bring_back_the_rest(self) -> None:
         for resource, block in self._blocks.items():
-            if resource.role == "result" and not self._travels(resource):
-                self._queue.read(block, self._results[resource.number])
+            if resource in self._results and not self._travels(resource):
+                self._queue.read(block, self._results[resource])
 
     def _send_input(self, window: Window, spans: Sequence[range], cleanup: ExitStack) -> Block:
-        queue, source = self._queue, self._source
+        queue, source = self._queue, self._inputs[window.resource]
+        if self._held.get(window.resource) == (window, spans):  # as a broadcast input's often is
+            return self._block(window.resource)
         if source.is_flat or len(spans) == 1:  # Otherwise this would gather the gaps too.
             data = source.read(window.offset, window.offset + window.size)
             if borrowed := queue.borrow(data, window.size):
@@ -144,37 +173,38 @@ class _Windows:
             for span in spans:
                 part = source.read(span.start, span.stop)
                 queue.write(block, part, offset=span.start - window.offset)
+        self._held[window.resource] = window, spans
         return block
 
     def _send_result(self, window: Window, spans: Sequence[range]) -> Block:
         """It goes both ways, since other passes' outputs may lie between this one's."""
         block = self._block(window.resource)
         for span in spans:
-            part = self._results[window.resource.number][span.start : span.stop]
+            part = self._results[window.resource][span.start : span.stop]
             self._queue.write(block, part, offset=span.start - window.offset)
             self._away.append((block, part, span.start - window.offset))
         return block
 
-    def _travels(self, resource: Resource) -> bool:
-        if resource.role == "result":
-            return len(self._results[resource.number]) > WINDOW_BYTES
-        return resource.role == "input"
+    def _travels(self, resource: int) -> bool:
+        if resource in self._results:
+            return len(self._results[resource]) > WINDOW_BYTES
+        return resource in self._inputs
 
-    def _block(self, resource: Resource) -> Block:
+    def _block(self, resource: int) -> Block:
         if resource not in self._blocks:
             limit = self._queue.runtime.limits.buffer_bytes
             self._blocks[resource] = self._take(buffer_kind(self._sizes[resource], limit))
         return self._blocks[resource]
 
 
-def _touched(box: Box, side: Side, operand: Operand, window: Window) -> Sequence[range]:
+def _touched(job: Job, operand: int, window: Window) -> Sequence[range]:
     """The bytes of a window that a pass uses: a few columns of long rows leave wide gaps."""
     if window.size <= SKIPPED_GAP_BYTES:
         return [range(window.offset, window.offset + window.size)]
-    size = operand.element_bytes
-    first, end = box.span(side)
+    box, size = job.box, job.operands[operand].element_bytes
+    first, end = box.span(operand)
     starts, length = [first * size], (end - first) * size
-    moving = ((abs(axis.stride(side).step) * size, axis.extent) for axis in box.axes)
+    moving = ((abs(axis.strides[operand].step) * size, axis.extent) for axis in box.axes)
     for step, extent in sorted(moving, reverse=True):
         inner = length - step * (extent - 1)
         if step - inner < SKIPPED_GAP_BYTES:

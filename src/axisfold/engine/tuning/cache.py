@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from axisfold.engine.devices.device import Device, Hardware
+from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import MIB
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.runtimes.cache_folder import cache_folder, write_atomically
-from axisfold.tensors.problem import Problem
+from axisfold.tensors.tensor import Tensor
 
 FORMAT = "axisfold-tuning"
 VERSION = 1
@@ -70,14 +71,21 @@ def _header(hardware: Hardware) -> dict[str, Any]:
 
 
 def _describe(problem: Problem) -> str:
-    source = problem.source
     results = (
         f"{operation.name} to {result.dtype} {result.layout_name}"
         for operation, result in zip(problem.operations, problem.results, strict=True)
     )
+    further = "".join(
+        f", {each.name} {_tensor(each.tensor)} along {list(each.places)}"
+        for each in problem.inputs[1:]
+    )
+    return f"{_tensor(problem.source)}{further} axes {list(problem.axes)}: {', '.join(results)}"
+
+
+def _tensor(tensor: Tensor) -> str:
     return (
-        f"{source.dtype} {source.layout_name} {list(source.shape)} strides {list(source.strides)} "
-        f"offset {source.offset} axes {list(problem.axes)}: {', '.join(results)}"
+        f"{tensor.dtype} {tensor.layout_name} {list(tensor.shape)} strides {list(tensor.strides)} "
+        f"offset {tensor.offset}"
     )
 
 
@@ -106,7 +114,7 @@ def _contents(path: Path) -> bytes:
 def _schedule(tile: list[int], subgroups: bool, **sizes: int) -> Schedule:
     if not all(type(size) is int and size > 0 for size in (*tile, *sizes.values())):
         raise ValueError(sizes)
-    fields = {_SIZES[key]: size for key, size in sizes.items()}
+    fields: dict[str, Any] = {_SIZES[key]: size for key, size in sizes.items()}
     return Schedule(tuple(tile), subgroups=bool(subgroups), **fields)
 
 

@@ -12,10 +12,10 @@ from axisfold.engine.devices.device import Device
 from axisfold.engine.memory.pool import Memory
 from axisfold.engine.tuning.timing import time_calls, wake
 from axisfold.errors import DeviceError
+from axisfold.operations.problem import Problem
 from axisfold.planning.planner import alternatives, plan_recipe
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import Schedule
-from axisfold.tensors.problem import Problem
 
 #: Each candidate costs a compile.
 MOST_CANDIDATES = 32
@@ -42,7 +42,7 @@ class Tuning(NamedTuple):
 def fastest_schedule(
     device: Device,
     problem: Problem,
-    sources: Sequence[Memory],
+    sources: Sequence[Sequence[Memory]],
     is_right: Callable[[Sequence[Memory]], bool],
 ) -> tuple[Schedule | None, Tuning]:
     """`is_right` judges the results for the first of `sources`. A wrong candidate never wins."""

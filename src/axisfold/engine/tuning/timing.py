@@ -27,7 +27,7 @@ AWAKE_SECONDS = 1.0
 _last_woken: dict[str, float] = {}
 
 
-def wake(device: Device, executable: Executable, sources: Sequence[Memory]) -> None:
+def wake(device: Device, executable: Executable, sources: Sequence[Sequence[Memory]]) -> None:
     """Bring a GPU that may have idled back to its full clock."""
     if not device.is_gpu or hold_clock_up(device):
         return
@@ -49,12 +49,12 @@ def hold_clock_up(device: Device) -> bool:
 
 
 def time_calls(
-    executable: Executable, sources: Sequence[Memory], calls: int | None, repeats: int
+    executable: Executable, sources: Sequence[Sequence[Memory]], calls: int | None, repeats: int
 ) -> list[float]:
     return executable.time(sources, calls or _calls_in_a_run(executable, sources), repeats)
 
 
-def _calls_in_a_run(executable: Executable, sources: Sequence[Memory]) -> int:
+def _calls_in_a_run(executable: Executable, sources: Sequence[Sequence[Memory]]) -> int:
     (once,) = executable.time(sources, 1, 1)
     calls = max(int(RUN_SECONDS / max(once, 1e-9)), 1)
     if once < QUICK_CALL_SECONDS:

@@ -5,21 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from axisfold.engine.numpy.reference import Reference, Values, rounded
+from axisfold.operations.problem import Problem
+from axisfold.operations.reference import Reference
 from axisfold.tensors.axes import Shape
-from axisfold.tensors.problem import Problem
+from axisfold.tensors.values import Values
 
-SUM_ERROR = 1e-5  # of the same reduction of magnitudes
-NORM_ERROR = 1e-4
-LOGSUMEXP_ERROR = 1e-5
-VARIANCE_ERROR = 1e-3
-#: The variance keeps its relative accuracy while the mean is within this many standard deviations.
-VARIANCE_REACH = 1e4
-PRODUCT_ERROR_PER_FACTOR = 2.0**-23
 #: A quantized result may round either way this near to a tie: steps, and a share of its size.
 TIE_STEPS, TIE_SHARE = 1e-3, 1e-6
-#: Arithmetic may flush anything smaller to zero.
-SMALLEST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 
 
 @dataclass(frozen=True)
@@ -32,17 +24,11 @@ class Verdict:
 class Checker:
     """Works out once what the results may be, and then judges any number of candidates.
 
-    `values` is the input as the user sees it, whatever its layout. No reference to it is kept.
+    `inputs` are as the user sees them, whatever their layouts. No reference to them is kept.
     """
 
-    def __init__(self, problem: Problem, values: Values) -> None:
-        self._ranges = [
-            _Range(
-                Reference(operation, values, problem.source.quant, problem.axes),
-                problem.result_shape,
-            )
-            for operation in problem.operations
-        ]
+    def __init__(self, problem: Problem, *inputs: Values) -> None:
+        self._ranges = [_Range(each, problem.result_shape) for each in problem.references(inputs)]
 
     @property
     def bounds(self) -> list[tuple[Values, Values]]:
@@ -63,16 +49,16 @@ class _Range:
     """The least and the greatest value that each output of one operation may hold."""
 
     def __init__(self, reference: Reference, shape: Shape) -> None:
-        self.operation = operation = reference.operation
+        self.operation = reference.operation
         exact = reference.unrounded()
-        self.expected = self.low = self.high = rounded(operation, exact).reshape(shape)
+        self.expected = self.low = self.high = reference.rounded(exact).reshape(shape)
         with np.errstate(all="ignore"):
             allowance = _allowance(reference, exact)
             if allowance is not None:
                 # Rounding the two ends takes in the result dtype's own error, and clamping.
                 allowance = np.where(np.isfinite(exact), allowance, 0)
-                self.low = rounded(operation, exact - allowance).reshape(shape)
-                self.high = rounded(operation, exact + allowance).reshape(shape)
+                self.low = reference.rounded(exact - allowance).reshape(shape)
+                self.high = reference.rounded(exact + allowance).reshape(shape)
 
     def judge(self, result: Values) -> Verdict:
         name, expected = self.operation.name, self.expected
@@ -101,29 +87,8 @@ class _Range:
 def _allowance(reference: Reference, exact: Values) -> Values | None:
     """How far the unrounded result may be from `exact`. `None` where it must be the same."""
     operation = reference.operation
-    name = operation.base_name
-    if not (operation.dtype.is_float or operation.quant):
-        return None
-    size: Values = abs(exact.astype(np.float64))
-    product_error = reference.count * PRODUCT_ERROR_PER_FACTOR * size
+    definition = operation.definition
     if operation.quant:
-        return TIE_STEPS + TIE_SHARE * size + (product_error if name == "prod" else 0)
-    if name in ("min", "max"):
-        # Dequantizing an extreme is one multiplication by a rounded scale.
-        return 2 * PRODUCT_ERROR_PER_FACTOR * size if reference.quant else None
-    flushed = reference.count * SMALLEST_NORMAL
-    if name in ("sum", "mean"):
-        magnitudes = reference.real_total(np.abs) / (reference.counts() if name == "mean" else 1)
-        return np.asarray(SUM_ERROR * magnitudes + flushed)
-    if name in ("var", "std"):
-        resolution = abs(reference.real_total() / reference.counts()) / VARIANCE_REACH
-        floor = resolution if name == "std" else resolution**2
-        return np.asarray(VARIANCE_ERROR * np.maximum(size, floor) + flushed)
-    if name == "logsumexp":
-        return LOGSUMEXP_ERROR * np.maximum(size, 1.0)
-    if name == "log_sum":
-        cancellation = reference.real_total(np.abs) / abs(reference.real_total())
-        return np.asarray(SUM_ERROR * (cancellation + size))
-    if name == "prod":
-        return product_error + SMALLEST_NORMAL
-    return (SUM_ERROR if name == "sum_of_squares" else NORM_ERROR) * size + flushed
+        error = definition.error(reference, exact) if definition.is_inexact_on_quantized else None
+        return np.asarray(TIE_STEPS + TIE_SHARE * abs(exact) + (0 if error is None else error))
+    return definition.error(reference, exact) if operation.dtype.is_float else None

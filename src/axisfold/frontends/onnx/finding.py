@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import onnx
 
-from axisfold.engine.memory.host import Values
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.feeds import Dims, completed_feeds, open_extents
 from axisfold.frontends.loading import reported_as
@@ -17,6 +16,7 @@ from axisfold.frontends.onnx.model import SMALL_TENSOR_ELEMENTS, Model, ModelSou
 from axisfold.frontends.onnx.runtime import Segment
 from axisfold.frontends.onnx.translation import axes_input, is_reduction, run_time_node, translate
 from axisfold.frontends.verification import Observation
+from axisfold.tensors.values import Values
 
 #: An extent that differs between runs on these two random inputs depends on the data.
 TRIAL_SEEDS = (0, 1)

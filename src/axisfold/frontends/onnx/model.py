@@ -11,12 +11,12 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, numpy_helper
 
-from axisfold.engine.memory.host import Values
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.feeds import Input, check_names
 from axisfold.frontends.loading import FilePath, ModelError, first_bytes, reported_as
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.translation import STANDARD_DOMAINS, is_reduction
+from axisfold.tensors.values import Values
 
 #: A tensor of up to this many elements may hold axes or a shape, so shape inference needs it.
 SMALL_TENSOR_ELEMENTS = 256

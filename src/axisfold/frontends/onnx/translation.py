@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from axisfold.engine.memory.host import Values
 from axisfold.frontends.node import Extent, Node, extreme_of_nothing, keeping_integers
 from axisfold.tensors.dtypes import DTYPES, DType
+from axisfold.tensors.values import Values
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 OPS = {

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from axisfold.engine.memory.host import Values
 from axisfold.frontends.feeds import Dims, completed_feeds
 from axisfold.frontends.loading import FilePath, reported_as
 from axisfold.frontends.node import Node
 from axisfold.frontends.tflite.model import Model, is_resizable, stored_shape
 from axisfold.frontends.tflite.translation import Operator
 from axisfold.frontends.verification import Observation
+from axisfold.tensors.values import Values
 
 MAIN_SUBGRAPH = 0
 

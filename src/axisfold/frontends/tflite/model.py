@@ -8,11 +8,11 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from axisfold.engine.memory.host import Values
 from axisfold.frontends.feeds import Input, extent_name
 from axisfold.frontends.loading import FilePath, ModelError, first_bytes, reported_as
 from axisfold.frontends.tflite.translation import DTYPE_NAMES, KINDS, Operator
 from axisfold.tensors.axes import Shape
+from axisfold.tensors.values import Values
 
 MAGIC, MAGIC_OFFSET = b"TFL3", 4
 OPEN_EXTENT = -1

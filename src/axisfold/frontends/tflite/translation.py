@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from axisfold.engine.memory.host import Values
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.frontends.node import Node, extreme_of_nothing, keeping_integers
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.dtypes import DTYPES
 from axisfold.tensors.quant import QUANTIZED_DTYPES, Quant
+from axisfold.tensors.values import Values
 
 OPS = {
     "MEAN": "mean",

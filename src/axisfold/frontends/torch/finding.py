@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from axisfold.engine.memory.host import Values
 from axisfold.frontends.feeds import Dims, completed_feeds, open_extents
 from axisfold.frontends.loading import FilePath, reported_as
 from axisfold.frontends.node import Node
@@ -16,6 +15,7 @@ from axisfold.frontends.torch.tensors import to_numpy, to_torch
 from axisfold.frontends.torch.translation import arguments_of, is_reduction, name_of, translate
 from axisfold.frontends.verification import Observation
 from axisfold.tensors.dtypes import DTYPES
+from axisfold.tensors.values import Values
 
 
 def load(path: FilePath, dims: Dims | None = None) -> list[Node]:

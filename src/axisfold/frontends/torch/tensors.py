@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from axisfold.engine.memory.host import Values
 from axisfold.tensors.dtypes import BFLOAT16
+from axisfold.tensors.values import Values
 
 
 def dtype_name(dtype: Any) -> str:

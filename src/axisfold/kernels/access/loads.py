@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from axisfold.kernels.access.tiles import texel_coordinates
 from axisfold.planning.space.tiling import WORD_BITS, Access
-from axisfold.reducers.numbers import Number
+from axisfold.reducers.numbers import Number, loaded_dtype
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import (
     WORD_VECTORS,
@@ -16,11 +16,11 @@ from axisfold.syntax.expressions import (
     to_words,
 )
 from axisfold.syntax.statements import Memory
-from axisfold.tensors.dtypes import FLOAT16, FLOAT32
 from axisfold.tensors.storage import Storage, ceil_div, component_dtype
 
 
-def memory_for(name: str, access: Access, writable: bool = False) -> Memory:
+def memory_for(access: Access, writable: bool = False) -> Memory:
+    name = access.name
     if access.storage is not Storage.BUFFER:
         assert access.dtype is not None
         return Memory(
@@ -49,11 +49,11 @@ def load_run(
     """
     if access.storage is not Storage.BUFFER:
         coordinates = texel_coordinates(select(inside[0], address, 0), memory.name)
-        return to_words(body.let("data", memory.fetch(coordinates)))
+        return to_words(body.let(f"{memory.name}_data", memory.fetch(coordinates)))
     bits = len(inside) * access.element_bits
     if access.granule_bits < WORD_BITS:
         return _load_unaligned(body, memory, access, select(inside[0], address, 0), phase, bits)
-    first = body.let("first", select(inside[0], granule_index(address, access), 0))
+    first = body.let(f"{memory.name}_index", select(inside[0], granule_index(address, access), 0))
     words = []
     for granule in range(ceil_div(bits, access.granule_bits)):
         needed = inside[granule * access.granule_bits // access.element_bits]
@@ -61,7 +61,7 @@ def load_run(
         data = (
             memory.after(first, granule) if is_sure else memory[select(needed, first + granule, 0)]
         )
-        words += to_words(body.let("data", data))
+        words += to_words(body.let(f"{memory.name}_data", data))
     return words
 
 
@@ -71,19 +71,24 @@ def _load_unaligned(
     """Read every word that the run may touch, and shift it to the start of the first."""
     per_word = WORD_BITS // access.element_bits
     first, shift = body.let_all(
-        ["first", "shift"], [address // per_word, phase % per_word * access.element_bits]
+        [f"{memory.name}_index", f"{memory.name}_shift"],
+        [address // per_word, phase % per_word * access.element_bits],
     )
     touched = ceil_div(bits + WORD_BITS - access.granule_bits, WORD_BITS)
+    last_word = argument(f"{memory.name}_last_word")
     words = [
-        body.let("data", memory[minimum(first + n, argument("source_last_word")) if n else first])
+        body.let(f"{memory.name}_data", memory[minimum(first + n, last_word) if n else first])
         for n in range(touched)
     ]
     if touched == 1:
-        return [body.let("word", words[0] >> shift)]
+        return [body.let(f"{memory.name}_word", words[0] >> shift)]
     # A product, since a shift by 32 is undefined.
     raised = body.let("raised", 2 << 31 - shift)
     return [
-        body.let("word", (words[n] >> shift) + (words[n + 1] * raised if n + 1 < touched else 0))
+        body.let(
+            f"{memory.name}_word",
+            (words[n] >> shift) + (words[n + 1] * raised if n + 1 < touched else 0),
+        )
         for n in range(ceil_div(bits, WORD_BITS))
     ]
 
@@ -103,15 +108,15 @@ def filled(
     """
     fill = sum(neutral << shift for shift in range(0, WORD_BITS, access.element_bits))
     if length is None:
-        return [body.let("word", select(valid, word, fill)) for word in words]
+        return [body.let("filled_word", select(valid, word, fill)) for word in words]
     bits = body.let("valid_bits", select(valid, length * access.element_bits, 0))
-    edge = body.let("edge", (1 << bits % WORD_BITS) - 1)
+    edge = body.let("edge_bits", (1 << bits % WORD_BITS) - 1)
     keeps = [
         select(bits >= start + WORD_BITS, -1, select(bits >= start, edge, 0) if start else edge)
         for start in range(0, len(words) * WORD_BITS, WORD_BITS)
     ]
     return [
-        body.let("word", (word ^ fill) & keep ^ fill)
+        body.let("filled_word", (word ^ fill) & keep ^ fill)
         for word, keep in zip(words, keeps, strict=True)
     ]
 
@@ -120,4 +125,4 @@ def number_at(access: Access, words: Sequence[Expr], position: int) -> Number:
     assert access.dtype is not None
     if access.storage is Storage.BUFFER:
         return Number.unpack(access.dtype, words, position)
-    return Number.unpack(FLOAT32 if access.dtype is FLOAT16 else access.dtype, [words[position]], 0)
+    return Number.unpack(loaded_dtype(access.dtype, access.storage), [words[position]], 0)

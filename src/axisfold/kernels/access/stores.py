@@ -1,12 +1,11 @@
-"""Writing a team's results or partial states."""
+"""Writing a tile of results or of partial states."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from axisfold.kernels.access.loads import granule_index
 from axisfold.kernels.access.tiles import Bounds, Cell, runs, texel_coordinates
-from axisfold.planning.schedule.spec import KernelSpec
+from axisfold.planning.schedule.walk import Walk
 from axisfold.planning.space.tiling import WORD_BITS, Access
-from axisfold.reducers.items import State
 from axisfold.reducers.numbers import Number
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import F32, Expr, constant, select, to_bits, vector
@@ -18,16 +17,16 @@ from axisfold.tensors.storage import TEXEL_COMPONENTS, Storage, ceil_div
 
 def store_tile(
     body: Body,
-    spec: KernelSpec,
+    walk: Walk,
     memory: Memory,
     access: Access,
     address: Expr,
-    states: Mapping[Cell, State],
+    words_of: Callable[[Cell], Sequence[Expr]],
     bounds: Bounds,
 ) -> None:
-    for run in runs(spec, access, "target"):
+    for run in runs(walk, access):
         inside = [bounds.contains(cell) for cell in run.cells]
-        elements = [_words(body, spec, access, states[cell]) for cell in run.cells]
+        elements = [words_of(cell) for cell in run.cells]
         if access.packed or access.granule_bits < WORD_BITS:
             # Padding is zero, and so are the bits that another team will fill.
             elements = [
@@ -48,10 +47,8 @@ def store_tile(
             _store_granules(body, memory, access, start, _packed(words, access), inside)
 
 
-def _words(body: Body, spec: KernelSpec, access: Access, state: State) -> Sequence[Expr]:
-    if access.dtype is None:
-        return spec.reducers.to_words(state)
-    number = spec.reducers.finish(state, access.result)
+def stored_words(body: Body, access: Access, number: Number) -> Sequence[Expr]:
+    """A result as `store_tile` takes it."""
     number = Number(number.dtype, body.let("result", number.bits))
     if access.storage is Storage.BUFFER or number.dtype is BFLOAT16:
         return number.stored()
@@ -75,7 +72,10 @@ def _store_granules(
     words: Sequence[Expr],
     inside: Sequence[Expr],
 ) -> None:
-    first, width = body.let("first", granule_index(start, access)), memory.element.words
+    first, width = (
+        body.let(f"{memory.name}_index", granule_index(start, access)),
+        memory.element.words,
+    )
     for granule, word in enumerate(range(0, len(words), width)):
         with body.when(inside[word * WORD_BITS // access.element_bits]):
             body.store(memory, first + granule, vector(words[word : word + width]))
@@ -95,10 +95,11 @@ def _store_within_words(
     """
     per_word, ones = WORD_BITS // access.element_bits, (1 << access.element_bits) - 1
     first, shift = body.let_all(
-        ["first", "shift"], [start // per_word, start % per_word * access.element_bits]
+        [f"{memory.name}_index", f"{memory.name}_shift"],
+        [start // per_word, start % per_word * access.element_bits],
     )
     zero = [constant(0)]
-    words = zero + [body.let("word", word) for word in _packed(values, access)] + zero
+    words = zero + [body.let("packed", word) for word in _packed(values, access)] + zero
     masks = (
         zero
         + [body.let("owned", m) for m in _packed([select(ok, ones, 0) for ok in inside], access)]
@@ -106,8 +107,8 @@ def _store_within_words(
     )
     reach = len(values) * access.element_bits + WORD_BITS - access.granule_bits
     for n in range(ceil_div(reach, WORD_BITS)):
-        word = body.let("bits", _funnel_left(words[n], words[n + 1], shift))
-        mask = body.let("mask", _funnel_left(masks[n], masks[n + 1], shift))
+        word = body.let("new_bits", _funnel_left(words[n], words[n + 1], shift))
+        mask = body.let("own_bits", _funnel_left(masks[n], masks[n + 1], shift))
         with body.when(mask.equals(-1)):
             body.emit("atomic_store", memory, first + n, word)
         with body.when(mask.differs(-1) & mask.differs(0)):

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 
+from axisfold.kernels.access.tiles import States
 from axisfold.kernels.grid.placement import Placement, across_outputs
-from axisfold.kernels.thread.accumulate import States
-from axisfold.planning.schedule.spec import KernelSpec
+from axisfold.planning.schedule.spec import ReduceSpec
 from axisfold.planning.schedule.workspace import LOST_BITS_IN_A_WORD, MAX_TICKETS, posted_words
 from axisfold.planning.space.tiling import SECTOR_BYTES
 from axisfold.reducers.items import select_state
@@ -25,7 +25,7 @@ from axisfold.tensors.storage import WORD_BYTES
 @contextmanager
 def in_last_workgroup(
     body: Body,
-    spec: KernelSpec,
+    spec: ReduceSpec,
     placement: Placement,
     states: States,
     workspace: Memory,
@@ -34,17 +34,17 @@ def in_last_workgroup(
     """Within the block, `states` holds each thread's share of all the splits."""
     reducers = spec.reducers
     # Spare teams write partials too: a cache need not fetch a sector that is stored whole.
-    post = "publish" if spec.teams * WORD_BYTES >= SECTOR_BYTES else "atomic_or"
+    post = "publish" if spec.walk.teams * WORD_BYTES >= SECTOR_BYTES else "atomic_or"
     with body.when(~placement.is_spare & placement.thread.equals(0)):
         words = [word for state in states.values() for word in reducers.to_words(state)]
         for number, word in enumerate(_sealed(words)):
             body.emit(post, workspace, _address(spec, placement, placement.split, number), word)
-    if spec.teams > 1:
+    if spec.walk.teams > 1:
         body.barrier()
     # The tree that joins threads never uses the first shared word.
     is_first = body.let("is_first", placement.thread.equals(0) & placement.local_team.equals(0))
     with body.when(is_first):
-        if spec.folded:
+        if spec.walk.folded:
             body.store(shared, constant(0), constant(0))
         with body.when(~placement.is_spare):
             ticket = workspace.update("add", placement.group, constant(1))
@@ -57,11 +57,11 @@ def in_last_workgroup(
 
 
 def _collect(
-    body: Body, spec: KernelSpec, placement: Placement, states: States, workspace: Memory
+    body: Body, spec: ReduceSpec, placement: Placement, states: States, workspace: Memory
 ) -> None:
     reducers = spec.reducers
     state_words = len(states) * reducers.state_words
-    splits = [placement.thread + n * spec.threads for n in range(spec.collected)]
+    splits = [placement.thread + n * spec.walk.threads for n in range(spec.collected)]
     wanted = [body.let("wanted", split < argument("splits")) for split in splits]
     partials = [
         [
@@ -74,7 +74,7 @@ def _collect(
     with body.while_(pairwise(minimum, [word for each in partials for word in each]).equals(0)):
         for words in zip(*partials, strict=True):
             for number, word in enumerate(words):
-                at = address + number * spec.threads * _all_teams(spec)
+                at = address + number * spec.walk.threads * _all_teams(spec)
                 with body.when(word.equals(0)):
                     body.assign(word, workspace.update("exchange", at, constant(0)))
             body.assign(address, address + argument("splits") * _all_teams(spec))
@@ -93,13 +93,13 @@ def _collect(
         body.assign_all(state, pairwise(reducers.combine, theirs))
 
 
-def _address(spec: KernelSpec, placement: Placement, split: Expr, number: int) -> Expr:
+def _address(spec: ReduceSpec, placement: Placement, split: Expr, number: int) -> Expr:
     row = argument("splits") * number + split
     return row * _all_teams(spec) + placement.team + MAX_TICKETS
 
 
-def _all_teams(spec: KernelSpec) -> Expr:
-    return across_outputs(spec, "groups") * spec.teams
+def _all_teams(spec: ReduceSpec) -> Expr:
+    return across_outputs(spec.walk, "groups") * spec.walk.teams
 
 
 def _sealed(words: Sequence[Expr]) -> list[Expr]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from axisfold.planning.schedule.spec import KernelSpec
+from axisfold.planning.schedule.walk import Walk
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import FALSE, Expr, argument, builtin, constant
 from axisfold.syntax.functions import function
@@ -26,71 +26,75 @@ class Placement:
     subgroup_width: Expr
 
 
-def place(body: Body, spec: KernelSpec, local: Expr) -> Placement:
+def place(body: Body, walk: Walk, local: Expr) -> Placement:
     """`local` numbers the threads of a workgroup."""
     width = constant(1)
-    if spec.combine != "shared":
+    if walk.subgroups:
         # Subgroups need not follow local ids, and may not run at the size that the driver reports.
-        width = body.let("width", constant(spec.workgroup_size) // builtin("subgroup_count"))
-        local = body.let("thread", builtin("subgroup_id") * width + builtin("subgroup_lane"))
-    if spec.teams == 1:
+        width = body.let(
+            "subgroup_width", constant(walk.workgroup_size) // builtin("subgroup_count")
+        )
+        local = body.let("local_id", builtin("subgroup_id") * width + builtin("subgroup_lane"))
+    if walk.teams == 1:
         thread, local_team = local, constant(0)
-    elif spec.threads == 1:
+    elif walk.threads == 1:
         thread, local_team = constant(0), local
-    elif spec.thread_step == 1:
-        thread, local_team = local % spec.threads, local // spec.threads
+    elif walk.thread_step == 1:
+        thread, local_team = local % walk.threads, local // walk.threads
     else:
-        thread, local_team = local // spec.teams, local % spec.teams
+        thread, local_team = local // walk.teams, local % walk.teams
     thread, local_team = body.let("thread", thread), body.let("local_team", local_team)
 
     group = builtin("group_x")
-    if spec.folded:
+    if walk.folded:
         row = builtin("group_z") * argument("grid_y") + builtin("group_y")
         group = body.let("group", row * argument("grid_x") + group)
-    split, group, is_spare = _split_and_group(body, spec, group)
-    team = body.let("team", group * spec.teams + local_team)
-    has_work = body.let("has_work", (team < across_outputs(spec, "teams")) & ~is_spare)
-    kept = decompose(body, team, looped_axes(spec, reduced=False))
+    split, group, is_spare = _split_and_group(body, walk, group)
+    team = body.let("team", group * walk.teams + local_team)
+    has_work = body.let("has_work", (team < across_outputs(walk, "teams")) & ~is_spare)
+    kept = decompose(body, team, looped_axes(walk, reduced=False))
     return Placement(thread, local_team, team, group, split, is_spare, has_work, kept, width)
 
 
-def _split_and_group(body: Body, spec: KernelSpec, flat: Expr) -> tuple[Expr, Expr, Expr]:
+def _split_and_group(body: Body, walk: Walk, flat: Expr) -> tuple[Expr, Expr, Expr]:
     """Workgroups that start together get neighbouring memory. The third is `is_spare`."""
-    if not spec.is_split:
+    if not walk.is_split:
         return constant(0), flat, FALSE
-    if not spec.folded and not looped_axes(spec, reduced=False):
+    if not walk.folded and not looped_axes(walk, reduced=False):
         return flat, constant(0), FALSE
-    is_by_rows = spec.interleaved and spec.is_row_walk
+    is_by_rows = walk.interleaved and walk.is_row_walk
     inner, outer = ("splits", "groups") if is_by_rows else ("groups", "splits")
     slow = body.let("own_group" if is_by_rows else "split", _quotient(flat, inner))
     fast = body.let("split" if is_by_rows else "own_group", flat - slow * argument(inner))
-    is_spare = body.let("is_spare", slow >= argument(outer) if spec.folded else FALSE)
+    is_spare = body.let("is_spare", slow >= argument(outer) if walk.folded else FALSE)
     return (fast, slow, is_spare) if is_by_rows else (slow, fast, is_spare)
 
 
-def across_outputs(spec: KernelSpec, name: str) -> Expr:
+def across_outputs(walk: Walk, name: str) -> Expr:
     """The count of teams or groups. Each argument saved shortens a small kernel's cache misses."""
-    return argument(name) if looped_axes(spec, reduced=False) else constant(1)
+    return argument(name) if looped_axes(walk, reduced=False) else constant(1)
 
 
-def looped_axes(spec: KernelSpec, reduced: bool) -> list[int]:
-    return [n for n, axis in enumerate(spec.axes) if axis.looped and axis.reduced == reduced]
+def looped_axes(walk: Walk, reduced: bool) -> list[int]:
+    return [n for n, axis in enumerate(walk.axes) if axis.looped and axis.reduced == reduced]
 
 
 def decompose(body: Body, flat: Expr, axes: Sequence[int]) -> dict[int, Expr]:
     """The coordinates of the tile with this flat number. The first axis moves fastest."""
     coordinates = {}
     for number in axes[:-1]:
-        rest = body.let("rest", _quotient(flat, f"axis{number}_tiles"))
+        rest = body.let(f"past_axis{number}", _quotient(flat, f"axis{number}_tiles"))
         coordinates[number] = body.let(
-            f"tile{number}", flat - rest * argument(f"axis{number}_tiles")
+            f"axis{number}_tile", flat - rest * argument(f"axis{number}_tiles")
         )
         flat = rest
     return coordinates | dict.fromkeys(axes[-1:], flat)
 
 
-def offset_of(coordinates: Coordinates, side: str) -> Expr:
-    steps = (tile * argument(f"axis{number}_{side}_step") for number, tile in coordinates.items())
+def offset_of(coordinates: Coordinates, operand: str) -> Expr:
+    steps = (
+        tile * argument(f"axis{number}_{operand}_step") for number, tile in coordinates.items()
+    )
     return sum(steps, constant(0))
 
 

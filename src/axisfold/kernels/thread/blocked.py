@@ -3,13 +3,13 @@
 Memory is then read along its rows, as a CPU prefetches it, while the states wait in the cache.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from axisfold.kernels.access.tiles import cells_along, kept_axes
+from axisfold.kernels.access.tiles import States, cells_along, kept_axes
 from axisfold.kernels.grid.placement import Placement, place
-from axisfold.kernels.thread.accumulate import States, accumulate
-from axisfold.planning.schedule.spec import KernelSpec
+from axisfold.kernels.thread.accumulate import accumulate
+from axisfold.planning.schedule.spec import ReduceSpec
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import argument, constant
 from axisfold.syntax.statements import Memory
@@ -17,11 +17,11 @@ from axisfold.syntax.statements import Memory
 
 @contextmanager
 def blocked_walk(
-    body: Body, spec: KernelSpec, source: Memory, waiting: Memory
+    body: Body, spec: ReduceSpec, inputs: Mapping[str, Memory], waiting: Memory
 ) -> Iterator[tuple[Placement, States]]:
     """The block runs for each team, once all have their states."""
     reducers = spec.reducers
-    slots = cells_along(spec, kept_axes(spec))
+    slots = cells_along(spec.walk, kept_axes(spec.walk))
 
     def put(placement: Placement, states: States) -> None:
         first = placement.local_team * (len(slots) * reducers.state_words)
@@ -40,7 +40,7 @@ def blocked_walk(
     done = body.variable("steps_done", constant(0))
     with body.while_(done < argument("split_steps")):
         with _each_team(body, spec) as placement:
-            fresh, earlier = accumulate(body, spec, placement, source, done), get(placement)
+            fresh, earlier = accumulate(body, spec, placement, inputs, done), get(placement)
             joined = {
                 slot: body.let_all(
                     [field.name for field in reducers.fields],
@@ -49,14 +49,14 @@ def blocked_walk(
                 for slot, state in fresh.items()
             }
             put(placement, joined)
-        body.assign(done, done + spec.unroll)
+        body.assign(done, done + spec.walk.unroll)
     with _each_team(body, spec) as placement:
         yield placement, get(placement)
 
 
 @contextmanager
-def _each_team(body: Body, spec: KernelSpec) -> Iterator[Placement]:
+def _each_team(body: Body, spec: ReduceSpec) -> Iterator[Placement]:
     turn = body.variable("turn", constant(0))
-    with body.while_(turn < spec.teams):
-        yield place(body, spec, turn)
+    with body.while_(turn < spec.walk.teams):
+        yield place(body, spec.walk, turn)
         body.assign(turn, turn + 1)

@@ -9,12 +9,9 @@ import math
 import numpy as np
 
 from axisfold.planning.schedule.options import Column, Options
-from axisfold.planning.schedule.spec import is_blocked
+from axisfold.planning.schedule.walk import is_blocked
 from axisfold.planning.space.tiling import Tiling
 from axisfold.reducers.fused import FusedReducers
-
-#: Four cache lines.
-WIDEST_TILE_BITS = 2048
 
 LAUNCH_TIME = 30.0
 BYTE_TIME = 1 / 12e3
@@ -39,7 +36,7 @@ def estimate_on_cpu(tiling: Tiling, options: Options, reducers: FusedReducers) -
     size, splits = options.workgroup_size, options.splits
     box, tiles = tiling.job.box, tiling.teams * tiling.steps
     groups = np.ceil(tiling.teams / size) * splits
-    is_wide = tiling.slots * tiling.job.source.element_bytes > CACHE_LINE_BYTES
+    is_wide = tiling.slots * tiling.job.lead.element_bytes > CACHE_LINE_BYTES
     # From none at `STREAMS` rows to all at twice as many, so that one more row is no cliff.
     overrun = np.clip(tiling.steps / splits / STREAMS - 1, is_wide, 1) * (not tiling.is_row_walk)
     # A blocked walk reads along rows, and loses only at each stretch's start or to idle teams.
@@ -47,7 +44,7 @@ def estimate_on_cpu(tiling: Tiling, options: Options, reducers: FusedReducers) -
         tiling, options.threads, options.unroll, tiling.steps / splits / options.unroll
     )
     row = tiling.row_tiles
-    stretch = np.minimum(size, row) * tiling.elements * tiling.job.source.element_bytes
+    stretch = np.minimum(size, row) * tiling.elements * tiling.job.lead.element_bytes
     overrun = np.where(blocked, np.minimum(PREFETCHING_BYTES / stretch, 1) * (size < row), overrun)
     turns = groups * size * np.where(blocked, tiling.steps / splits / options.unroll, 1)
     # Elements in ragged tiles are masked one by one.
@@ -56,8 +53,9 @@ def estimate_on_cpu(tiling: Tiling, options: Options, reducers: FusedReducers) -
         for (axis, tile), n in zip(tiling.axes, tiling.counts, strict=True)
         if n
     )
-    element_cost = reducers.element_cost + MASKING_INSTRUCTIONS * (1 - full)
-    reading = box.size * tiling.job.source.element_bytes * BYTE_TIME
+    element_cost = reducers.costs().folding.element + MASKING_INSTRUCTIONS * (1 - full)
+    further = sum(map(tiling.job.distinct_bytes, range(1, len(tiling.inputs))))
+    reading = (box.size * tiling.job.lead.element_bytes + further) * BYTE_TIME
     work = (
         reading * (1 + overrun * UNPREFETCHED_LOSS)
         + tiles * (TILE_TIME + tiling.elements * element_cost * INSTRUCTION_TIME)

@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import Machine
 from axisfold.planning.schedule.options import Column, Options
 from axisfold.planning.schedule.spec import accumulator_fits, fan_in, neutral_fill
-from axisfold.planning.schedule.workspace import partials_per_thread, posted_words
+from axisfold.planning.schedule.workspace import posted_words
+from axisfold.planning.space.jobs import MASK
 from axisfold.planning.space.tiling import SECTOR_BYTES, WORD_BITS, Access, Tiling
 from axisfold.reducers.fused import FusedReducers
-from axisfold.tensors.dtypes import FLOAT16
-from axisfold.tensors.storage import TEXEL_COMPONENTS, WORD_BYTES, Storage, ceil_div
+from axisfold.tensors.storage import TEXEL_COMPONENTS, WORD_BYTES, Storage
 
 CACHE_LINE_BYTES = 128
-#: Instruction counts of the parts of a kernel, read off its source.
+#: An input this small stays in each unit's own cache.
+UNIT_CACHE_BYTES = 32 << 10
+#: Instruction counts of the walk, read off its source. The reducers count their own.
 SETUP_INSTRUCTIONS = 25
 DIVISION_INSTRUCTIONS = 12
 STEP_INSTRUCTIONS = 1
@@ -27,8 +28,8 @@ EXISTS_INSTRUCTIONS = 3
 LOAD_INSTRUCTIONS = 3
 FETCH_INSTRUCTIONS = 8
 CARRY_INSTRUCTIONS = 6
+SELECTING_INSTRUCTIONS = 2
 FINISH_INSTRUCTIONS = 12
-ROUNDING_INSTRUCTIONS = 20
 ATOMIC_INSTRUCTIONS = 25
 #: A thread's registers, fitted to what NVIDIA's Vulkan driver reported for 5,500 kernels. Its
 #: compiler holds back some of a trip's loads to save them.
@@ -75,11 +76,10 @@ class _Spread(NamedTuple):
 
 
 def demands_of(
-    tiling: Tiling, options: Options, reducers: FusedReducers, limits: Limits, machine: Machine
+    tiling: Tiling, options: Options, reducers: FusedReducers, machine: Machine
 ) -> Demands:
-    size, threads, unroll, splits, _ = options
+    size, threads, unroll, splits, _, collects = options
     teams, simd_width = size // threads, machine.simd_width
-    partials = partials_per_thread(tiling, reducers, limits, size, threads, splits)
     neighbours = simd_width if tiling.is_row_walk else -(-simd_width // teams)
     simd_lanes = np.minimum(neighbours, threads)
     spread = _Spread(
@@ -91,10 +91,7 @@ def demands_of(
     )
     return Demands(
         size=np.ceil(size / simd_width) * simd_width,
-        collected=(partials > 0)
-        * teams
-        * splits
-        * posted_words(tiling.slots * reducers.state_words),
+        collected=collects * teams * splits * posted_words(tiling.slots * reducers.state_words),
         groups=spread.groups,
         trips=spread.trips,
         splits=splits,
@@ -125,13 +122,17 @@ def _reading(
     spans = simd_width * run_bytes / together
     lines = np.minimum(spans * touched(together, CACHE_LINE_BYTES), simd_width)
     sector_bytes = touched(stretch, SECTOR_BYTES) * SECTOR_BYTES / stretch  # for each byte read
-    is_texture = tiling.source.storage is not Storage.BUFFER
+    is_texture = tiling.lead.storage is not Storage.BUFFER
     if is_texture and runs == 1:
         sector_bytes *= 2  # A sector holds texels of two rows.
+    further = [n for n, each in enumerate(tiling.inputs) if n and not tiling.is_invariant(each)]
+    drawn, looked_up = np.sum([(0, 0), *(_further_reading(tiling, n) for n in further)], axis=0)
+    read = tiling.teams * tiling.steps * runs * run_bytes
+    read += sum(map(tiling.job.distinct_bytes, range(1, len(tiling.inputs))))
     return {
-        "read": np.full(len(tiles), float(tiling.teams * tiling.steps * runs * run_bytes)),
-        "sectors": tiles * runs * run_bytes * sector_bytes,
-        "lookups": tiles / simd_width * _accesses(tiling, tiling.source) * lines,
+        "read": np.full(len(tiles), float(read)),
+        "sectors": tiles * (runs * run_bytes * sector_bytes + drawn),
+        "lookups": tiles * (tiling.transfers(tiling.lead) * lines / simd_width + looked_up),
         "extra_lines": np.maximum(lines * CACHE_LINE_BYTES / (simd_width * run_bytes) - 1, 0),
         "is_texture": np.full(len(tiles), is_texture),
         "stretch": stretch,
@@ -143,7 +144,7 @@ def _writing(
     tiling: Tiling, options: Options, spread: _Spread, reducers: FusedReducers
 ) -> dict[str, Column]:
     outputs, splits = tiling.job.box.outputs, options.splits
-    output_bytes = sum(operand.element_bytes for operand in tiling.job.targets)
+    output_bytes = sum(operand.element_bytes for operand in tiling.job.outputs)
     # A sector that several store instructions fill goes to the shared cache once for each.
     share = SECTOR_BYTES
     if _stores_are_neighbours(tiling):
@@ -159,35 +160,38 @@ def _writing(
 def _looping(
     tiling: Tiling, options: Options, trips: Column, reducers: FusedReducers
 ) -> dict[str, Column]:
-    loads, kept_axes = _accesses(tiling, tiling.source), sum(n > 1 for n in tiling.counts)
-    kept_axes -= len(tiling.loops)
-    divisions = max(len(tiling.loops) - 1, 0) + max(kept_axes - 1, 0) + (options.splits > 1)
-    accumulator, folding = reducers.accumulator(tiling.has_rising_positions), reducers.folding()
-    has_accumulator = accumulator_fits(tiling, reducers, options.unroll, trips)
-    per_element = np.where(has_accumulator, accumulator.element_cost, folding.element_cost)
-    if tiling.source.dtype is None:
-        per_element[:] = reducers.combine_cost
-    per_trip = tiling.slots * np.where(has_accumulator, accumulator.add_cost, folding.add_cost) + 2
+    loaded = [each for each in tiling.inputs if not tiling.is_invariant(each)]
+    kept_axes = sum(n > 1 for n in tiling.counts) - len(tiling.loops)
+    carries = max(len(tiling.loops) - 1, 0)
+    divisions = carries + max(kept_axes - 1, 0) + (options.splits > 1)
+    costs = reducers.costs(tiling.has_rising_positions)
+    accumulates = accumulator_fits(tiling, reducers, options.unroll, trips)
+    per_element = np.where(accumulates, costs.accumulating.element, costs.folding.element)
+    if tiling.job.reads_states:
+        per_element[:] = costs.combine
+    per_trip = tiling.slots * np.where(accumulates, costs.accumulating.trip, costs.folding.trip) + 2
+    per_tile = (
+        sum(_tile_instructions(tiling, each) for each in loaded) + carries * CARRY_INSTRUCTIONS
+    )
+    for mask in (each for each in tiling.inputs if each.name == MASK):
+        per_tile += max(tiling.cells(mask), tiling.slots) * SELECTING_INSTRUCTIONS
     tiles = masked = trips * options.unroll
     if tiling.is_large:
         stride = options.splits * options.threads
         tiles = np.ceil(tiling.steps / stride)
         masked = tiles - tiling.full_steps // stride * (not tiling.has_ragged_inner_rows)
-    held = loads * max(tiling.source.granule_bits / WORD_BITS, 1) * LOADED_WORD_REGISTERS
-    if tiling.source.storage is not Storage.BUFFER:
-        held = loads * TEXEL_REGISTERS
     return {
         "looping": SETUP_INSTRUCTIONS
         + divisions * DIVISION_INSTRUCTIONS
-        + tiles * (_tile_instructions(tiling, loads) + tiling.elements * per_element)
+        + tiles * (per_tile + tiling.elements * per_element)
         + masked * _mask_instructions(tiling, reducers)
         + trips * per_trip * (trips > 1),
-        "load_chain": tiles * loads,
+        "load_chain": tiles * sum(map(tiling.transfers, loaded)),
         "registers": BASE_REGISTERS
-        + held * np.minimum(options.unroll, tiles)
+        + sum(_held_registers(tiling, each) for each in loaded) * np.minimum(options.unroll, tiles)
         + STATE_WORD_REGISTERS * tiling.slots * reducers.state_words
         + LOOP_REGISTERS * (trips > 1)
-        + REDUCED_AXIS_REGISTERS * len(tiling.loops),
+        + REDUCED_AXIS_REGISTERS * len(tiling.loops) * len(loaded),
     }
 
 
@@ -195,13 +199,12 @@ def _closing(
     tiling: Tiling, options: Options, spread: _Spread, reducers: FusedReducers
 ) -> dict[str, Column]:
     is_split = options.splits > 1
-    per_combine = tiling.slots * (reducers.combine_cost + 2 * reducers.state_words)
+    per_combine = tiling.slots * (reducers.costs().combine + 2 * reducers.state_words)
     shuffles = np.where(options.subgroups, np.log2(spread.simd_lanes), 0)
     gathered = fan_in(tiling, reducers, options.subgroups)
     barriers = np.ceil((np.log2(options.threads) - shuffles) / np.log2(gathered))
-    atomics = sum(target.granule_bits < WORD_BITS for target in tiling.targets) * ~is_split
-    roundings = sum(target.dtype is FLOAT16 for target in tiling.targets)
-    per_output = reducers.finish_cost + FINISH_INSTRUCTIONS + roundings * ROUNDING_INSTRUCTIONS
+    atomics = sum(target.granule_bits < WORD_BITS for target in tiling.outputs) * ~is_split
+    per_output = reducers.costs().finish + FINISH_INSTRUCTIONS
     finish = np.where(is_split, 2, per_output) * tiling.slots
     finish = finish + atomics * ATOMIC_INSTRUCTIONS * _stores(tiling)
     finishing_share = spread.simd_lanes / options.threads
@@ -214,45 +217,54 @@ def _closing(
 
 def _source_runs(tiling: Tiling) -> tuple[int, int]:
     """The runs in a tile, and the bytes in each."""
-    runs = ceil_div(tiling.elements, tiling.run_elements(tiling.source))
-    return runs, _run_length(tiling, tiling.source) * tiling.job.source.element_bytes
+    return tiling.runs(tiling.lead), _run_length(
+        tiling, tiling.lead
+    ) * tiling.job.lead.element_bytes
 
 
 def _stores(tiling: Tiling) -> int:
-    return sum(_accesses(tiling, target) for target in tiling.targets)
+    return sum(tiling.transfers(target) for target in tiling.outputs)
 
 
 def _run_length(tiling: Tiling, access: Access) -> int:
     return TEXEL_COMPONENTS if access.packed else tiling.run_elements(access)
 
 
-def _accesses(tiling: Tiling, access: Access) -> int:
-    """The load or store instructions for one tile."""
-    cells = tiling.elements if access is tiling.source else tiling.slots
-    runs = ceil_div(cells, tiling.run_elements(access))
-    if access.storage is not Storage.BUFFER:
-        return runs
-    bits = tiling.run_elements(access) * access.element_bits
-    reach = bits + max(WORD_BITS - access.granule_bits, 0)
-    return runs * ceil_div(reach, max(access.granule_bits, WORD_BITS))
+def _further_reading(tiling: Tiling, operand: int) -> tuple[float, float]:
+    """A further input's bytes from the shared cache, and its cache lines, for each tile."""
+    access = tiling.inputs[operand]
+    runs, run_bytes = tiling.runs(access), _run_length(tiling, access) * access.element_bits / 8
+    pairs = zip(tiling.axes, tiling.counts, strict=True)
+    moves = (abs(axis.strides[operand].offset(tile)) for (axis, tile), n in pairs if n > 1)
+    between_threads = next(moves, 0) * access.element_bits / 8
+    lines = tiling.transfers(access) * min(between_threads / CACHE_LINE_BYTES, 1)
+    if tiling.job.distinct_bytes(operand) <= UNIT_CACHE_BYTES:
+        return 0, lines
+    return runs * min(between_threads, max(run_bytes, SECTOR_BYTES)), lines
 
 
-def _tile_instructions(tiling: Tiling, loads: int) -> float:
-    """To move on to a tile, load it and unpack it."""
-    source = tiling.source
-    words = tiling.elements * source.element_bits / WORD_BITS
-    per_load = LOAD_INSTRUCTIONS if source.storage is Storage.BUFFER else FETCH_INSTRUCTIONS
+def _tile_instructions(tiling: Tiling, access: Access) -> float:
+    """To move on to an input's part of a tile, load it and unpack it."""
+    cells = tiling.cells(access)
+    words = cells * access.element_bits / WORD_BITS
+    per_load = LOAD_INSTRUCTIONS if access.storage is Storage.BUFFER else FETCH_INSTRUCTIONS
     return (
         STEP_INSTRUCTIONS
-        + max(len(tiling.loops) - 1, 0) * CARRY_INSTRUCTIONS
-        + loads * per_load
-        + (3 + 2 * words) * (source.granule_bits < WORD_BITS)
-        + tiling.elements * (source.element_bits < WORD_BITS)
+        + tiling.transfers(access) * per_load
+        + (3 + 2 * words) * (access.granule_bits < WORD_BITS)
+        + cells * (access.element_bits < WORD_BITS)
     )
 
 
+def _held_registers(tiling: Tiling, access: Access) -> float:
+    loads = tiling.transfers(access)
+    if access.storage is not Storage.BUFFER:
+        return loads * TEXEL_REGISTERS
+    return loads * max(access.granule_bits / WORD_BITS, 1) * LOADED_WORD_REGISTERS
+
+
 def _mask_instructions(tiling: Tiling, reducers: FusedReducers) -> float:
-    words = tiling.elements * tiling.source.element_bits / WORD_BITS
+    words = tiling.elements * tiling.lead.element_bits / WORD_BITS
     if neutral_fill(tiling, reducers) is not None:
         return EXISTS_INSTRUCTIONS + (4 * words + 4 if tiling.has_ragged_rows else words)
     return EXISTS_INSTRUCTIONS + (2 * tiling.elements if tiling.has_ragged_rows else tiling.slots)
@@ -261,32 +273,32 @@ def _mask_instructions(tiling: Tiling, reducers: FusedReducers) -> float:
 def _outer_steps(tiling: Tiling) -> list[int]:
     """The strides in bytes, past the axis along which neighbouring tiles touch."""
     looped = [axis for (axis, _), n in zip(tiling.axes, tiling.counts, strict=True) if n > 1]
-    return [axis.source.step * tiling.job.source.element_bytes for axis in looped[1:]]
+    return [axis.lead.step * tiling.job.lead.element_bytes for axis in looped[1:]]
 
 
 def _stores_are_neighbours(tiling: Tiling) -> bool:
     pairs = zip(tiling.axes, tiling.counts, strict=True)
-    steps = (axis.target.offset(tile) for (axis, tile), n in pairs if n > 1 and not axis.reduced)
+    steps = (axis.output.offset(tile) for (axis, tile), n in pairs if n > 1 and not axis.reduced)
     return next(steps, 0) <= max(tiling.slots, TEXEL_COMPONENTS)
 
 
 def _contiguous_bytes(tiling: Tiling, kept: Column, reduced: Column) -> Column:
     """The unbroken stretch of memory in a block of so many kept and reduced tiles."""
     budgets = {False: kept, True: reduced}
-    length: float = _run_length(tiling, tiling.source)
+    length: float = _run_length(tiling, tiling.lead)
     stretch = np.full(len(kept), float(length))
     growing = np.ones(len(kept), bool)
     for (axis, tile), count in zip(tiling.axes, tiling.counts, strict=True):
         if count <= 1:
             continue
         # A texture's rows are up to twice as far apart in its addresses as they are long.
-        slack = 2 if tiling.source.storage is not Storage.BUFFER else 1
-        if not 0 < abs(axis.source.offset(tile)) <= slack * length + 0.5:
+        slack = 2 if tiling.lead.storage is not Storage.BUFFER else 1
+        if not 0 < abs(axis.lead.offset(tile)) <= slack * length + 0.5:
             break
-        whole = count if axis.source.packed else axis.extent / tile
+        whole = count if axis.lead.packed else axis.extent / tile
         budget = np.maximum(budgets[axis.reduced], 1)
         stretch = np.where(growing, stretch * np.minimum(budget, whole), stretch)
         growing &= budget >= count
         budgets[axis.reduced] = budget / count
         length *= whole
-    return np.asarray(stretch * tiling.job.source.element_bytes)
+    return np.asarray(stretch * tiling.job.lead.element_bytes)

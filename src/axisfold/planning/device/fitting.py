@@ -1,14 +1,10 @@
-"""Whether a device can hold a tensor, and which layout a result gets."""
-
-from collections.abc import Sequence
+"""Whether a device can hold a tensor."""
 
 from axisfold.errors import UnsupportedError
 from axisfold.planning.device.limits import Limits
-from axisfold.tensors.axes import Shape, as_axes, reduced_shape
+from axisfold.tensors.axes import Shape
 from axisfold.tensors.dtypes import FLOAT64, DType
-from axisfold.tensors.layouts import BUFFER, PACKED_LAYOUTS, PackedLayout, as_layout
-from axisfold.tensors.operations import as_flag, as_operations
-from axisfold.tensors.problem import Problem
+from axisfold.tensors.layouts import BUFFER, PACKED_LAYOUTS, PackedLayout
 from axisfold.tensors.storage import Storage
 from axisfold.tensors.tensor import MAX_COMPONENT_BITS, Tensor
 
@@ -33,31 +29,6 @@ def check_fits(tensor: Tensor, limits: Limits) -> None:
             f"shape {tensor.shape} in layout {tensor.layout.name} {excess}; "
             f"it would fit in layout {' or '.join([*others[:2], BUFFER])}"
         )
-
-
-def pose_problem(
-    names: Sequence[object],
-    source: Tensor,
-    axis: object,
-    limits: Limits,
-    /,
-    *,
-    keepdims: object = False,
-    out_layout: object = None,
-    **options: object,
-) -> Problem:
-    """Check a call's arguments, and work out the tensors that it returns."""
-    operations = as_operations(names, source.dtype, source.quant, options)
-    axes = tuple(sorted(as_axes(axis, len(source.shape))))
-    keeps = as_flag("keepdims", keepdims)
-    shape = reduced_shape(source.shape, axes, keeps)
-    results = []
-    for operation in operations:
-        layout = source.layout if out_layout is None else as_layout(out_layout)
-        if layout and out_layout is None and not holds(layout, shape, operation.dtype, limits):
-            layout = None
-        results.append(Tensor.whole(shape, operation.dtype, layout, operation.quant))
-    return Problem(source, axes, keeps, operations, tuple(results))
 
 
 def holds(layout: PackedLayout, shape: Shape, dtype: DType, limits: Limits) -> bool:

@@ -24,14 +24,12 @@ class Limits:
     subgroup_arithmetic: bool = False
     subgroup_shuffle: bool = False
     subgroup_sizes: tuple[int, int] = (4, 128)  # the smallest and the largest that may run
-    int64: bool = False
+    int64: bool = False  # only reported: kernels use pairs of words on every device
     float64: bool = False
     texture_2d: int = 2048  # texels a side; 0 on a device without textures
     texture_3d: int = 256
     texture_layers: int = 256
     device_class: DeviceClass = "integrated"
-    #: Zeroed memory that the host keeps for a split to merge in; with none, that is a second pass.
-    workspace_bytes: int = 0
 
     @property
     def is_gpu(self) -> bool:

@@ -15,6 +15,7 @@ class Machine:
     resident_groups: float
     registers: float  # of a unit
     simd_width: int
+    merges_in_last_workgroup: bool  # only where that has been timed
 
     # What a device can do at once.
     bandwidth: float  # bytes to and from memory
@@ -58,7 +59,7 @@ class Machine:
     rejoin_rate: float  # its thread instructions
 
 
-#: The first six describe a large GPU. `benchmarks/fit.py` fitted the rest to timings from an H100;
+#: The first seven describe a large GPU. `benchmarks/fit.py` fitted the rest to an H100's timings;
 #: they work together to rank schedules, and are not each a hardware figure.
 DISCRETE = Machine(
     workgroup_sizes=(128, 256, 512, 1024),
@@ -67,6 +68,7 @@ DISCRETE = Machine(
     resident_groups=32,
     registers=65536,
     simd_width=32,
+    merges_in_last_workgroup=True,
     bandwidth=3.51e6,
     unit_bandwidth=1.38e5,
     texel_rate=1.39e5,
@@ -103,6 +105,7 @@ DISCRETE = Machine(
 INTEGRATED = replace(
     DISCRETE,
     workgroup_sizes=(256,),
+    merges_in_last_workgroup=False,
     units=12,
     resident_threads=1024,
     bandwidth=1e5,

@@ -7,7 +7,7 @@ from typing import Any
 
 from axisfold.errors import InvalidValueError
 from axisfold.planning.device.limits import KIB, MIB, Limits
-from axisfold.tensors.operations import as_flag
+from axisfold.tensors.flags import as_flag
 
 #: What each specification guarantees.
 _WEBGPU = Limits(

@@ -1,14 +1,17 @@
 """The numbers that one dispatch needs: its grid and its arguments."""
 
+from collections.abc import Sequence
+
 from axisfold.planning.schedule.schedule import Schedule
-from axisfold.planning.schedule.spec import KernelSpec
-from axisfold.planning.schedule.workspace import posted_size
+from axisfold.planning.schedule.walk import Walk, drift, last_trip
+from axisfold.planning.space.canonical import Stride
 from axisfold.planning.space.jobs import Window
-from axisfold.planning.space.partials import partial_stride
 from axisfold.planning.space.tiling import Tiling
-from axisfold.tensors.storage import ceil_div
+from axisfold.tensors.storage import WORD_BYTES, ceil_div
 
 Arguments = dict[str, int | float]
+#: The index that the arg functions return moves like an operand's address.
+POSITION = "position"
 
 
 def folded_grid(groups: int, limit: int) -> tuple[int, int, int]:
@@ -21,49 +24,48 @@ def folded_grid(groups: int, limit: int) -> tuple[int, int, int]:
 def launch_arguments(
     tiling: Tiling,
     schedule: Schedule,
-    spec: KernelSpec,
-    windows: list[Window],
+    walk: Walk,
+    windows: Sequence[Window],
     grid: tuple[int, int, int],
 ) -> Arguments:
-    """Every argument that a kernel of this schedule may read, by name."""
-    job = tiling.job
-    stride = schedule.threads * (schedule.splits if spec.interleaved else 1)
+    """By name, every number that this walk may read, or that its conditions speak of."""
+    job, layout = tiling.job, walk.trip_layout
+    stride = schedule.threads * (schedule.splits if walk.interleaved else 1)
+    trips, full_trips = schedule.trips(tiling.steps), schedule.full_trips(tiling)
+    last = last_trip(tiling, schedule, full_trips if layout and layout.loops else 0)
     values: Arguments = {
-        "grid_x": grid[0],
-        "grid_y": grid[1],
+        **dict(zip(("grid_x", "grid_y", "grid_z"), grid, strict=True)),
+        "elements": job.box.size,
         "teams": tiling.teams,
         "steps": tiling.steps,
-        **_divisor("splits", schedule.splits),
-        "split_steps": schedule.trips(tiling.steps) * schedule.threads * schedule.unroll,
-        "split_stride": partial_stride(job),
-        "stride": stride,
-        "full_trips": schedule.full_trips(tiling),
-        "posted_size": posted_size(tiling, spec.reducers, *schedule.spread),
-        "position_base": job.box.position_base,
-        "source_last_word": windows[0].size // 4 - 1,
         **_divisor("groups", ceil_div(tiling.teams, schedule.teams)),
+        **_divisor("splits", schedule.splits),
+        "split_steps": trips * schedule.threads * schedule.unroll,
+        "stride": stride,
+        "trips": trips,
+        "full_trips": full_trips,
+        **dict(zip(("last_tiles", "last_sure_tiles"), last, strict=True)),
+        "position_base": job.box.position_base,
+        **{f"{each.name}_drift": drift(tiling, n, stride) for n, each in enumerate(job.inputs)},
     }
-    for name, (side, operand), window in zip(
-        operand_names(len(job.targets)), job.operands, windows, strict=True
-    ):
-        values[f"{name}_base"] = job.box.base(side) - window.offset // operand.element_bytes
+    for operand, base, window in zip(job.operands, job.box.bases, windows, strict=True):
+        name = operand.name
+        values[f"{name}_base"] = base - window.offset // operand.element_bytes
+        values[f"{name}_last_word"] = window.size // WORD_BYTES - 1
         values[f"{name}_x_bits"], values[f"{name}_y_bits"], _ = operand.coordinate_bits
     for number, ((axis, tile), count) in enumerate(zip(tiling.axes, tiling.counts, strict=True)):
-        values |= {
-            **_divisor(f"axis{number}_tiles", max(count, 1)),
-            f"axis{number}_extent": axis.extent,
-            f"axis{number}_source_stride": axis.source.step,
-            f"axis{number}_target_stride": axis.target.step,
-            f"axis{number}_position_stride": axis.weight,
-            f"axis{number}_source_step": axis.source.offset(tile),
-            f"axis{number}_target_step": axis.target.offset(tile),
-            f"axis{number}_position_step": axis.weight * tile,
-        }
+        values |= _divisor(f"axis{number}_tiles", max(count, 1))
+        values[f"axis{number}_extent"] = axis.extent
+        for name, each in _strides(tiling, number).items():
+            values[f"axis{number}_{name}_stride"] = each.step
+            values[f"axis{number}_{name}_step"] = each.offset(tile)
     return values | _odometer(tiling, stride)
 
 
-def operand_names(targets: int) -> list[str]:
-    return ["source", *(["sink"] if targets == 1 else [f"sink{n}" for n in range(targets)])]
+def _strides(tiling: Tiling, number: int) -> dict[str, Stride]:
+    """All that moves along an axis."""
+    axis, names = tiling.job.box.axes[number], (each.name for each in tiling.job.operands)
+    return dict(zip(names, axis.strides, strict=True)) | {POSITION: Stride(axis.weight)}
 
 
 def _divisor(name: str, divisor: int) -> Arguments:
@@ -76,11 +78,12 @@ def _divisor(name: str, divisor: int) -> Arguments:
 def _odometer(tiling: Tiling, stride: int) -> Arguments:
     """What moves a thread on by `stride` tiles: a digit for each axis, and a jump at each carry."""
     looped = [
-        (number, count, {"source": axis.source.offset(tile), "position": axis.weight * tile})
+        (number, count, {name: s.offset(tile) for name, s in _strides(tiling, number).items()})
         for number, ((axis, tile), count) in enumerate(zip(tiling.axes, tiling.counts, strict=True))
         if axis.reduced and count != 1
     ]
-    values: Arguments = {"source_advance": 0, "position_advance": 0}
+    names = [POSITION, *(each.name for each in tiling.job.operands)]
+    values: Arguments = {f"{name}_advance": 0 for name in names}
     rest = stride
     for (number, count, steps), outer in zip(looped, [*looped[1:], None], strict=False):
         rest, digit = divmod(rest, max(count, 1)) if outer else (0, rest)

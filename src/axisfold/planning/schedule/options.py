@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES, Machine
-from axisfold.planning.schedule.schedule import Strategy
-from axisfold.planning.schedule.spec import BLOCKED_ROWS, MAX_TRIPS, is_blocked
+from axisfold.planning.schedule.schedule import MAX_TRIPS, Strategy
+from axisfold.planning.schedule.walk import BLOCKED_ROWS, is_blocked
+from axisfold.planning.schedule.workspace import can_collect
 from axisfold.planning.space.partials import MAX_PARTIAL_BYTES, partial_bytes
 from axisfold.planning.space.tiling import Tiling
 from axisfold.reducers.fused import FusedReducers
@@ -25,7 +26,7 @@ MAX_LOADS_IN_FLIGHT = 16
 MAX_BITS_IN_FLIGHT = 1024
 MAX_ELEMENTS_IN_FLIGHT = 64
 #: Heavier reducers get half the loads: argmax and var ran 20 to 40% slower with 16 than with 8.
-LIGHT_ELEMENT_COST = 3
+LIGHT_COMBINE_COST = 4
 #: For a forced strategy that is otherwise over `MAX_TRIPS`.
 LAST_RESORT_UNROLL = 32
 MAX_SPLITS = 1 << 14
@@ -50,10 +51,16 @@ class Options(NamedTuple):
     unroll: Column
     splits: Column
     subgroups: Column
+    collects: Column  # whether the last workgroup merges
 
 
 def options_for(
-    tiling: Tiling, reducers: FusedReducers, limits: Limits, strategy: Strategy | None, on_cpu: bool
+    tiling: Tiling,
+    reducers: FusedReducers,
+    limits: Limits,
+    strategy: Strategy | None,
+    on_cpu: bool,
+    workspace: bool,
 ) -> Options:
     sizes = _workgroup_sizes(tiling, reducers, limits, on_cpu)
     most_unrolled = _most_unrolled(tiling, reducers, strategy, on_cpu)
@@ -79,12 +86,16 @@ def options_for(
         table = np.concatenate([table, waves], axis=1)
     if on_cpu and strategy is None:
         table = np.concatenate([table, _blocked_walks(tiling, limits, most_splits)], axis=1)
-    return _allowed(tiling, _distinct(table), limits, strategy, on_cpu)
+    size, threads, unroll, splits, subgroups = _allowed(
+        tiling, _distinct(table), limits, strategy, on_cpu
+    )
+    collects = can_collect(tiling, reducers, limits, size, threads, splits) & workspace
+    return Options(size, threads, unroll, splits, subgroups > 0, collects)
 
 
 def _allowed(
     tiling: Tiling, table: Column, limits: Limits, strategy: Strategy | None, on_cpu: bool
-) -> Options:
+) -> Column:
     size, threads, unroll, splits = table
     teams, loads = size // threads, ceil_div(max(tiling.steps, 1), threads * splits)
     trips = ceil_div(loads, unroll)
@@ -104,10 +115,9 @@ def _allowed(
         useful &= subgroups
     table = np.array([*table, subgroups])[:, useful]
     if tiling.is_large and strategy in (None, "split") and tiling.slots > 1:
-        # Every thread takes split in each round of shuffles, but few in the later rounds of a tree.
+        # Every thread takes part in each round of shuffles, but few in the later rounds of a tree.
         table = np.concatenate([table, table[:, table[-1] > 0] * [[1], [1], [1], [1], [0]]], axis=1)
-    size, threads, unroll, splits, subgroups = table
-    return Options(size, threads, unroll, splits, subgroups > 0)
+    return table
 
 
 def _workgroup_sizes(
@@ -127,8 +137,8 @@ def _most_unrolled(
     tiling: Tiling, reducers: FusedReducers, strategy: Strategy | None, on_cpu: bool
 ) -> int:
     most = min(
-        MAX_LOADS_IN_FLIGHT // (2 if reducers.element_cost > LIGHT_ELEMENT_COST else 1),
-        MAX_BITS_IN_FLIGHT // (tiling.elements * tiling.source.element_bits),
+        MAX_LOADS_IN_FLIGHT // (2 if reducers.costs().combine > LIGHT_COMBINE_COST else 1),
+        MAX_BITS_IN_FLIGHT // tiling.loaded_bits,
         MAX_ELEMENTS_IN_FLIGHT // tiling.elements,
     )
     most = 1 if on_cpu else max(most, 1)
@@ -160,7 +170,7 @@ def _teams_across_a_row(tiling: Tiling, sizes: list[int]) -> list[tuple[int, int
 
 
 def _whole_waves(tiling: Tiling, table: Column, most_splits: int, machine: Machine) -> Column:
-    """Splits with just enough splits to give every unit of the device the same work."""
+    """Schedules with just enough splits to give every unit of the device the same work."""
     size, threads, unroll, _ = _distinct(np.array([*table[:3], np.ones_like(table[3])]))
     groups = ceil_div(tiling.teams, size // threads)
     found = []
@@ -187,7 +197,7 @@ def _blocked_walks(tiling: Tiling, limits: Limits, most_splits: int) -> Column:
 
 
 def _fewest_splits(steps: int, block: Any, splits: Any) -> Any:
-    """That take no more trips of `block` steps than `parts` would."""
+    """That take no more trips of `block` steps than `splits` would."""
     return ceil_div(steps, block * ceil_div(steps, block * splits))
 
 

@@ -7,6 +7,14 @@ from axisfold.tensors.storage import ceil_div
 
 Strategy = Literal["serial", "workgroup", "subgroup", "split"]
 STRATEGIES: tuple[Strategy, ...] = ("serial", "workgroup", "subgroup", "split")
+#: Where the states of a split meet.
+Merge = Literal["last workgroup", "second pass"]
+
+#: A thread hands its state up a level after this many trips, so no chain of float adds is longer.
+TRIPS_PER_LEVEL = 32
+LEVELS = 3
+#: Mesa's software drivers silently end a shader's loops at 65,535 trips in all.
+MAX_TRIPS = TRIPS_PER_LEVEL**LEVELS
 
 
 class Schedule(NamedTuple):
@@ -16,6 +24,7 @@ class Schedule(NamedTuple):
     unroll: int  # tiles that a thread loads before it uses the first
     splits: int  # workgroups that share a tile of outputs
     subgroups: bool
+    merge: Merge | None = None
 
     @property
     def strategy(self) -> Strategy:

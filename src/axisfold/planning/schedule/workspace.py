@@ -9,6 +9,8 @@ These functions take the fields of one schedule, or NumPy columns of many.
 from typing import Any
 
 from axisfold.planning.device.limits import MIB, Limits
+from axisfold.planning.device.machines import MACHINES
+from axisfold.planning.schedule.schedule import Merge
 from axisfold.planning.space.tiling import WORD_BITS, Tiling
 from axisfold.reducers.fused import FusedReducers
 from axisfold.tensors.storage import WORD_BYTES, ceil_div, round_up
@@ -41,19 +43,26 @@ def workspace_bytes(
     return WORD_BYTES * (MAX_TICKETS + posted_size(tiling, reducers, size, threads, splits))
 
 
-def partials_per_thread(
+def has_workspace(limits: Limits) -> bool:
+    return MACHINES[limits.device_class].merges_in_last_workgroup
+
+
+def can_collect(
     tiling: Tiling, reducers: FusedReducers, limits: Limits, size: Any, threads: Any, splits: Any
 ) -> Any:
-    """The splits that each thread of the last workgroup collects; 0 where a second pass must."""
-    partials, words = ceil_div(splits, threads), posted_words(tiling.slots * reducers.state_words)
-    room = min(limits.workspace_bytes, limits.binding_bytes)
-    fits = (
+    """Whether the last workgroup has room to merge these splits."""
+    words = posted_words(tiling.slots * reducers.state_words)
+    room = min(WORKSPACE_BYTES, limits.binding_bytes)
+    return (
         (splits > 1)
-        & (partials * words <= MAX_WORDS_IN_A_THREAD)
+        & (ceil_div(splits, threads) * words <= MAX_WORDS_IN_A_THREAD)
         & (size // threads * splits * words <= MAX_WORDS_COLLECTED)
         & (ceil_div(tiling.teams, size // threads) <= MAX_TICKETS)
         & (workspace_bytes(tiling, reducers, size, threads, splits) <= room)
         & (len(tiling.job.operands) < limits.storage_buffers)
         & (limits.shared_bytes >= WORD_BYTES)
     )
-    return partials * fits
+
+
+def merge_of(splits: int, collects: bool) -> Merge | None:
+    return None if splits == 1 else "last workgroup" if collects else "second pass"

@@ -1,15 +1,13 @@
-"""The canonical form of a problem: the fewest axes, in the order of the input's memory."""
+"""The canonical form of a problem: the fewest axes, in the order of its lead's memory."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from axisfold.tensors.axes import dense_strides
+from axisfold.tensors.axes import Shape, dense_strides
 from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
-
-Side = Literal["source", "target"]
 
 
 class Stride(NamedTuple):
@@ -35,44 +33,50 @@ STILL = Stride(0)
 
 @dataclass(frozen=True)
 class Axis:
-    """`weight` is its stride in the position that the arg functions return."""
+    """It has a stride in each operand: the inputs, of which the first leads, then the outputs.
+
+    `weight` is its stride in the position that the arg functions return.
+    """
 
     extent: int
     reduced: bool
-    source: Stride
-    target: Stride = STILL
+    strides: tuple[Stride, ...]
     weight: int = 0
 
-    def stride(self, side: Side) -> Stride:
-        return self.source if side == "source" else self.target
+    @property
+    def lead(self) -> Stride:
+        return self.strides[0]
+
+    @property
+    def output(self) -> Stride:
+        return self.strides[-1]
 
     @property
     def is_packed(self) -> bool:
-        return self.source.packed or self.target.packed
+        return any(stride.packed for stride in self.strides)
 
 
 @dataclass(frozen=True)
 class Box:
-    """A block of input elements, and where their results go. Axes run from the smallest stride."""
+    """A block of elements, and its first address in each operand. Axes run from the innermost."""
 
     axes: tuple[Axis, ...]
-    source_base: int = 0
-    target_base: int = 0
+    bases: tuple[int, ...]
     position_base: int = 0
 
-    @staticmethod
-    def canonical(axes: Iterable[Axis], source: int, target: int, position: int = 0) -> "Box":
-        forward = []
-        for axis in axes:
-            if axis.reduced and axis.source.step < 0 and axis.extent:
-                source += axis.source.offset(axis.extent - 1)
-                position += axis.weight * (axis.extent - 1)
-                axis = replace(axis, source=Stride(-axis.source.step), weight=-axis.weight)
-            if axis.extent != 1:
-                forward.append(axis)
+    def canonical(self) -> "Box":
+        box = self
+        for number, axis in enumerate(self.axes):
+            if axis.reduced and axis.lead.step < 0 and axis.extent and not axis.is_packed:
+                backward = tuple(Stride(-stride.step) for stride in axis.strides)
+                flipped = replace(axis, strides=backward, weight=-axis.weight)
+                box = box._moved(number, axis.extent - 1, flipped)
         # A broadcast axis goes last: neighbouring threads gain nothing from following it.
-        forward.sort(key=lambda a: (abs(a.source.step) or math.inf, a.target.step, abs(a.weight)))
-        return Box(_merged(forward), source, target, position)
+        axes = sorted(
+            (axis for axis in box.axes if axis.extent != 1),
+            key=lambda axis: (abs(axis.lead.step) or math.inf, axis.output.step, abs(axis.weight)),
+        )
+        return replace(box, axes=_merged(axes))
 
     @property
     def size(self) -> int:
@@ -86,54 +90,51 @@ class Box:
     def count(self) -> int:
         return math.prod(axis.extent for axis in self.axes if axis.reduced)
 
-    def base(self, side: Side) -> int:
-        return self.source_base if side == "source" else self.target_base
-
-    def span(self, side: Side) -> tuple[int, int]:
+    def span(self, operand: int) -> tuple[int, int]:
         """The lowest address that it touches, and one past the highest."""
-        reaches = [axis.stride(side).offset(max(axis.extent - 1, 0)) for axis in self.axes]
-        base = self.base(side)
+        reaches = [axis.strides[operand].offset(max(axis.extent - 1, 0)) for axis in self.axes]
+        base = self.bases[operand]
         return base + sum(min(0, r) for r in reaches), base + sum(max(0, r) for r in reaches) + 1
 
     def sliced(self, number: int, start: int, stop: int) -> "Box":
         """A range of one axis. On a packed axis it must start on a texel."""
+        shorter = replace(self.axes[number], extent=stop - start)
+        return self._moved(number, start, shorter).canonical()
+
+    def _moved(self, number: int, start: int, successor: Axis) -> "Box":
         axis = self.axes[number]
-        axes = (*self.axes[:number], replace(axis, extent=stop - start), *self.axes[number + 1 :])
-        return Box.canonical(
-            axes,
-            self.source_base + axis.source.offset(start),
-            self.target_base + axis.target.offset(start),
+        pairs = zip(self.bases, axis.strides, strict=True)
+        return Box(
+            (*self.axes[:number], successor, *self.axes[number + 1 :]),
+            tuple(base + stride.offset(start) for base, stride in pairs),
             self.position_base + axis.weight * start,
         )
 
 
-def tensor_axes(
-    source: Tensor, reduced: Sequence[int], result: Tensor, weights: Sequence[int]
-) -> list[Axis]:
-    """Pair each axis of `source` with its axis in `result`. `weights` has one for each reduced."""
-    rank = len(source.shape)
-    kept = [axis for axis in range(rank) if axis not in reduced]
-    result_axes = kept if len(result.shape) == rank else range(len(kept))
-    targets = {
-        axis: Stride(result.strides[own], own == result.packed_axis)
-        for axis, own in zip(kept, result_axes, strict=True)
-    }
-    weight_of = dict(zip(reduced, weights, strict=True))
-    return [
-        Axis(
-            source.shape[axis],
-            axis in reduced,
-            Stride(source.strides[axis], axis == source.packed_axis),
-            targets.get(axis, Stride(0)),
-            weight_of.get(axis, 0),
-        )
-        for axis in range(rank)
+#: A tensor, and for each of its axes the box's axis that it lies along.
+Placed = tuple[Tensor, Sequence[int]]
+
+
+def box_of(shape: Shape, weights: Mapping[int, int], operands: Sequence[Placed]) -> Box:
+    """With its axes as they are in `shape`. `weights` has an entry for each reduced one."""
+    columns = [
+        {
+            place: Stride(tensor.strides[own], own == tensor.packed_axis)
+            for own, place in enumerate(places)
+            if tensor.shape[own] == shape[place]
+        }
+        for tensor, places in operands
     ]
+    axes = (
+        Axis(extent, n in weights, tuple(c.get(n, STILL) for c in columns), weights.get(n, 0))
+        for n, extent in enumerate(shape)
+    )
+    return Box(tuple(axes), tuple(tensor.offset for tensor, _ in operands))
 
 
-def position_weights(shape: Sequence[int], reduced: Sequence[int]) -> tuple[int, ...]:
+def position_weights(shape: Sequence[int], reduced: Sequence[int]) -> dict[int, int]:
     """Positions are flat, in C order over the reduced axes."""
-    return dense_strides(tuple(shape[axis] for axis in reduced))
+    return dict(zip(reduced, dense_strides(tuple(shape[axis] for axis in reduced)), strict=True))
 
 
 def _merged(axes: Sequence[Axis]) -> tuple[Axis, ...]:
@@ -143,8 +144,10 @@ def _merged(axes: Sequence[Axis]) -> tuple[Axis, ...]:
         if (
             inner is not None
             and inner.reduced == outer.reduced
-            and inner.source.continues_as(outer.source, inner.extent)
-            and inner.target.continues_as(outer.target, inner.extent)
+            and all(
+                own.continues_as(next_, inner.extent)
+                for own, next_ in zip(inner.strides, outer.strides, strict=True)
+            )
             and inner.weight * inner.extent == outer.weight
         ):
             merged[-1] = replace(inner, extent=inner.extent * outer.extent)

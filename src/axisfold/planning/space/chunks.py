@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from axisfold.errors import UnsupportedError
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.space.canonical import Axis, Side
+from axisfold.planning.space.canonical import Axis
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.partials import MAX_PARTIAL_BYTES, partial_bytes
 from axisfold.reducers.fused import FusedReducers
@@ -21,12 +21,11 @@ ALIGNED_CUT = VECTOR_BYTES
 
 
 def fits(job: Job, limits: Limits) -> bool:
-    return _work(job) <= _most_work(limits) and _oversized_side(job, limits) is None
+    return _work(job) <= _most_work(limits) and _oversized(job, limits) is None
 
 
 def check_chunk_count(job: Job, limits: Limits) -> None:
-    nbytes = job.box.size * job.source.element_bytes
-    stored = min(nbytes, job.source.nbytes)  # less, if it is broadcast
+    stored = max(map(job.distinct_bytes, range(len(job.inputs))))
     if max(_work(job) // _most_work(limits), stored // _most_bytes(limits)) > MAX_CHUNKS:
         raise UnsupportedError(
             f"{job.box.size} elements would take more than {MAX_CHUNKS} dispatches on this "
@@ -36,10 +35,12 @@ def check_chunk_count(job: Job, limits: Limits) -> None:
 
 def cut(job: Job, limits: Limits) -> tuple[int, int]:
     """An axis, and the length of the slices along it that fit or are to be cut further."""
-    side = _oversized_side(job, limits)
+    operand = _oversized(job, limits)
 
     def reach(axis: Axis) -> int:
-        return axis.extent if side is None else abs(axis.stride(side).offset(axis.extent - 1))
+        if operand is None:
+            return axis.extent
+        return abs(axis.strides[operand].offset(axis.extent - 1))
 
     cuttable = [
         n for n, axis in enumerate(job.box.axes) if axis.extent > _least(axis) and reach(axis)
@@ -55,7 +56,7 @@ def cut(job: Job, limits: Limits) -> tuple[int, int]:
     short, long = 1, axis.extent
     while long - short > 1:
         middle = (short + long) // 2
-        if fits(replace(job, box=job.box.sliced(number, 0, middle)), slack):
+        if fits(job.sliced(number, 0, middle), slack):
             short = middle
         else:
             long = middle
@@ -108,14 +109,10 @@ def _states_budget(limits: Limits) -> int:
     return min(MAX_PARTIAL_BYTES, limits.binding_bytes)
 
 
-def _oversized_side(job: Job, limits: Limits) -> Side | None:
-    windows = job.windows(limits.offset_alignment)
-    sides = (
-        side
-        for (side, _), w in zip(job.operands, windows, strict=True)
-        if w.size > _most_bytes(limits)
-    )
-    return next(sides, None)
+def _oversized(job: Job, limits: Limits) -> int | None:
+    """The first operand that one binding cannot hold."""
+    windows = enumerate(job.windows(limits.offset_alignment))
+    return next((number for number, each in windows if each.size > _most_bytes(limits)), None)
 
 
 def _too_small(limits: Limits) -> UnsupportedError:

@@ -1,26 +1,22 @@
-"""A box of elements, with the memory at both of its ends."""
+"""A box of elements, with the memory that is read and written for it."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from axisfold.planning.space.canonical import Box, Side
+from axisfold.planning.space.canonical import STILL, Axis, Box
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.storage import VECTOR_BYTES, Storage, round_up
 from axisfold.tensors.tensor import Tensor
 
-
-class Resource(NamedTuple):
-    """A buffer or texture of a recipe."""
-
-    role: Literal["input", "result", "scratch"]
-    number: int = 0
+#: What shaders call their operands. Further inputs keep the names of their options.
+SOURCE, MASK, SINK = "source", "mask", "sink"
 
 
 class Window(NamedTuple):
     """The bytes of a resource that one pass binds. A texture is bound whole, and has size 0."""
 
-    resource: Resource
+    resource: int  # in the recipe's table
     offset: int = 0
     size: int = 0
 
@@ -29,28 +25,33 @@ class Window(NamedTuple):
 class Operand:
     """Where a pass reads or writes: elements of `dtype`, or else partial states."""
 
-    resource: Resource
+    name: str
+    resource: int
     dtype: DType | None
     element_bits: int
     nbytes: int
-    #: The address just past the data. From there to the next 16 bytes is ours to overwrite.
-    end: int
+    #: The address just past the data, if from there to the next 16 bytes is ours to overwrite.
+    end: int | None = None
     storage: Storage = Storage.BUFFER
     packed: bool = False
     coordinate_bits: tuple[int, int, int] = (0, 0, 0)
+    result: int = 0  # which of the problem's results an output is
 
     @staticmethod
-    def of(tensor: Tensor, resource: Resource) -> "Operand":
+    def of(name: str, resource: int, tensor: Tensor, result: int = 0) -> "Operand":
         layout = tensor.layout
+        is_dense = not tensor.offset and tensor.nbytes == tensor.size * tensor.dtype.itemsize
         return Operand(
+            name,
             resource,
             tensor.dtype,
             tensor.dtype.bits,
             tensor.bindable_bytes,
-            tensor.size,
+            tensor.size if is_dense else None,
             tensor.storage,
             layout is not None,
             layout.coordinate_bits(tensor.shape) if layout else (0, 0, 0),
+            result,
         )
 
     @property
@@ -68,15 +69,50 @@ class Operand:
 
 @dataclass(frozen=True)
 class Job:
-    """All targets have the same strides. Several are the results of fused reducers."""
+    """The walk follows the memory order of the first input, its lead."""
 
     box: Box
-    source: Operand
-    targets: tuple[Operand, ...]
+    inputs: tuple[Operand, ...]
+    outputs: tuple[Operand, ...]
 
     @property
-    def operands(self) -> list[tuple[Side, Operand]]:
-        return [("source", self.source), *(("target", operand) for operand in self.targets)]
+    def lead(self) -> Operand:
+        return self.inputs[0]
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        """In the order of each axis's strides."""
+        return self.inputs + self.outputs
+
+    @property
+    def reads_states(self) -> bool:
+        return self.lead.dtype is None
+
+    def distinct_bytes(self, operand: int) -> int:
+        """Those of an operand's elements, with broadcast ones counted once."""
+        extents = (axis.extent for axis in self.box.axes if axis.strides[operand].step)
+        return math.prod(extents) * self.operands[operand].element_bytes
 
     def windows(self, alignment: int) -> list[Window]:
-        return [operand.window(self.box.span(side), alignment) for side, operand in self.operands]
+        return [each.window(self.box.span(n), alignment) for n, each in enumerate(self.operands)]
+
+    def canonical(self) -> "Job":
+        box, inputs = self.box, len(self.inputs)
+        if box.count == 0:
+            # Nothing is read, so all that matters of the inputs is that they are empty.
+            unread = (STILL,) * inputs
+            kept = [
+                replace(a, strides=unread + a.strides[inputs:]) for a in box.axes if not a.reduced
+            ]
+            empty = Axis(0, reduced=True, strides=(STILL,) * len(self.operands))
+            box = Box((*kept, empty), (0,) * inputs + box.bases[inputs:])
+        return replace(self, box=box.canonical())
+
+    def slices(self, number: int, length: int) -> list["Job"]:
+        """Cut along one axis."""
+        extent = self.box.axes[number].extent
+        return [self.sliced(number, start, start + length) for start in range(0, extent, length)]
+
+    def sliced(self, number: int, start: int, stop: int) -> "Job":
+        stop = min(stop, self.box.axes[number].extent)
+        return replace(self, box=self.box.sliced(number, start, stop))

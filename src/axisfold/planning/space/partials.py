@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from axisfold.planning.device.limits import MIB
 from axisfold.planning.space.canonical import STILL, Axis, Box, Stride
-from axisfold.planning.space.jobs import Job, Operand
+from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand
 from axisfold.reducers.fused import FusedReducers
 from axisfold.tensors.storage import WORD_BYTES, round_up
 
@@ -33,23 +33,30 @@ class Partials:
         """Dense, in the order in which the job's tiles are contiguous."""
         kept = [(n, axis) for n, axis in enumerate(self.job.box.axes) if not axis.reduced]
         strides, step = {}, 1
-        for number, axis in sorted(kept, key=lambda pair: not pair[1].source.packed):
+        for number, axis in sorted(kept, key=lambda pair: not pair[1].lead.packed):
             strides[number] = Stride(step)
             step *= axis.extent
         return strides
 
     def writer(self, split: int) -> Job:
         """The job, with its axes as they are, writing states to one split."""
-        box, strides = self.job.box, self.strides
-        axes = tuple(replace(a, target=strides.get(n, STILL)) for n, a in enumerate(box.axes))
+        box, strides, inputs = self.job.box, self.strides, len(self.job.inputs)
+        axes = tuple(
+            replace(axis, strides=(*axis.strides[:inputs], strides.get(number, STILL)))
+            for number, axis in enumerate(box.axes)
+        )
         base = split * partial_stride(self.job)
-        target = replace(self.operand, end=base + box.outputs)
-        return Job(replace(box, axes=axes, target_base=base), self.job.source, (target,))
+        states = replace(self.operand, name=SINK, end=base + box.outputs)
+        box = replace(box, axes=axes, bases=(*box.bases[:inputs], base))
+        return Job(box, self.job.inputs, (states,))
 
     def merger(self, like: Job) -> Job:
         """The job that joins the splits and writes where `like`, of the same axes, would."""
-        kept = [replace(like.box.axes[n], source=stride) for n, stride in self.strides.items()]
-        splits = Axis(self.splits, reduced=True, source=Stride(partial_stride(self.job)))
-        return Job(
-            Box.canonical([*kept, splits], 0, like.box.target_base), self.operand, like.targets
-        )
+        box, inputs = like.box, len(like.inputs)
+        kept = [
+            replace(box.axes[number], strides=(stride, *box.axes[number].strides[inputs:]))
+            for number, stride in self.strides.items()
+        ]
+        between = (Stride(partial_stride(self.job)), *[STILL] * len(like.outputs))
+        box = Box((*kept, Axis(self.splits, True, between)), (0, *box.bases[inputs:]))
+        return Job(box.canonical(), (replace(self.operand, name=SOURCE),), like.outputs)

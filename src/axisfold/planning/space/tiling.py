@@ -14,10 +14,11 @@ axis is baked in whole so that four of its rows make three vectors.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from axisfold.planning.space.canonical import Axis, Side
+from axisfold.planning.space.canonical import STILL, Axis, Stride
 from axisfold.planning.space.jobs import Job, Operand
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.storage import TEXEL_COMPONENTS, VECTOR_BYTES, Storage, ceil_div
@@ -26,14 +27,6 @@ WORD_BITS = 32
 VECTOR_BITS = 8 * VECTOR_BYTES
 #: The least that a GPU's shared cache moves.
 SECTOR_BYTES = 32
-#: Each baked extent is a program of its own, and longer rows load well without baking.
-MAX_BAKED_ELEMENTS = 8
-#: A large job of narrow elements gains from baking rows up to this length too.
-MAX_WHOLE_ROW = 32
-#: Beyond these, a thread's tile and states no longer fit in a GPU's registers.
-MAX_TILE_BITS = 8 * VECTOR_BITS
-MAX_TILE_ELEMENTS = 64
-MAX_STATE_WORDS = 64
 #: From this size a job may get a kernel that few other shapes share. Smaller ones are over in
 #: about the time of a dispatch, whatever their kernel.
 LARGE_BYTES = 4 << 20
@@ -41,19 +34,22 @@ LARGE_BYTES = 4 << 20
 
 @dataclass(frozen=True)
 class Access:
-    """How a kernel reads or writes a tile.
+    """How a kernel reads or writes an operand's part of a tile.
 
     `run` lists the axes along which the tile is contiguous, innermost first. Runs move in aligned
     granules; one under a word means that a run can start or stop within a word.
     """
 
+    name: str
     storage: Storage
     dtype: DType | None
     element_bits: int
     run: tuple[int, ...]
     granule_bits: int
     packed: bool
-    result: int = 0  # which of the fused reducers a target takes
+    still: tuple[int, ...]  # the axes along which it does not move
+    strides_of: str  # outputs with equal strides share the arguments that hold them
+    result: int
 
 
 @dataclass(frozen=True)
@@ -121,7 +117,7 @@ class Tiling:
 
     @cached_property
     def is_large(self) -> bool:
-        return _is_large(self.job)
+        return is_large(self.job)
 
     @cached_property
     def has_rising_positions(self) -> bool:
@@ -147,147 +143,106 @@ class Tiling:
         )
 
     @cached_property
-    def source(self) -> Access:
-        return self._access("source", self.job.source)
+    def inputs(self) -> tuple[Access, ...]:
+        return tuple(map(self._access, range(len(self.job.inputs))))
 
     @cached_property
-    def targets(self) -> tuple[Access, ...]:
-        return tuple(self._access("target", operand) for operand in self.job.targets)
+    def outputs(self) -> tuple[Access, ...]:
+        return tuple(map(self._access, range(len(self.job.inputs), len(self.job.operands))))
+
+    @property
+    def lead(self) -> Access:
+        return self.inputs[0]
+
+    @cached_property
+    def loaded_bits(self) -> int:
+        """Those of one tile, in the inputs that change from step to step."""
+        loaded = (each for each in self.inputs if not self.is_invariant(each))
+        return sum(self.cells(each) * each.element_bits for each in loaded)
+
+    def is_invariant(self, access: Access) -> bool:
+        """Whether a further input is the same in all of a thread's tiles, and so loaded once."""
+        moving = (
+            n for n, (axis, _) in enumerate(self.axes) if axis.reduced and self.counts[n] != 1
+        )
+        return access is not self.lead and all(number in access.still for number in moving)
+
+    def cells(self, access: Access) -> int:
+        """An operand's distinct elements in one tile."""
+        return math.prod(tile for n, tile in enumerate(self.tile) if n not in access.still)
 
     def run_elements(self, access: Access) -> int:
         length = math.prod(self.tile[number] for number in access.run)
         return min(length, TEXEL_COMPONENTS) if access.packed else length
 
-    def _run(self, side: Side, operand: Operand) -> tuple[int, ...]:
-        tiled = [(n, axis) for n, (axis, tile) in enumerate(self.axes) if tile > 1]
+    def runs(self, access: Access) -> int:
+        return ceil_div(self.cells(access), self.run_elements(access))
+
+    def transfers(self, access: Access) -> int:
+        """The load or store instructions for one tile."""
+        if access.storage is not Storage.BUFFER:
+            return self.runs(access)
+        bits = self.run_elements(access) * access.element_bits
+        reach = bits + max(WORD_BITS - access.granule_bits, 0)
+        return self.runs(access) * ceil_div(reach, max(access.granule_bits, WORD_BITS))
+
+    def _run(self, strides: Sequence[Stride], operand: Operand) -> tuple[int, ...]:
+        tiled = [number for number, tile in enumerate(self.tile) if tile > 1]
         if operand.packed:
-            return tuple(number for number, axis in tiled if axis.stride(side).packed)
+            return tuple(number for number in tiled if strides[number].packed)
         run, length = [], 1
-        for number, axis in sorted(tiled, key=lambda pair: pair[1].stride(side).step):
-            if axis.stride(side).step == length:
+        for number in sorted(tiled, key=lambda number: strides[number].step):
+            if strides[number].step == length:
                 run.append(number)
                 length *= self.tile[number]
                 if self.counts[number] > 1:
                     break
         return tuple(run)
 
-    def _access(self, side: Side, operand: Operand) -> Access:
-        run = self._run(side, operand)
-        length = (
-            TEXEL_COMPONENTS if operand.packed else math.prod(self.tile[number] for number in run)
-        )
-        boundaries = [self.job.box.base(side)]
-        for number, (axis, tile) in enumerate(self.axes):
-            stride = axis.stride(side)
+    def _access(self, index: int) -> Access:
+        job = self.job
+        operand, is_output = job.operands[index], index >= len(job.inputs)
+        strides = [axis.strides[index] for axis in job.box.axes]
+        run = self._run(strides, operand)
+        length = TEXEL_COMPONENTS if operand.packed else math.prod(self.tile[n] for n in run)
+        boundaries = [job.box.bases[index]]
+        for number, (stride, tile) in enumerate(zip(strides, self.tile, strict=True)):
             if self.counts[number] > 1:
                 boundaries.append(stride.offset(tile))
             if tile > 1 and (number not in run or stride.packed):
                 boundaries.append(stride.step)
-        if side == "target" and not operand.packed:
-            boundaries += [length, *self._cut_short(run, operand)]
+        if is_output and not operand.packed:
+            boundaries += [length, *self._cut_short(run, index)]
         granule = math.gcd(
             min(VECTOR_BITS, 1 << (length * operand.element_bits - 1).bit_length()),
             8 * operand.nbytes if operand.storage is Storage.BUFFER else 0,
             *(boundary * operand.element_bits for boundary in boundaries),
         )
-        number = operand.resource.number if operand.resource.role == "result" else 0
+        peers = range(len(job.inputs) if is_output else index, index + 1)
+        alike = (n for n in peers if all(a.strides[n] == a.strides[index] for a in job.box.axes))
         return Access(
+            operand.name,
             operand.storage,
             operand.dtype,
             operand.element_bits,
             run,
             granule,
             operand.packed,
-            number,
+            tuple(number for number, stride in enumerate(strides) if stride == STILL),
+            job.operands[next(alike)].name,
+            operand.result,
         )
 
-    def _cut_short(self, run: tuple[int, ...], operand: Operand) -> list[int]:
+    def _cut_short(self, run: tuple[int, ...], output: int) -> list[int]:
         """The length of the last run along its axis, unless only padding follows it."""
         if not run:
             return []
         axis, tile = self.axes[run[-1]]
-        if self.job.box.target_base + axis.target.offset(axis.extent) == operand.end:
+        stride = axis.strides[output]
+        if self.job.box.bases[output] + stride.offset(axis.extent) == self.job.operands[output].end:
             return []
-        return [axis.extent % tile * axis.target.step]
+        return [axis.extent % tile * stride.step]
 
 
-def tilings(job: Job, state_words: int, widest_bits: int) -> list[Tiling]:
-    """The tilings worth comparing. The first is the smallest that the layouts allow."""
-    axes = job.box.axes
-    choices = [{}, *_contiguous_tiles(job, widest_bits), *_texel_columns(job), *_whole_rows(job)]
-    choices += [wider for choice in choices for wider in _filling_words(job, choice)]
-
-    def tile_along(axis: Axis, wanted: int) -> int:
-        if axis.is_packed and (wanted % TEXEL_COMPONENTS or not job.source.packed):
-            wanted = TEXEL_COMPONENTS
-        return max(min(wanted, axis.extent), 1)
-
-    tiles = (
-        tuple(tile_along(a, choice.get(n, 1)) for n, a in enumerate(axes)) for choice in choices
-    )
-    found = [Tiling(job, tile) for tile in dict.fromkeys(tiles)]
-    return found[:1] + [
-        tiling
-        for tiling in found[1:]
-        if tiling.elements <= MAX_TILE_ELEMENTS
-        and tiling.elements * job.source.element_bits <= max(MAX_TILE_BITS, widest_bits)
-        and tiling.slots * state_words <= MAX_STATE_WORDS
-    ]
-
-
-def _contiguous_tiles(job: Job, widest_bits: int) -> list[dict[int, int]]:
-    """Whole inner axes, then enough of the next to fill each width from half a word up."""
-    widths = [widest_bits >> n for n in range(widest_bits.bit_length() - 4)]
-    choices: list[dict[int, int]] = []
-    whole: dict[int, int] = {}
-    length = 1
-    for number, axis in enumerate(job.box.axes):
-        if job.source.packed or axis.source.step != length:
-            break
-        bits = length * job.source.element_bits
-        choices += [whole | {number: width // math.gcd(width, bits)} for width in widths]
-        length *= axis.extent
-        if not 0 < length <= MAX_BAKED_ELEMENTS:
-            break
-        whole = whole | {number: axis.extent}
-        choices.append(whole)
-    return choices
-
-
-def _whole_rows(job: Job) -> list[dict[int, int]]:
-    """A short row of narrow elements, where masks and steps would cost more than the elements."""
-    is_worth_it = job.source.element_bits < WORD_BITS and not job.source.packed and _is_large(job)
-    return [
-        {0: axis.extent}
-        for axis in job.box.axes[:1]
-        if is_worth_it and axis.reduced and axis.source.step == 1 and axis.extent <= MAX_WHOLE_ROW
-    ]
-
-
-def _is_large(job: Job) -> bool:
-    return job.box.size * job.source.element_bytes >= LARGE_BYTES
-
-
-def _texel_columns(job: Job) -> list[dict[int, int]]:
-    """Texels above one another: a GPU stores a texture in blocks of several rows."""
-    row = TEXEL_COMPONENTS << job.source.coordinate_bits[0]
-    return [
-        {number: rows * (TEXEL_COMPONENTS if axis.is_packed else 1)}
-        for number, axis in enumerate(job.box.axes)
-        for rows in (2, 4)
-        if job.source.storage is not Storage.BUFFER and axis.source.step == row
-    ]
-
-
-def _filling_words(job: Job, choice: dict[int, int]) -> list[dict[int, int]]:
-    """The same tile with enough neighbouring outputs to store a whole word."""
-    per_word = max(WORD_BITS // min(operand.element_bits for operand in job.targets), 1)
-    kept = sorted(enumerate(job.box.axes), key=lambda pair: pair[1].target.step)
-    wider, length = [], 1
-    for number, axis in kept:
-        if axis.target.step == length and length % per_word:
-            enough = per_word // math.gcd(per_word, length)
-            wider += [choice | {number: enough}] * (choice.get(number, 1) < enough)
-            if choice.get(number, 1) >= axis.extent:  # The tile's outputs go on in the next axis.
-                length *= axis.extent
-    return wider
+def is_large(job: Job) -> bool:
+    return job.box.size * job.lead.element_bytes >= LARGE_BYTES

@@ -1,0 +1,97 @@
+"""A reduction with an input that is on a device already. Its results stay there."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from axisfold.api.inputs import further_inputs, host_values, is_dask_array
+from axisfold.api.outputs import adopt_out_options, check_out, filled
+from axisfold.api.resident import Resident
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
+from axisfold.engine.devices.sharing import ForeignMemory
+from axisfold.engine.memory.host import HostData
+from axisfold.engine.run.prepared import Prepared, prepare
+from axisfold.errors import InvalidValueError
+from axisfold.operations.definition import X
+from axisfold.operations.extremes import refuse_all_nan
+
+
+def reduce_on_device(
+    names: tuple[str, ...], x: Any, axis: Any, options: dict[str, Any]
+) -> Sequence[Any]:
+    """One result for each name. `options` is used up."""
+    asked, outs = options.pop("device", None), options.pop("out", None)
+    if outs is not None:
+        outs = adopt_out_options(outs, len(names), options)
+    further = further_inputs(options)
+    if further or not isinstance(x, Resident):
+        prepared, inputs = _gathered(names, {X: x, **further}, axis, options, asked, outs or ())
+    else:
+        device = x.device if asked is None else _device_of({"the array": x}, asked)
+        prepared, inputs = prepare(device, names, x._tensor, axis, options), [x]
+    return _run(prepared, inputs, outs)
+
+
+def _gathered(
+    names: tuple[str, ...],
+    given: Mapping[str, Any],
+    axis: Any,
+    options: Mapping[str, Any],
+    asked: Device | str | None,
+    outs: Sequence[Any],
+) -> tuple[Prepared, list[Resident]]:
+    """Host data among the inputs is uploaded, once the call has been found to be right."""
+    resident = {name: each for name, each in given.items() if isinstance(each, Resident)}
+    if any(map(is_dask_array, given.values())):
+        raise InvalidValueError(
+            f"a Dask array cannot go with {next(iter(resident), 'out')}, which is on a device; "
+            "compute the one, or use .numpy() of the other"
+        )
+    host = {
+        name: HostData.of(host_values(each, names[0], name))
+        for name, each in given.items()
+        if name not in resident
+    }
+    anchors = resident or {"out": outs[0]}
+    device, kind = _device_of(anchors, asked), type(next(iter(anchors.values())))
+    tensors = {name: each._tensor for name, each in resident.items()}
+    tensors |= {name: data.tensor for name, data in host.items()}
+    prepared = prepare(device, names, tensors.pop(X), axis, {**options, **tensors})
+    upload = device.hardware.backend.upload
+    for name, data in host.items():
+        resident[name] = kind(data.tensor, upload(data.tensor, data.read()), device)
+    return prepared, [resident[name] for name in given]
+
+
+def _device_of(arrays: Mapping[str, Resident], asked: Device | str | None) -> Device:
+    first_name, first = next(iter(arrays.items()))
+    device = first.device if asked is None else discovery.device(asked)
+    for name, each in arrays.items():
+        if each.device.hardware is not device.hardware:
+            against = "not" if each is first else f"but {first_name} is"
+            raise InvalidValueError(
+                f"{name} is on {each.device.name}, {against} on {device.name}; "
+                "move it with axisfold.asarray(x, device=...)"
+            )
+    return device
+
+
+def _run(prepared: Prepared, inputs: list[Resident], outs: Sequence[Any] | None) -> Sequence[Any]:
+    device, tensors, kind = prepared.device, prepared.problem.results, type(inputs[0])
+    sources = [each._memory for each in inputs]
+    if outs:
+        check_out(outs, tensors, inputs, device)
+    if outs is None or not isinstance(outs[0], Resident) or prepared.unanswerable:
+        memories = prepared.executable.run(sources)
+        results = [kind(tensors[n], memory, device) for n, memory in enumerate(memories)]
+        for number in prepared.unanswerable:
+            (least,) = reduce_on_device(("min",), results[number], None, {"initial": 0})
+            refuse_all_nan(prepared.problem.operations[number].name, least.numpy())
+        if outs is None:
+            return results
+        if not isinstance(outs[0], Resident):
+            return filled(outs, [result.numpy() for result in results])
+    memories = [out._memory for out in outs]
+    is_foreign = ForeignMemory in map(type, memories)
+    (prepared.unpadded if is_foreign else prepared.executable).run(sources, memories)
+    return outs

@@ -1,0 +1,50 @@
+"""From a copy to a recipe."""
+
+from axisfold.operations.copying import Copy
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.recipe import Recipe, RecipeBuilder
+from axisfold.planning.schedule.options import CPU_WORKGROUP_SIZES
+from axisfold.planning.schedule.schedule import Schedule
+from axisfold.planning.schedule.spec import MapSpec
+from axisfold.planning.schedule.walk import walk_of
+from axisfold.planning.space.canonical import box_of
+from axisfold.planning.space.chunks import check_chunk_count, cut, fits
+from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand
+from axisfold.planning.space.tile_shapes import tilings
+from axisfold.planning.space.tiling import VECTOR_BITS, WORD_BITS, Tiling
+
+GPU_WORKGROUP_SIZE = 256
+#: A store to part of a word is two atomics and a branch, about as much as this many plain ones.
+PARTIAL_STORE_COST = 8
+
+
+def plan_copy(copy: Copy, limits: Limits) -> Recipe:
+    builder, (source,), result = RecipeBuilder(limits), copy.inputs, copy.result
+    reads = Operand.of(SOURCE, builder.add_tensor("input", source.tensor), source.tensor)
+    writes = Operand.of(SINK, builder.add_tensor("result", result), result)
+    placed = [(source.tensor, source.places), (result, range(len(result.shape)))]
+    if result.size:
+        add_map(builder, Job(box_of(result.shape, {}, placed), (reads,), (writes,)).canonical())
+    return builder.recipe(copy)
+
+
+def add_map(builder: RecipeBuilder, job: Job) -> None:
+    """A thread for each tile, in as many passes as the bindings need."""
+    limits = builder.limits
+    if not fits(job, limits):
+        check_chunk_count(job, limits)
+        for chunk in job.slices(*cut(job, limits)):
+            add_map(builder, chunk)
+        return
+    tiling = min(tilings(job, 0, VECTOR_BITS), key=_transfers_per_element)
+    usual = CPU_WORKGROUP_SIZES[-1] if limits.device_class == "cpu" else GPU_WORKGROUP_SIZE
+    size = min(usual, limits.workgroup_size)
+    schedule = Schedule(tiling.tile, size, threads=1, unroll=1, splits=1, subgroups=False)
+    spec = MapSpec(walk_of(tiling, schedule, limits))
+    builder.add_pass(tiling, schedule, spec, job.windows(limits.offset_alignment), {})
+
+
+def _transfers_per_element(tiling: Tiling) -> float:
+    (reads,), (writes,) = tiling.inputs, tiling.outputs
+    per_store = PARTIAL_STORE_COST if writes.granule_bits < WORD_BITS else 1
+    return (tiling.transfers(reads) + tiling.transfers(writes) * per_store) / tiling.elements

@@ -1,0 +1,144 @@
+"""How a kernel's threads go over the elements, whatever they do with them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.schedule.schedule import Schedule
+from axisfold.planning.space.tiling import WORD_BITS, Access, Tiling
+from axisfold.syntax.expressions import U32, Type
+from axisfold.tensors.storage import ceil_div
+
+#: In a smaller tile, masks cost a CPU less than a second copy of the loop costs to compile.
+BRANCHING_TILE = 16
+#: A blocked column walk adds so many rows to its states at a time, and has only one level of them.
+BLOCKED_ROWS = 4
+MAX_BLOCKS = 128
+
+
+class TripLayout(NamedTuple):
+    """A thread's tiles as a loop of full trips and then a last trip, so that few need masks."""
+
+    loops: bool
+    last_tiles: int
+    last_sure_tiles: int  # which are full in every thread
+
+
+class TiledAxis(NamedTuple):
+    reduced: bool
+    tile: int
+    looped: bool  # it has more than one tile
+    ragged: bool  # its last tile is not full
+
+
+@dataclass(frozen=True)
+class Walk:
+    """Extents and strides are not part of it."""
+
+    axes: tuple[TiledAxis, ...]
+    inputs: tuple[Access, ...]
+    outputs: tuple[Access, ...]
+    invariant: tuple[str, ...]  # the inputs that a thread loads once, before its loop
+    in_phase: tuple[str, ...]  # those whose tiles all start at the same place within a word
+    position_type: Type
+    workgroup_size: int
+    threads: int
+    thread_step: int  # between the local ids of a team's threads: 1 in a row walk
+    subgroups: bool  # threads are numbered by the subgroup built-ins
+    unroll: int
+    loops: bool  # or else one trip does it all
+    trip_layout: TripLayout | None  # with none, one loop masks every tile
+    branches_on_edges: bool  # full tiles take a path with no masks, which a CPU can vectorize
+    blocked: bool  # one invocation takes all the teams in turn, a trip at a time
+    folded: bool  # the grid has more than one dimension, and may have spare workgroups
+    is_split: bool
+    interleaved: bool  # the splits take turns along the reduced axes, and not a stretch each
+
+    @property
+    def teams(self) -> int:
+        return self.workgroup_size // self.threads
+
+    @property
+    def invocations(self) -> int:
+        return 1 if self.blocked else self.workgroup_size
+
+    @property
+    def is_row_walk(self) -> bool:
+        return next((axis.reduced for axis in self.axes if axis.looped), True)
+
+    @property
+    def slots(self) -> int:
+        """The outputs in a tile."""
+        return math.prod(axis.tile for axis in self.axes if not axis.reduced)
+
+    @property
+    def tile_depth(self) -> int:
+        return math.prod(axis.tile for axis in self.axes if axis.reduced)
+
+
+def is_blocked(tiling: Tiling, threads: Any, unroll: Any, trips: Any) -> Any:
+    """Whether a CPU runs a schedule, or NumPy columns of many, as a blocked column walk."""
+    is_possible = tiling.is_large and not tiling.is_row_walk and tiling.depth == 1
+    return is_possible & (threads == 1) & (unroll == BLOCKED_ROWS) & (trips <= MAX_BLOCKS)
+
+
+def walk_of(tiling: Tiling, schedule: Schedule, limits: Limits, position_type: Type = U32) -> Walk:
+    trips, on_cpu = schedule.trips(tiling.steps), limits.device_class == "cpu"
+    blocked = on_cpu and is_blocked(tiling, schedule.threads, schedule.unroll, trips)
+    is_ragged = any(axis.extent % tile for axis, tile in tiling.axes)
+    has_edges = schedule.unroll == 1 and is_ragged and tiling.elements >= BRANCHING_TILE
+    # Together, a GPU's splits then read one stretch of memory, which ran 1 to 3% faster.
+    interleaved = schedule.splits > 1 and not on_cpu
+    stride = schedule.threads * (schedule.splits if interleaved else 1)
+    return Walk(
+        axes=tuple(
+            TiledAxis(axis.reduced, tile, looped=count != 1, ragged=axis.extent % tile != 0)
+            for (axis, tile), count in zip(tiling.axes, tiling.counts, strict=True)
+        ),
+        inputs=tiling.inputs,
+        outputs=tiling.outputs,
+        invariant=tuple(each.name for each in tiling.inputs if tiling.is_invariant(each)),
+        in_phase=tuple(
+            each.name
+            for number, each in enumerate(tiling.inputs)
+            if tiling.is_large
+            and each.granule_bits < WORD_BITS
+            and not drift(tiling, number, stride)
+        ),
+        position_type=position_type,
+        workgroup_size=schedule.workgroup_size,
+        threads=schedule.threads,
+        thread_step=1 if tiling.is_row_walk or schedule.threads == 1 else schedule.teams,
+        subgroups=schedule.subgroups,
+        unroll=schedule.unroll,
+        loops=trips > 1 and not blocked,  # A blocked walk's loop is around the teams.
+        trip_layout=None if on_cpu else _trip_layout(tiling, schedule),
+        branches_on_edges=blocked or (on_cpu and has_edges),
+        blocked=blocked,
+        folded=schedule.groups(tiling) > limits.groups_per_dimension,
+        is_split=schedule.splits > 1,
+        interleaved=interleaved,
+    )
+
+
+def drift(tiling: Tiling, operand: int, stride: int) -> int:
+    """The most bits within a word by which an input's place moves from tile to tile."""
+    steps = [axis.strides[operand].offset(tile) for axis, tile, _ in tiling.loops]
+    moves = [steps[0] * stride] if len(steps) == 1 else steps
+    bits = tiling.inputs[operand].element_bits
+    return max((move * bits % WORD_BITS for move in moves), default=0)
+
+
+def last_trip(tiling: Tiling, schedule: Schedule, looped: int) -> tuple[int, int]:
+    """A thread's most tiles after so many trips, and how many of them are sure to be full."""
+    stride, done = schedule.threads * schedule.splits, looped * schedule.unroll
+    return ceil_div(tiling.steps, stride) - done, tiling.full_steps // stride - done
+
+
+def _trip_layout(tiling: Tiling, schedule: Schedule) -> TripLayout | None:
+    trips = schedule.trips(tiling.steps)
+    looped = schedule.full_trips(tiling) if trips > 1 else 0
+    if not tiling.is_large or trips > looped + 1:
+        return None
+    return TripLayout(looped > 0, *last_trip(tiling, schedule, looped))

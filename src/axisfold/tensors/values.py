@@ -1,0 +1,7 @@
+"""Values on the host."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Values = NDArray[Any]
