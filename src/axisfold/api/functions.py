@@ -96,6 +96,12 @@ def max(x: Any, axis: AxisSpec = None, **options: Unpack[InitialOptions]) -> Any
 
 
 @_with_options_spelled_out
+def ptp(x: Any, axis: AxisSpec = None, **options: Unpack[MaskOptions]) -> Any:
+    """The greatest element less the least. Integers wrap, as in NumPy."""
+    return reduce(("ptp",), x, axis, {**options})[0]
+
+
+@_with_options_spelled_out
 def argmin(x: Any, axis: AxisSpec = None, **options: Unpack[PositionOptions]) -> Any:
     """The index of the first NaN or least element, flat over the reduced axes."""
     return reduce(("argmin",), x, axis, {**options})[0]
@@ -159,6 +165,12 @@ def vector_norm(x: Any, axis: AxisSpec = None, **options: Unpack[NormOptions]) -
 def nansum(x: Any, axis: AxisSpec = None, **options: Unpack[InitialOptions]) -> Any:
     """`sum` of the elements that are not NaN."""
     return reduce(("nansum",), x, axis, {**options})[0]
+
+
+@_with_options_spelled_out
+def nanprod(x: Any, axis: AxisSpec = None, **options: Unpack[InitialOptions]) -> Any:
+    """`prod` of the elements that are not NaN."""
+    return reduce(("nanprod",), x, axis, {**options})[0]
 
 
 @_with_options_spelled_out

@@ -17,8 +17,8 @@ _SPREAD = ("axis", "dtype", "out", "ddof", "keepdims")
 _REDUCTIONS: dict[Any, tuple[str, tuple[str, ...]]] = {
     getattr(np, name): (name, parameters)
     for names, parameters in (
-        ("sum prod mean nansum nanmean", _TOTAL),
-        ("min max nanmin nanmax argmin argmax nanargmin nanargmax any all", _EXTREME),
+        ("sum prod mean nansum nanprod nanmean", _TOTAL),
+        ("min max ptp nanmin nanmax argmin argmax nanargmin nanargmax any all", _EXTREME),
         ("var std nanvar nanstd", _SPREAD),
         ("count_nonzero", ("axis",)),
         ("average", ("axis", "weights", "returned")),

@@ -1,3 +1,11 @@
 """The reductions by name. Each has one `define`, in the module of its family."""
 
-from axisfold.operations import extremes, norms, products, spreads, sums, truths  # noqa: F401
+from axisfold.operations import (  # noqa: F401
+    extremes,
+    norms,
+    peak_to_peak,
+    products,
+    spreads,
+    sums,
+    truths,
+)

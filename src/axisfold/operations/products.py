@@ -50,3 +50,4 @@ PROD = define(
         samples=factors,
     )
 )
+define(PROD.skipping_nan("nanprod"))
