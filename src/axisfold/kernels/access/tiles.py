@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from axisfold.kernels.grid.placement import Coordinates
 from axisfold.planning.schedule.walk import Walk
 from axisfold.planning.space.tiling import Access
 from axisfold.reducers.items import State
@@ -14,6 +13,8 @@ from axisfold.tensors.storage import TEXEL_COMPONENTS
 
 #: An element's place in its tile, along every axis.
 Cell = tuple[int, ...]
+#: The tile's number along each axis that has more than one.
+Coordinates = Mapping[int, Expr]
 #: One for each output of a tile.
 States = Mapping[Cell, State]
 

@@ -1,16 +1,14 @@
 """Which team and thread an invocation is, and which tiles that gives it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from axisfold.kernels.access.tiles import Coordinates
 from axisfold.planning.schedule.walk import Walk
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import FALSE, Expr, argument, builtin, constant
 from axisfold.syntax.functions import function
 from axisfold.syntax.wide import multiply_high
-
-#: The tile's number along each axis that has more than one.
-Coordinates = Mapping[int, Expr]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """A thread's place among the reduced tiles."""
 
-from axisfold.kernels.access.tiles import Cell
+from axisfold.kernels.access.tiles import Cell, Coordinates
 from axisfold.kernels.grid.placement import (
-    Coordinates,
     Placement,
     decompose,
     looped_axes,

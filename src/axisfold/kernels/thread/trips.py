@@ -4,8 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from axisfold.kernels.access.loads import filled, load_run, number_at
-from axisfold.kernels.access.tiles import Bounds, Cell, cell_in, cells_along, runs, slot_of
-from axisfold.kernels.grid.placement import Coordinates, Placement, looped_axes
+from axisfold.kernels.access.tiles import (
+    Bounds,
+    Cell,
+    Coordinates,
+    cell_in,
+    cells_along,
+    runs,
+    slot_of,
+)
+from axisfold.kernels.grid.placement import Placement, looped_axes
 from axisfold.kernels.thread.cursor import Cursor
 from axisfold.planning.schedule.walk import Walk
 from axisfold.planning.space.tiling import Access
