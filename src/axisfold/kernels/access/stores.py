@@ -99,7 +99,7 @@ def _store_within_words(
         [start // per_word, start % per_word * access.element_bits],
     )
     zero = [constant(0)]
-    words = zero + [body.let("packed", word) for word in _packed(values, access)] + zero
+    words = zero + [body.let("packed_word", word) for word in _packed(values, access)] + zero
     masks = (
         zero
         + [body.let("owned", m) for m in _packed([select(ok, ones, 0) for ok in inside], access)]
