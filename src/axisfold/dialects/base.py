@@ -56,7 +56,6 @@ COMMON = INFIX | {
 HALF_OPERATIONS = {"from_low_half", "from_high_half"}
 SUBGROUP_OPERATIONS = {
     "subgroup_add": "subgroupAdd({all})",
-    "subgroup_multiply": "subgroupMul({all})",
     "subgroup_minimum": "subgroupMin({all})",
     "subgroup_maximum": "subgroupMax({all})",
     "subgroup_shuffle": "subgroupShuffleXor({all})",

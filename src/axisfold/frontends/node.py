@@ -156,6 +156,8 @@ def keeping_integers(node: Node, dtype: str) -> Node:
     if node.ops == ("mean",) and as_dtype(dtype).bits < 64:
         # Their runtimes divide the whole sum. In the narrow dtype it would wrap first.
         return replace(node, options={"dtype": "int64"}, cast_to=dtype)
+    if node.ops == ("mean",):
+        return replace(node, ops=("exact_mean",))
     return replace(node, options={**node.options, "dtype": dtype})
 
 

@@ -2,6 +2,7 @@
 
 from axisfold.operations import (  # noqa: F401
     extremes,
+    for_models,
     norms,
     peak_to_peak,
     products,

@@ -12,7 +12,7 @@ from axisfold.operations.reference import FLOAT32_STEP, Reference
 from axisfold.reducers import positions
 from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Extreme
-from axisfold.syntax.expressions import U32, U64
+from axisfold.syntax.expressions import U32, U64, Type
 from axisfold.tensors.axes import dense_strides
 from axisfold.tensors.dtypes import INT64
 from axisfold.tensors.values import Values
@@ -68,6 +68,10 @@ define(MIN.skipping_nan("nanmin"))
 define(MAX.skipping_nan("nanmax"))
 
 
+def position_type(request: Request) -> Type:
+    return U32 if request.count <= U32.mask else U64
+
+
 def _position_reducer(request: Request, greatest: bool) -> Reducer:
     bits, count = request.source.bits, request.count
     packs = bits < 32 and count <= 1 << 32 - bits
@@ -76,12 +80,12 @@ def _position_reducer(request: Request, greatest: bool) -> Reducer:
         positions.NanPosition if request.skips_nan else plain,
         greatest=greatest,
         last=request.operation.last,
-        position_type=U32 if count <= U32.mask else U64,
+        position_type=position_type(request),
     )
 
 
-def _position(reference: Reference, greatest: bool) -> Values:
-    best, axes, last = reference.extreme(greatest), reference.axes, reference.operation.last
+def position(reference: Reference, greatest: bool, last: bool) -> Values:
+    best, axes = reference.extreme(greatest), reference.axes
     weights = dense_strides(tuple(reference.values.shape[axis] for axis in axes))
     loser = np.int64(NO_INDEX if last else reference.count)
 
@@ -108,7 +112,7 @@ def _position_definition(name: str, greatest: bool) -> Definition:
         dtype=lambda _: INT64,
         needs_elements=always,
         reducer=partial(_position_reducer, greatest=greatest),
-        numpy=partial(_position, greatest=greatest),
+        numpy=lambda reference: position(reference, greatest, reference.operation.last),
         gives_index=True,
         takes_quantized=True,
     )

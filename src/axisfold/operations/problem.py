@@ -18,6 +18,9 @@ from axisfold.tensors.dtypes import DType
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
 
+#: A norm of any higher order is the greatest magnitude to the last bit, and this fits a float32.
+GREATEST_POWER = 1e30
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -100,12 +103,16 @@ class Problem:
     def arguments(self) -> dict[str, int | float]:
         """The values that its reducers may read."""
         count, source = self.count, self.source
-        values: dict[str, int | float] = {"count": float(count), "divisor": max(count, 1)}
+        values: dict[str, int | float] = {
+            "count": float(count),
+            "divisor": max(count, 1),
+            "zero": 0,
+        }
         for number, operation in enumerate(self.operations):
             if "ddof" in operation.definition.options:
                 values["ddof"] = operation.ddof
             if "ord" in operation.definition.options:
-                values["power"] = operation.ord
+                values["power"] = min(operation.ord, GREATEST_POWER)
             if operation.initial is not None:
                 stored = np.frombuffer(
                     operation.initial, operation.initial_dtype(source.dtype).numpy

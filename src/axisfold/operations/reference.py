@@ -2,18 +2,24 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 import numpy as np
 
 from axisfold.operations.blockwise import Region, Terms, fold
 from axisfold.operations.definition import WHERE, Operation, X
-from axisfold.tensors.dtypes import BOOL, UINT64, as_dtype
+from axisfold.tensors.axes import reduced_shape
+from axisfold.tensors.dtypes import BOOL, FLOAT64, UINT64, as_dtype
 from axisfold.tensors.quant import Quant
 from axisfold.tensors.values import Values
 
 #: Arithmetic may flush anything smaller to zero.
 SMALLEST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 FLOAT32_STEP = 2.0**-23
+
+
+def _is_subnormal(reals: Values) -> Values:
+    return np.asarray((reals != 0) & (abs(reals) < SMALLEST_NORMAL))
 
 
 class Reference:
@@ -59,6 +65,11 @@ class Reference:
         """The most that a sum loses where a device flushes subnormals."""
         return self.count * SMALLEST_NORMAL
 
+    def flushed_if_subnormal(self, exact: Values) -> Values:
+        """The most that is lost where only subnormal elements and results are flushed."""
+        elements = self.real_sum(lambda block, _: _is_subnormal(self.reals(block)))
+        return np.asarray((elements + (abs(exact) < SMALLEST_NORMAL)) * SMALLEST_NORMAL)
+
     def fold(self, combine: np.ufunc, identity: np.generic, terms: Terms) -> Values:
         """Over the elements that count: those that are not masked out, nor a NaN to skip."""
 
@@ -79,6 +90,28 @@ class Reference:
         """The sum of the real values, or of a function of them, in the result's steps."""
         total = self.real_sum(lambda block, _: term(self.reals(block)))
         return total * (self.scale / self.out_scale)
+
+    @cached_property
+    def exponents(self) -> Values:
+        """For each output, that of a power of two near its largest float64. Others need none."""
+        if self.dtype is not FLOAT64:
+            return np.zeros(reduced_shape(self.values.shape, self.axes, keepdims=True), int)
+        return np.asarray(np.frexp(self.greatest_magnitude())[1])
+
+    def scaled(self, block: Region, outputs: Region) -> Values:
+        """`reals` in units of those powers, in which no sum or square is out of range."""
+        reals = self.reals(block)
+        return np.ldexp(reals, -self.exponents[outputs]) if self.dtype is FLOAT64 else reals
+
+    def real_mean(self, term: Callable[[Values], Values] = np.asarray) -> Values:
+        """Of the real values or their magnitudes, in the result's steps."""
+        total = self.real_sum(lambda block, at: term(self.scaled(block, at)))
+        return np.asarray(
+            np.ldexp(total * (self.scale / self.out_scale) / self.counts(), self.exponents)
+        )
+
+    def greatest_magnitude(self) -> Values:
+        return self.fold(np.maximum, np.float64(0), lambda block, _: abs(self.reals(block)))
 
     def integer_sum(self, terms: Callable[[Region], Values]) -> Values:
         return self.fold(np.add, self.operation.dtype.numpy.type(0), lambda block, _: terms(block))

@@ -24,18 +24,25 @@ def _reducer(request: Request, takes_root: bool) -> Reducer:
 
 def _spread(reference: Reference, takes_root: bool) -> Values:
     counts = reference.counts()
-    mean = reference.real_total() / counts
-    squares = reference.real_sum(lambda block, at: np.square(reference.reals(block) - mean[at]))
+    mean = reference.real_sum(reference.scaled) / counts
+    squares = reference.real_sum(
+        lambda block, at: np.square(reference.scaled(block, at) - mean[at])
+    )
     freedom = counts - reference.operation.ddof
     variance = squares / np.maximum(freedom, 0)
     variance = np.where(reference.skips_nan & (freedom <= 0), np.nan, variance)
-    return np.sqrt(variance) if takes_root else variance
+    exponents = reference.exponents
+    return np.asarray(
+        np.ldexp(np.sqrt(variance), exponents) if takes_root else np.ldexp(variance, 2 * exponents)
+    )
 
 
 def _error(reference: Reference, exact: Values, takes_root: bool) -> Values:
-    resolution = abs(reference.real_total() / reference.counts()) / VARIANCE_REACH
+    resolution = abs(reference.real_mean()) / VARIANCE_REACH
     floor = resolution if takes_root else resolution**2
-    return np.asarray(VARIANCE_ERROR * np.fmax(exact, floor) + reference.flushed)
+    return np.asarray(
+        VARIANCE_ERROR * np.fmax(exact, floor) + reference.flushed_if_subnormal(exact)
+    )
 
 
 def _definition(name: str, takes_root: bool) -> Definition:

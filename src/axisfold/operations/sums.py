@@ -17,7 +17,7 @@ from axisfold.operations.definition import (
     widened,
 )
 from axisfold.operations.reference import Reference
-from axisfold.reducers import extremes, integers, totals
+from axisfold.reducers import extremes, integers, means, squares, totals
 from axisfold.reducers.base import Reducer
 from axisfold.tensors.dtypes import BOOL, FLOAT32, FLOAT64, INT64, UINT64, DType
 from axisfold.tensors.values import Values
@@ -77,13 +77,13 @@ def _mean_reducer(request: Request) -> Reducer:
         return exactly(request, integers.TruncatedMean)
     if _has_exact_total(request):
         return exactly(request, integers.IntegerMean)
-    return request.build(totals.CountedMean if request.masked or request.skips_nan else totals.Mean)
+    return request.build(means.Mean)
 
 
 def _mean(reference: Reference) -> Values:
-    total, counts = _total(reference), reference.counts()
     if not reference.is_integral:
-        return np.asarray(total / counts)
+        return reference.real_mean()
+    total, counts = _total(reference), reference.counts()
     # Divide magnitudes, since floor division would round a negative mean away from zero.
     bits = total.astype(np.uint64)
     quotient = np.where(total < 0, -bits, bits) // counts.astype(np.uint64)
@@ -91,8 +91,7 @@ def _mean(reference: Reference) -> Values:
 
 
 def _mean_error(reference: Reference, exact: Values) -> Values:
-    magnitudes = reference.real_total(np.abs) / reference.counts()
-    return np.asarray(SUM_ERROR * magnitudes + reference.flushed)
+    return SUM_ERROR * reference.real_mean(np.abs) + reference.flushed_if_subnormal(exact)
 
 
 MEAN = define(
@@ -113,7 +112,7 @@ define(MEAN.skipping_nan("nanmean"))
 def _squares_reducer(request: Request) -> Reducer:
     if request.is_integral:
         return exactly(request, integers.IntegerSumOfSquares)
-    return request.build(totals.SumOfSquares)
+    return request.build(squares.SumOfSquares)
 
 
 define(
@@ -124,24 +123,7 @@ define(
         casts_to=_is_not_bool,
         reducer=_squares_reducer,
         numpy=lambda reference: _total(reference, np.square),
-        error=lambda reference, exact: SUM_ERROR * exact + reference.flushed,
-    )
-)
-
-
-def _log_sum_error(reference: Reference, exact: Values) -> Values:
-    cancellation = reference.real_total(np.abs) / abs(reference.real_total())
-    return np.asarray(SUM_ERROR * (cancellation + abs(exact)))
-
-
-define(
-    Definition(
-        "log_sum",  # for ONNX; it has a plan but no function
-        options=("dtype", WHERE),
-        dtype=floating,
-        reducer=lambda request: request.build(totals.LogSum),
-        numpy=lambda reference: np.log(reference.real_total()),
-        error=_log_sum_error,
+        error=lambda reference, exact: SUM_ERROR * exact + reference.flushed_if_subnormal(exact),
     )
 )
 
@@ -180,7 +162,7 @@ def _average_error(reference: Reference, exact: Values) -> Values:
 
 
 def _average_reducer(request: Request) -> Reducer:
-    return request.build(totals.WeightedMean) if request.others else _mean_reducer(request)
+    return request.build(means.WeightedMean) if request.others else _mean_reducer(request)
 
 
 define(

@@ -10,7 +10,7 @@ from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.items import Field, Item, State, select_state
 from axisfold.reducers.numbers import Number, bits_type
 from axisfold.syntax.expressions import F32, F64, Expr, Type, argument, pairwise, to_words
-from axisfold.tensors.dtypes import FLOAT32, FLOAT64, DType
+from axisfold.tensors.dtypes import BFLOAT16, FLOAT32, FLOAT64, DType
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Reducer(ABC):
     def real(self) -> Type:
         dtypes = (self.source, self.result, *dict(self.others).values())
         return F64 if FLOAT64 in dtypes else F32
+
+    @property
+    def spans_the_range(self) -> bool:
+        """Whether elements may be as large and as small as any number of the `real` type."""
+        return self.source in ((FLOAT64,) if self.real is F64 else (FLOAT32, BFLOAT16))
 
     @property
     def real_dtype(self) -> DType:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
 from axisfold.reducers.accumulators import Accumulator, Origin
-from axisfold.reducers.items import Field, Item, State, masked_total
+from axisfold.reducers.items import Field, Item, State, masked_total, select_state
+from axisfold.reducers.means import mean_of
 from axisfold.reducers.numbers import Number, is_negative, unsigned_to_real
 from axisfold.reducers.quantized import in_result_steps, quantize
-from axisfold.reducers.totals import Sum, mean_of
+from axisfold.reducers.totals import Sum
 from axisfold.syntax.expressions import (
+    FALSE,
     U32,
     U64,
     Expr,
@@ -21,7 +23,7 @@ from axisfold.syntax.expressions import (
     shift_right_signed,
     vector,
 )
-from axisfold.syntax.wide import widen
+from axisfold.syntax.wide import long_divide, widen
 from axisfold.tensors.dtypes import INT64, UINT64
 
 #: The terms and their count may have so many bits between them, and still add up within a word.
@@ -202,6 +204,30 @@ class TruncatedMean(IntegerSum):
             return Number(UINT64, total // count)
         negative = is_negative(total)
         size = select(negative, -total, total) // count
+        return Number(INT64, select(negative, -size, size))
+
+
+class ExactMean(Sum):
+    """The same in the input's own dtype, from a sum of 128 bits, which never wraps."""
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        return Field("total_low", U64), Field("total_high", U64)
+
+    def lift(self, item: Item) -> State:
+        low = item.number.to_wide()
+        is_below_zero = is_negative(low) if self.source.kind == "signed" else FALSE
+        return low, select(is_below_zero, constant(-1, U64), 0)
+
+    def combine(self, a: State, b: State) -> State:
+        low = (a[0] + b[0]).named("low")
+        return low, a[1] + b[1] + widen(select(low < a[0], 1, 0))
+
+    def finish(self, state: State) -> Number:
+        negative = is_negative(state[1]).named("negative")
+        negated = self.combine((~state[0], ~state[1]), (constant(1, U64), constant(0, U64)))
+        low, high = select_state(negative, negated, state)
+        size = long_divide(high, low, argument("divisor", U64))
         return Number(INT64, select(negative, -size, size))
 
 

@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 
 from axisfold.reducers.numbers import Number
 from axisfold.syntax.expressions import Expr, Type, pairwise, select
+from axisfold.syntax.floats import chained_total
 
 State = tuple[Expr, ...]
-Operator = Literal["add", "multiply", "minimum", "maximum"]
+Operator = Literal["add", "minimum", "maximum"]
 
 
 class Field(NamedTuple):
@@ -43,6 +44,22 @@ def masked_join(
         select(valid, pairwise(join, [term for _, term in group]), 0) for valid, group in groups
     ]
     return pairwise(join, joined)
+
+
+def masked_products(items: Sequence[Item], products: Sequence[Expr]) -> Expr:
+    """`masked_total`, for terms that fuse with their additions."""
+    groups = groupby(zip(items, products, strict=True), key=lambda pair: pair[0].valid)
+    totals = [
+        select(valid, chained_total([term for _, term in group]), 0) for valid, group in groups
+    ]
+    return pairwise(Expr.__add__, totals)
+
+
+def masked_count(items: Sequence[Item], start: Expr) -> Expr:
+    """`start`, plus how many are valid."""
+    for valid, group in groupby(items, key=lambda item: item.valid):
+        start = select(valid, start + len(list(group)), start)
+    return start
 
 
 def masked_total(items: Sequence[Item], terms: Sequence[Expr]) -> Expr:

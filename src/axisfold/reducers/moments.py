@@ -3,16 +3,17 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import groupby
 
 from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.integers import WORD_SUM_BITS, IntegerSum, Series, as_wide
-from axisfold.reducers.items import Field, Item, State
+from axisfold.reducers.items import Field, Item, State, masked_count
 from axisfold.reducers.numbers import Number, bits_type, is_negative, unsigned_to_real
+from axisfold.syntax.exponents import Unit, ldexp
 from axisfold.syntax.expressions import (
+    U32,
+    U64,
     Expr,
     argument,
     constant,
@@ -22,14 +23,14 @@ from axisfold.syntax.expressions import (
     select,
     to_bits,
 )
-from axisfold.syntax.floats import is_finite, quotient_of, square_root
+from axisfold.syntax.floats import chained_total, is_finite, opaque, quotient_of, square_root
 from axisfold.syntax.wide import widen
 from axisfold.tensors.dtypes import INT64
 
 #: Integers of more bits are subtracted before they become floats, which would round them.
 EXACT_IN_FLOAT_BITS = 24
-#: Squares are summed in chains of this many, which become fused multiply-adds.
-CHAINED_SQUARES = 8
+#: Differences of 64-bit integers count in two to this power, so that their squares fit a float32.
+WIDE_INTEGER_EXPONENT = 32
 #: With more elements, a 64-bit sum of squares could overflow.
 EXACT_VARIANCE_COUNTS = range(1, 1 << 32)
 
@@ -39,7 +40,8 @@ class Variance(Reducer):
     """The mean is kept as an offset from a pivot, which is one of the data.
 
     A mean held as one float is only good to 1e-7 of its size: too coarse for data whose spread
-    is 1e-4 of it. Differences from a pivot are exact for such data.
+    is 1e-4 of it. Differences from a pivot are exact for such data. Where their squares could be
+    out of range, they count in a unit near the largest element so far.
     """
 
     takes_root: bool = False
@@ -55,6 +57,7 @@ class Variance(Reducer):
             Field("pivot", bits_type(self.source) if self._has_integer_pivot else self.real),
             Field("mean", self.real),
             Field("squares", self.real),
+            *[Field("unit", U32)] * self.spans_the_range,
         )
 
     def identity(self) -> State:
@@ -65,10 +68,12 @@ class Variance(Reducer):
             return Order(self.source).key(number.bits)
         return number.to_real(self.real)
 
-    def difference(self, a: Expr, b: Expr) -> Expr:
+    def difference(self, a: Expr, b: Expr, unit: Unit | None) -> Expr:
         if not self._has_integer_pivot:
-            return a - b
+            return opaque(a * unit.inverse - b * unit.inverse if unit else a - b)
         size = unsigned_to_real(select(a < b, b - a, a - b), self.real)
+        if a.type is U64:
+            size = opaque(size * 2.0**-WIDE_INTEGER_EXPONENT)
         return select(a < b, -size, size)
 
     def accumulator(self, in_order: bool) -> Accumulator:
@@ -78,21 +83,35 @@ class Variance(Reducer):
         return PivotedSums(self).fold(items)
 
     def combine(self, a: State, b: State) -> State:
-        a_count, a_pivot, a_mean, a_squares = a
-        b_count, b_pivot, b_mean, b_squares = b
+        unit = Unit(maximum(a[4], b[4]).named("unit"), self.real) if self.spans_the_range else None
+        a_count, a_pivot, a_mean, a_squares = _in_unit(a, unit)
+        b_count, b_pivot, b_mean, b_squares = _in_unit(b, unit)
         count = (a_count + b_count).named("both")
         pivot = select(a_count > 0, a_pivot, b_pivot).named("shared_pivot")
-        gap = select(b_count > 0, self.difference(b_pivot, pivot) + (b_mean - a_mean), 0)
+        gap = select(b_count > 0, self.difference(b_pivot, pivot, unit) + (b_mean - a_mean), 0)
         gap = gap.named("gap")
         moved = (gap * (b_count / maximum(count, 1))).named("moved")
-        return count, pivot, a_mean + moved, a_squares + b_squares + moved * (gap * a_count)
+        squares = a_squares + b_squares + moved * (gap * a_count)
+        return count, pivot, a_mean + moved, squares, *([unit.word] if unit else [])
 
     def finish(self, state: State) -> Number:
-        count, pivot, mean, squares = state
+        count, pivot, mean, squares = state[:4]
         finite = is_finite(mean) if self._has_integer_pivot else is_finite(mean) & is_finite(pivot)
         if self.masked:  # With no elements, the pivot is one that was masked out.
             finite |= count.equals(0)
-        return _spread(self, squares, count).or_nan(~finite)
+        exponent = constant(WIDE_INTEGER_EXPONENT) if pivot.type is U64 else None
+        if self.spans_the_range:
+            exponent = Unit(state[4], self.real).exponent
+        return _spread(self, squares, count, exponent).or_nan(~finite)
+
+
+def _in_unit(state: State, unit: Unit | None) -> State:
+    """The count, the pivot, and the first and second moments about it."""
+    if unit is None:
+        return state
+    count, pivot, first, second, own = state
+    ratio = unit.ratio(own)
+    return count, pivot, first * ratio, second * ratio * ratio
 
 
 class PivotedSums(Accumulator):
@@ -107,35 +126,38 @@ class PivotedSums(Accumulator):
 
     @property
     def fields(self) -> tuple[Field, ...]:
-        count, pivot, *_ = self._reducer.fields
-        return count, pivot, Field("offsets", count.type), Field("offset_squares", count.type)
+        count, pivot, _, _, *unit = self._reducer.fields
+        return (
+            count,
+            pivot,
+            Field("offsets", count.type),
+            Field("offset_squares", count.type),
+            *unit,
+        )
 
     def add(self, accumulator: State | None, items: Sequence[Item], seen: Expr) -> State:
-        reducer = self._reducer
+        reducer, unit = self._reducer, None
         items = reducer.present(items)
         samples = [(item.valid, reducer.sample(item.number)) for item in items]
+        if reducer.spans_the_range:
+            unit = Unit.of(samples, accumulator[4] if accumulator else None)
+        so_far = accumulator and _in_unit(accumulator, unit)
         _, pivot = pairwise(lambda a, b: (a[0] | b[0], select(a[0], a[1], b[1])), samples)
-        count = accumulator[0] if accumulator else constant(0, reducer.real)
-        pivot = (select(count > 0, accumulator[1], pivot) if accumulator else pivot).named("first")
-        for valid, group in groupby(items, key=lambda item: item.valid):
-            count = select(valid, count + len(list(group)), count)
+        count = so_far[0] if so_far else constant(0, reducer.real)
+        pivot = (select(count > 0, so_far[1], pivot) if so_far else pivot).named("first")
         offsets = [
-            select(valid, reducer.difference(sample, pivot), 0).named("offset")
+            select(valid, reducer.difference(sample, pivot, unit), 0).named("offset")
             for valid, sample in samples
         ]
-        chains = [
-            reduce(operator.add, (each * each for each in offsets[n : n + CHAINED_SQUARES]))
-            for n in range(0, len(offsets), CHAINED_SQUARES)
-        ]
-        total, squares = pairwise(operator.add, offsets), pairwise(operator.add, chains)
-        if accumulator:
-            total, squares = accumulator[2] + total, accumulator[3] + squares
-        return count, pivot, total, squares
+        total, squares = pairwise(operator.add, offsets), chained_total([x * x for x in offsets])
+        if so_far:
+            total, squares = so_far[2] + total, so_far[3] + squares
+        return masked_count(items, count), pivot, total, squares, *([unit.word] if unit else [])
 
     def settle(self, accumulator: State, origin: Origin | None = None) -> State:
-        count, pivot, total, squares = accumulator
+        count, pivot, total, squares, *unit = accumulator
         mean = (total / maximum(count, 1)).named("centre")
-        return count, pivot, mean, squares - total * mean
+        return count, pivot, mean, squares - total * mean, *unit
 
 
 @dataclass(frozen=True)
@@ -174,14 +196,19 @@ class IntegerVariance(IntegerSum):
         return _spread(self, about_pivot - offset * (offset / divisor), count)
 
 
-def _spread(reducer: Variance | IntegerVariance, squares: Expr, count: Expr) -> Number:
-    """The variance, or its root, from the sum of squared deviations."""
+def _spread(
+    reducer: Variance | IntegerVariance, squares: Expr, count: Expr, exponent: Expr | None = None
+) -> Number:
+    """The variance, or its root, from the sum of squared deviations in units of 2^`exponent`."""
     freedom = (count - argument("ddof", reducer.real)).named("freedom")
     no_freedom = freedom <= 0
-    # Squares that underflow can leave less than the mean's share that was taken from them.
+    # Rounding can leave less than the mean's share that was taken from them.
     squares = select(is_negative(to_bits(squares)) & is_finite(squares), 0, squares)
     variance = quotient_of(squares, freedom)
-    spread = Number.real(square_root(variance) if reducer.takes_root else variance)
+    value = square_root(variance) if reducer.takes_root else variance
+    spread = Number.real(
+        value if exponent is None else ldexp(value, exponent * (2 - reducer.takes_root))
+    )
     # With no degrees of freedom, NumPy's var divides by zero, and its nanvar gives NaN.
     undefined = no_freedom if reducer.skips_nan else no_freedom & squares.equals(0)
     return spread.or_infinity(no_freedom).or_nan(undefined)

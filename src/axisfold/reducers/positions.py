@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from axisfold.reducers.accumulators import Accumulator, Origin
-from axisfold.reducers.base import Reducer
+from axisfold.reducers.base import Folding, Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.items import Field, Item, State, masked_join, select_state
 from axisfold.reducers.numbers import Number, bits_type, infinity_bits, sign_bit
@@ -130,6 +130,22 @@ class NanPosition(Position):
 
     def finish(self, state: State) -> Number:
         return Number(INT64, select(state[2].equals(0), -1, super().finish(state).to_wide()))
+
+
+class LastNanPosition(Position):
+    """The first of equal numbers, but the last NaN: its position is held inverted."""
+
+    def accumulator(self, in_order: bool) -> Accumulator:
+        return Folding(self)
+
+    def fold(self, items: Sequence[Item]) -> State:
+        positions = (select(item.number.is_nan(), ~item.position, item.position) for item in items)
+        pairs = zip(items, positions, strict=True)
+        return super().fold([item._replace(position=position) for item, position in pairs])
+
+    def finish(self, state: State) -> Number:
+        is_nan = state[0] > 2 * infinity_bits(self.source)
+        return super().finish((state[0], select(is_nan, ~state[1], state[1])))
 
 
 class PackedPosition(Position):

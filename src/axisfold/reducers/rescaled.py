@@ -1,5 +1,6 @@
 """Sums that would overflow unless their terms are taken relative to the greatest element."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -7,11 +8,16 @@ from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.items import Field, Item, State, masked_total
 from axisfold.reducers.numbers import Number, bits_type
+from axisfold.syntax.exponents import EXPONENT_REACH, frexp, ldexp
 from axisfold.syntax.expressions import (
+    U32,
     Expr,
     argument,
     constant,
+    convert,
+    intrinsic,
     maximum,
+    minimum,
     pairwise,
     select,
     to_bits,
@@ -97,8 +103,17 @@ class PowerNorm(Rescaled):
         return Number.real(number.to_real(self.real)).magnitude().to_real(self.real)
 
     def _term(self, value: Expr, peak: Expr) -> Expr:
-        ratio = select(value > 0, value / peak, 0).named("ratio")
-        return select(ratio > 0, exp(log(ratio) * argument("power", self.real)), 0)
+        """Their ratio may be out of range where its power is not."""
+        (factor, exponent), (peak_factor, peak_exponent) = frexp(value), frexp(peak)
+        halvings = intrinsic("convert_signed", peak_exponent - exponent, type=self.real)
+        logarithm = (log(factor / peak_factor) - halvings * math.log(2)).named("log_ratio")
+        term = exp(minimum(logarithm, 0) * argument("power", self.real))
+        return select(value > 0, select(value < peak, term, 1), 0)
 
     def _result(self, peak: Expr, total: Expr) -> Expr:
-        return peak * exp(log(total) / argument("power", self.real))
+        growth = select(total > 1, log(total) / argument("power", self.real), 0)
+        growth = minimum(maximum(growth, 0), EXPONENT_REACH * math.log(2)).named("log_growth")
+        doublings = intrinsic("floor", growth * (1 / math.log(2))).named("doublings")
+        factor, exponent = frexp(peak)
+        rest = select(growth > 0, exp(growth - doublings * math.log(2)), 1)
+        return ldexp(factor * rest, exponent + convert(doublings, U32))

@@ -4,56 +4,88 @@ Shader compilers may assume that NaN and infinity never occur, so those are foun
 """
 
 import math
+import operator
 from collections.abc import Sequence
+from functools import reduce
 
+from axisfold.syntax.exponents import FORMATS, high_word, with_high_word
 from axisfold.syntax.expressions import (
     F32,
     F64,
-    U32,
     Expr,
+    argument,
     constant,
     convert,
     from_bits,
+    from_words,
     intrinsic,
-    maximum,
-    minimum,
+    pairwise,
     select,
     to_bits,
+    to_words,
     vector,
 )
 from axisfold.syntax.functions import function
+from axisfold.tensors.storage import ceil_div
 
-_F64_BIAS = 1023
-_F64_EXPONENT_SHIFT = 20  # within the high word
+_F64_BIAS, _F64_EXPONENT_SHIFT = FORMATS[F64]
 #: ln 2 in two parts; the first has so few bits that its product with an exponent is exact.
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 _LN2_LOW = 1.9082149292705877e-10
-#: Beyond these, exp of a float64 is 0 or infinite.
-_EXP_RANGE = (-750.0, 720.0)
+#: Adding this leaves the nearest integer in the low word, with no slow conversion.
+_ROUNDER = 1.5 * 2**52
+#: That of -708, below which exp is no normal float64.
+_VANISHING_HIGH_WORD = 0xC0862000
+CHAINED_PRODUCTS = 8
+#: No compiler can know that the host always makes it 0.
+ZERO = argument("zero")
 
 
 @function
 def is_finite(x: Expr) -> Expr:
-    exponent = 0x7F800000 if x.type is F32 else 0x7FF00000
-    return (to_bits(x)[x.type.words - 1] & exponent).differs(exponent)
+    mask = FORMATS[x.type].mask
+    return (high_word(x) & mask).differs(mask)
+
+
+def opaque(x: Expr, zero: Expr = ZERO) -> Expr:
+    """The same value, with its origin hidden from a compiler that would reassociate around it."""
+    low, *high = to_words(x)
+    return from_words([low ^ zero, *high], x.type)
+
+
+def chained_total(terms: Sequence[Expr]) -> Expr:
+    """A sum of products, in chains that become fused multiply-adds."""
+    chains = ceil_div(len(terms), CHAINED_PRODUCTS)
+    return pairwise(operator.add, [reduce(operator.add, terms[n::chains]) for n in range(chains)])
+
+
+def quotient_of(a: Expr, b: Expr) -> Expr:
+    return _corrected_quotient(a, b, ZERO)
 
 
 @function
-def quotient_of(a: Expr, b: Expr) -> Expr:
+def _corrected_quotient(a: Expr, b: Expr, zero: Expr) -> Expr:
     """a / b with one correction: a GPU's own quotient can make the mean of ones 0.99999994."""
-    rough = (a / b).named("rough")
-    refined = (rough + (a - rough * b) / b).named("refined")
+    rough = opaque(a / b, zero).named("rough")
+    refined = (rough + opaque(a - rough * b, zero) / b).named("refined")
     return select(is_finite(refined), refined, rough)
 
 
-@function
 def square_root(x: Expr) -> Expr:
+    return _corrected_root(x, ZERO)
+
+
+@function
+def _corrected_root(x: Expr, zero: Expr) -> Expr:
     """For x >= 0. Some GPUs multiply x by its inverse root, which fails at 0 and infinity."""
-    return select(is_finite(x) & (x > 0), intrinsic("sqrt", x), x)
+    rough = opaque(intrinsic("sqrt", x), zero).named("rough")
+    refined = rough + opaque(x - rough * rough, zero) / (rough + rough)
+    return select(is_finite(x) & (x > 0), refined, x)
 
 
 def exp(x: Expr) -> Expr:
-    return intrinsic("exp", x) if x.type is F32 else _exp(x)
+    """For an x whose result is finite."""
+    return intrinsic("exp", x) if x.type is F32 else _exp(x, ZERO)
 
 
 def log(x: Expr) -> Expr:
@@ -68,20 +100,15 @@ def _polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
     return total
 
 
-def _power_of_two(biased_exponent: Expr) -> Expr:
-    return from_bits(vector([constant(0), biased_exponent << _F64_EXPONENT_SHIFT]), F64)
-
-
 @function
-def _exp(x: Expr) -> Expr:
+def _exp(x: Expr, zero: Expr) -> Expr:
     """GLSL and WGSL have no float64 exp."""
-    bounded = minimum(maximum(x, _EXP_RANGE[0]), _EXP_RANGE[1]).named("bounded")
-    doublings = intrinsic("floor", bounded * (1 / math.log(2)) + 0.5).named("doublings")
-    rest = (bounded - doublings * _LN2_HIGH - doublings * _LN2_LOW).named("rest")
-    series = _polynomial(rest, [1 / math.factorial(n) for n in range(14)])
-    # Two factors, so that each stays a normal number over the whole range.
-    biased = convert(doublings + 2 * _F64_BIAS, U32).named("biased")
-    return series * _power_of_two(biased >> 1) * _power_of_two(biased - (biased >> 1))
+    rounded = opaque(x * (1 / math.log(2)) + _ROUNDER, zero).named("rounded")
+    doublings = (rounded - _ROUNDER).named("doublings")
+    rest = (x - doublings * _LN2_HIGH - doublings * _LN2_LOW).named("rest")
+    series = _polynomial(rest, [1 / math.factorial(n) for n in range(13)])
+    scaled = high_word(series) + (to_words(rounded)[0] << _F64_EXPONENT_SHIFT)
+    return select(high_word(x) >= _VANISHING_HIGH_WORD, 0, with_high_word(series, scaled))
 
 
 @function

@@ -74,10 +74,10 @@ def _max(a: Expr, b: Expr) -> Expr:
 
 
 @function
-def _long_divide(body: Body, dividend: Expr, divisor: Expr) -> Expr:
-    """A bit at a time, for a divisor below 2^63."""
+def long_divide(body: Body, high: Expr, dividend: Expr, divisor: Expr) -> Expr:
+    """A bit at a time. The dividend's upper 64 bits, `high`, are below the divisor, and it 2^63."""
     quotient = body.variable("quotient", dividend)
-    rest = body.variable("rest", constant(0, U64))
+    rest = body.variable("rest", high)
     bit = body.variable("bit", constant(0, U32))
     with body.while_(bit < 64):
         shifted = (rest + rest | widen(quotient[1] >> 31)).named("shifted")
@@ -99,7 +99,7 @@ WIDE_OPERATIONS: dict[str, Callable[..., Expr]] = {
     "add": _add,
     "subtract": _subtract,
     "multiply": _multiply,
-    "divide": _long_divide,
+    "divide": lambda a, b: long_divide(constant(0, U64), a, b),
     "less": _less,
     "greater": lambda a, b: _less(b, a),
     "at_most": lambda a, b: ~_less(b, a),

@@ -17,7 +17,7 @@ from axisfold.tensors.tensor import Tensor
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-UNARY = [name for name, each in DEFINITIONS.items() if not each.required_input]
+UNARY = [name for name in DEFINITIONS if name not in ("vecdot", "exact_mean", "pool_argmax")]
 NOT_IN_NUMPY = {
     "log_sum": lambda x, axes: np.log(x.sum(axes)),
     "logsumexp": lambda x, axis: np.log(np.exp(x).sum(axis)),

@@ -29,8 +29,8 @@ OPS = {
 POOLS = {
     "_adaptive_avg_pool2d": ("mean",),
     "_adaptive_avg_pool3d": ("mean",),
-    "adaptive_max_pool2d": ("max", "argmax"),
-    "adaptive_max_pool3d": ("max", "argmax"),
+    "adaptive_max_pool2d": ("max", "pool_argmax"),
+    "adaptive_max_pool3d": ("max", "pool_argmax"),
 }
 #: The other overloads are elementwise, or write to `out`.
 OVERLOADS = (*("default", "dim", "dims", "dim_int", "dim_IntList", "correction"),)
