@@ -15,6 +15,14 @@ UNPRINTABLE_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 #: A table in a pipe or a file keeps each row on one line.
 UNLIMITED_WIDTH = 10_000
 
+_reserved: TextIO | None = None
+
+
+def reserve_stdout() -> None:
+    """Standard output now carries a saved file, so text for people goes to standard error."""
+    global _reserved
+    _reserved = sys.stdout
+
 
 def plain(text: object) -> str:
     """One line, with escapes in place of whatever a terminal would act on."""
@@ -28,7 +36,7 @@ def plain(text: object) -> str:
 
 def say(text: object = "") -> None:
     """Print to standard output. Line breaks are kept, so pass users' names through `plain`."""
-    _write(sys.stdout, "\n".join(plain(line) for line in str(text).split("\n")))
+    _write(_text_stream(), "\n".join(plain(line) for line in str(text).split("\n")))
 
 
 def complain(text: object) -> None:
@@ -47,10 +55,11 @@ def show_table(
         )
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH)
+    stream = _text_stream()
+    console = Console(file=stream, width=None if stream.isatty() else UNLIMITED_WIDTH)
     with console.capture() as captured:
         console.print(table)
-    _write(sys.stdout, "\n".join(line.rstrip() for line in captured.get().splitlines()))
+    _write(stream, "\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 @contextmanager
@@ -61,6 +70,10 @@ def working_on(subject: str) -> Iterator[None]:
         return
     with Console(stderr=True).status(Text(plain(subject))):
         yield
+
+
+def _text_stream() -> TextIO:
+    return sys.stderr if sys.stdout is _reserved else sys.stdout
 
 
 def _write(stream: TextIO, text: str) -> None:
