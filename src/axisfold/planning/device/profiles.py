@@ -32,14 +32,15 @@ PROFILES = {
     "powervr": replace(_PHONE, workgroup_size=32),
     "apple": replace(_WEBGPU, device_class="mobile", subgroup_shuffle=True, subgroup_sizes=(4, 64)),
 }
-#: The first that is found in a device's name wins.
+#: The first that is found in a device's name wins. Mesa calls an Adreno 740 "FD740". A Raspberry
+#: Pi's VideoCore ("V3D") has no profile of its own, and takes that of the smallest GPUs.
 _DETECTION = (
-    (r"adreno\D*3\d\d", "adreno-3xx"),
-    (r"adreno", "adreno"),
-    (r"mali-t[678]", "mali-t"),
-    (r"mali|immortalis", "mali"),
-    (r"powervr", "powervr"),
-    (r"apple (a\d|gpu)", "apple"),
+    (r"adreno(\W|tm)*3\d\d|^fd3\d\d", "adreno-3xx"),
+    (r"adreno|^fd(\d{3}|a\d\d\b)|turnip|freedreno", "adreno"),
+    (r"mali[- ]t[678]", "mali-t"),
+    (r"mali|immortalis|panfrost|panvk", "mali"),
+    (r"powervr|\bv3dv?\b|videocore", "powervr"),
+    (r"apple (a\d|gpu|m\d[^,]*\(g\d\d)|honeykrisp", "apple"),
 )
 _SWITCHES = {
     "subgroups": ("subgroup_arithmetic", "subgroup_shuffle"),
