@@ -8,7 +8,7 @@ import typer
 
 import axisfold as af
 from axisfold.cli.terminal import plain, say, show_table
-from axisfold.engine.devices.discovery import unavailable
+from axisfold.engine.devices.discovery import faults, unavailable
 
 FEATURES = ("subgroups", "int64", "float64")
 
@@ -36,7 +36,8 @@ def devices(
             }
             for device in found
         ]
-        say(json.dumps({"devices": listed, "unavailable": unavailable()}, indent=1))
+        document = {"devices": listed, "unavailable": unavailable(), "faults": faults()}
+        say(json.dumps(document, indent=1))
         return
     show_table(
         ["name", "kind", "features", "description"],
@@ -57,3 +58,5 @@ def devices(
         say(f"There is no default: {plain(no_default)}")
     for api, reason in unavailable().items():
         say(f"{api} is unavailable: {plain(reason)}")
+    for fault in faults():
+        say(plain(fault))

@@ -12,9 +12,10 @@ from axisfold.engine.devices.device import Device, Hardware
 from axisfold.engine.devices.forks import note_driver_use
 from axisfold.engine.numpy.backend import NUMPY_LIMITS, NumpyBackend
 from axisfold.engine.run.compiled import DriverBackend
-from axisfold.errors import DeviceError, UnknownDeviceError
+from axisfold.errors import DeviceError, Error, UnknownDeviceError
 from axisfold.planning.device.profiles import with_detected_profile
 from axisfold.runtimes.base import Adapter
+from axisfold.runtimes.skipping import cause_of, noting_skips, skipping
 
 #: For one GPU, the earlier API is the default: calls cost the host least there.
 APIS = ("vulkan", "webgpu", "opencl", "opengl")
@@ -25,6 +26,8 @@ _NO_DRIVER = (
 
 _NUMPY = Hardware("numpy", "NumPy on the host", "", False, NumpyBackend).device(NUMPY_LIMITS)
 _found: dict[str, list[Device] | str] = {}
+#: By API or device, what went wrong beside the devices that work.
+_faults: dict[str, list[str]] = {}
 _searching = threading.Lock()
 
 
@@ -36,6 +39,11 @@ def devices() -> list[Device]:
 def unavailable() -> dict[str, str]:
     """For each API with no device, why, and how to fix it."""
     return {api: str(_found[api]) for api in APIS if not devices_of(api)}
+
+
+def faults() -> list[str]:
+    """Why devices of the available APIs were skipped, or did not open when they were tried."""
+    return [fault for each in list(_faults.values()) for fault in each]
 
 
 def device(name: str | Device | None = None) -> Device:
@@ -95,7 +103,8 @@ def _best() -> Device:
 def opens(candidate: Device) -> bool:
     try:
         return candidate.hardware.backend is not None
-    except DeviceError:
+    except Exception as error:
+        _faults[candidate.name] = [f"{candidate.name} does not open: {cause_of(error)}"]
         return False
 
 
@@ -110,19 +119,40 @@ def devices_of(api: str) -> list[Device]:
 
 
 def _search(api: str) -> list[Device] | str:
-    try:
-        adapters = importlib.import_module(f"axisfold.runtimes.{api}").find_adapters()
-    except DeviceError as error:
+    found: list[Device] = []
+    reason = "it has no usable device"
+    with noting_skips() as skips:
+        try:
+            for adapter in importlib.import_module(f"axisfold.runtimes.{api}").find_adapters():
+                with skipping(adapter.description):
+                    found.append(device_for(f"{api}:{len(found)}", adapter))
+        except Exception as error:  # whatever one API does, the others are still searched
+            reason = _why_missing(error)
+    if not found:
+        return "; ".join([*skips, reason])
+    _faults[api] = skips
+    return found
+
+
+def _why_missing(error: Exception) -> str:
+    if isinstance(error, DeviceError):
         return str(error)
-    except (ImportError, OSError) as error:
+    if isinstance(error, ModuleNotFoundError) and error.name == "pyopencl":
+        return "pyopencl is not installed; run `pip install pyopencl`, which may need a compiler"
+    if isinstance(error, ImportError | OSError):
         return f"its Python package does not load ({error}); reinstall axisfold's dependencies"
-    return [device_for(f"{api}:{number}", adapter) for number, adapter in enumerate(adapters)]
+    return f"its driver failed ({cause_of(error)}); update or remove that driver"
 
 
 def device_for(name: str, adapter: Adapter) -> Device:
     def open_backend(counters: Counters) -> DriverBackend:
         note_driver_use()
-        return DriverBackend(adapter.open(), counters)
+        try:
+            return DriverBackend(adapter.open(), counters)
+        except Error:
+            raise
+        except Exception as error:
+            raise DeviceError(f"the driver of {name} failed ({cause_of(error)})") from error
 
     limits, profile = with_detected_profile(adapter.limits, adapter.description)
     hardware = Hardware(name, adapter.description, adapter.driver, limits.is_gpu, open_backend)

@@ -10,6 +10,7 @@ from axisfold.runtimes.base import Adapter
 from axisfold.runtimes.opencl.failures import translating_errors
 from axisfold.runtimes.opencl.limits import read_limits
 from axisfold.runtimes.opencl.runtime import OpenClRuntime
+from axisfold.runtimes.skipping import skipping
 
 ADVICE = "install your GPU's OpenCL driver, or one for the CPU: pip install 'axisfold[cpu]'"
 
@@ -20,15 +21,14 @@ def find_adapters() -> list[Adapter]:
     except cl.Error as error:
         raise DeviceError(f"no OpenCL driver is installed ({error}); {ADVICE}") from error
     adapters: list[Adapter] = []
-    reason = "the OpenCL drivers have no device that can compile kernels"
-    for platform in platforms:
-        try:
-            usable = filter(_is_usable, platform.get_devices())
-            adapters += [describe_device(each, partial(_open, each)) for each in usable]
-        except cl.Error as error:  # one broken driver must not hide the others
-            reason = f"an OpenCL driver could not list its devices ({error})"
+    for platform_number, platform in enumerate(platforms):
+        with skipping(f"OpenCL's platform {platform_number}"):
+            for number, device in enumerate(platform.get_devices()):
+                with skipping(f"device {number} of {platform.name}"):
+                    if _is_usable(device):
+                        adapters.append(describe_device(device, partial(_open, device)))
     if not adapters:
-        raise DeviceError(f"{reason}; {ADVICE}")
+        raise DeviceError(f"the OpenCL drivers have no device that can compile kernels; {ADVICE}")
     return sorted(adapters, key=lambda each: each.limits.preference)
 
 

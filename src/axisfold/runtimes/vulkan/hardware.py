@@ -9,6 +9,7 @@ import vulkan as vk
 from axisfold.errors import DeviceError
 from axisfold.planning.device.limits import DeviceClass, Limits
 from axisfold.runtimes.mesa import quiet_mesa
+from axisfold.runtimes.skipping import skipping
 from axisfold.runtimes.vulkan.binding import (
     INSTALL_A_DRIVER,
     NULL,
@@ -67,7 +68,10 @@ def find_hardware() -> list[Hardware]:
     """The usable devices, real GPUs first."""
     with quiet_mesa():
         handles = fetch_all("vkEnumeratePhysicalDevices", "VkPhysicalDevice", _instance())
-    found = [hardware for handle in handles if (hardware := _inspect(handle))]
+    found: list[Hardware] = []
+    for number, handle in enumerate(handles):
+        with skipping(f"Vulkan's device {number}"):
+            found += filter(None, [_inspect(handle)])
     if not found:
         raise DeviceError(f"no device has Vulkan 1.1 and a compute queue; {INSTALL_A_DRIVER}")
     return sorted(found, key=lambda hardware: hardware.limits.preference)

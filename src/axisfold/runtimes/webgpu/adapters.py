@@ -12,6 +12,7 @@ from wgpu.backends.wgpu_native.extras import set_instance_extras
 from axisfold.errors import DeviceError
 from axisfold.runtimes.base import Adapter
 from axisfold.runtimes.mesa import quiet_mesa
+from axisfold.runtimes.skipping import skipping
 from axisfold.runtimes.webgpu.failures import Guard
 from axisfold.runtimes.webgpu.limits import read_limits, wanted_features
 from axisfold.runtimes.webgpu.runtime import WebGpuRuntime
@@ -23,7 +24,11 @@ def find_adapters() -> list[Adapter]:
         with suppress(RuntimeError):  # the instance exists already
             set_instance_extras(backends=["Primary"])
         found = gpu.enumerate_adapters_sync()
-    adapters = [_describe(each) for each in found if "OpenGL" not in each.info["backend_type"]]
+    adapters: list[Adapter] = []
+    for number, each in enumerate(found):
+        with skipping(f"wgpu's adapter {number}"):
+            if "OpenGL" not in each.info["backend_type"]:
+                adapters.append(_describe(each))
     if not adapters:
         raise DeviceError(
             "wgpu found no Vulkan, Metal or Direct3D 12 device; install your GPU's driver, or a "
