@@ -1,4 +1,4 @@
-"""OpenGL through ModernGL, running GLSL ES 3.1 on a headless desktop context."""
+"""OpenGL through ModernGL, running GLSL ES 3.1 on a headless desktop or ES context."""
 
 from axisfold.errors import DeviceError
 from axisfold.runtimes.base import Adapter

@@ -34,6 +34,8 @@ SHUFFLE_OPERATIONS = (
 LARGEST_ALLOCATION = (1 << 31) - 1
 #: From this version on, every desktop context takes GLSL ES 3.1.
 ES_COMPATIBLE_VERSION = 450
+#: OpenGL ES has had compute shaders since this one.
+ES_VERSION = 310
 
 # OpenGL does not say what kind of device it drives, so we go by the renderer's name.
 SOFTWARE_NAMES = re.compile(r"llvmpipe|softpipe|swiftshader|software|basic render", re.IGNORECASE)
@@ -49,12 +51,16 @@ def device_class(renderer: str) -> DeviceClass:
     return "discrete" if DISCRETE_NAMES.search(renderer) else "integrated"
 
 
+def takes_es_shaders(desktop: Context) -> bool:
+    return bool(
+        desktop.version_code >= ES_COMPATIBLE_VERSION
+        or "GL_ARB_ES3_1_compatibility" in desktop.extensions
+    )
+
+
 def read_limits(context: Context, gl: Functions) -> Limits:
     renderer = context.info["GL_RENDERER"]
-    if (
-        context.version_code < ES_COMPATIBLE_VERSION
-        and "GL_ARB_ES3_1_compatibility" not in context.extensions
-    ):
+    if not (context.version_code >= ES_VERSION if gl.is_es else takes_es_shaders(context)):
         raise DeviceError(f"{renderer} cannot run GLSL ES 3.1; update its driver")
     context.clear_errors()  # `info` asks for some values that core contexts lack
     operations, subgroup_sizes = _subgroups(context, gl)

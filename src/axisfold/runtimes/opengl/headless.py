@@ -11,17 +11,18 @@ import moderngl
 from axisfold.errors import DeviceError
 from axisfold.runtimes.base import Adapter, Runtime
 from axisfold.runtimes.mesa import quiet_mesa
+from axisfold.runtimes.opengl.capabilities import ES_VERSION, takes_es_shaders
+from axisfold.runtimes.opengl.egl import Egl, EsContext
 from axisfold.runtimes.opengl.functions import Context
 from axisfold.runtimes.opengl.owner import OwnerThread, ThreadedRuntime
 from axisfold.runtimes.opengl.runtime import ContextRuntime
+from axisfold.runtimes.skipping import skipping
 
 #: Some drivers give exactly the version that is asked for. Compute shaders came with 4.3.
 VERSIONS = (450, 430)
-USES_EGL = sys.platform == "linux"
+USES_EGL = sys.platform in ("linux", "android")
 #: Named in full, which spares the binding a search by `ldconfig` for each context.
 EGL_SETTINGS = {"backend": "egl", "libegl": "libEGL.so.1", "libgl": "libGL.so.1"}
-MOST_EGL_DEVICES = 32
-PAST_THE_LAST_DEVICE = "requested device index"  # how the binding's message begins
 
 ADVICE = {
     "linux": "install your GPU's driver and EGL, or a software driver "
@@ -31,20 +32,28 @@ ADVICE = {
 
 
 def list_adapters() -> list[Adapter]:
-    # The binding lets this variable override every index that we ask for.
-    can_choose = USES_EGL and not os.environ.get("GLCONTEXT_DEVICE_INDEX")
     adapters: list[Adapter] = []
-    failures: list[DeviceError] = []
-    for index in range(MOST_EGL_DEVICES if can_choose else 1):
-        try:
+    for index in _device_indices():
+        with skipping(f"OpenGL's device {index}"):
             adapters.append(_probe(index))
-        except DeviceError as error:
-            failures.append(error)
-            if PAST_THE_LAST_DEVICE in str(error):
-                break
     if not adapters:
-        raise failures[0]
+        raise DeviceError(f"no device has OpenGL 4.3 or OpenGL ES 3.1; {ADVICE}")
     return sorted(adapters, key=lambda adapter: adapter.limits.preference)
+
+
+def _device_indices() -> list[int]:
+    if not USES_EGL:
+        return [0]
+    # The binding lets this variable override every index that we ask for.
+    if chosen := os.environ.get("GLCONTEXT_DEVICE_INDEX"):
+        if not chosen.strip().isdecimal():
+            raise DeviceError(f"GLCONTEXT_DEVICE_INDEX must be a number, not {chosen!r}")
+        return [int(chosen)]
+    try:
+        with quiet_mesa():
+            return list(range(len(Egl().devices())))
+    except DeviceError as error:
+        raise DeviceError(f"{error}; {ADVICE}") from error
 
 
 class HeadlessContext:
@@ -67,15 +76,14 @@ class HeadlessContext:
 
     def _destroy(self) -> None:
         if self._context is not None:
-            self._context.finish()
-            self._context.__exit__(None, None, None)  # one that is current is not destroyed
-            self._context.release()
+            _destroy(self._context)
 
 
 def _probe(device_index: int) -> Adapter:
     headless = HeadlessContext(device_index)
     headless.close()
-    renderer, driver = headless.info["GL_RENDERER"], f"OpenGL {headless.info['GL_VERSION']}"
+    renderer = headless.info["GL_RENDERER"]
+    driver = f"OpenGL {headless.info['GL_VERSION'].removeprefix('OpenGL ')}"
     limits = headless.runtime.limits
     return Adapter(f"{renderer}, {driver}", driver, limits, partial(_open, device_index))
 
@@ -87,15 +95,38 @@ def _open(device_index: int) -> Runtime:
 
 
 def _create_context(device_index: int) -> Context:
-    settings = {**EGL_SETTINGS, "device_index": device_index} if USES_EGL else {}
     # ModernGL makes each new context the one that `moderngl.get_context()` gives the user.
     users_context = moderngl._store.default_context
     try:
-        for version in VERSIONS:
-            try:
-                return moderngl.create_context(version, standalone=True, **settings)
-            except Exception as error:  # the binding raises no narrower class
-                failure = error
+        return _desktop_context(device_index)
+    except DeviceError as desktop_failure:
+        if not USES_EGL:
+            raise
+        try:
+            embedded = EsContext(device_index)
+        except DeviceError as error:
+            raise DeviceError(f"{desktop_failure}; no OpenGL ES 3.1: {error}") from error
+        return moderngl.create_context(ES_VERSION, standalone=True, context=embedded)
     finally:
         moderngl._store.default_context = users_context
-    raise DeviceError(f"no OpenGL 4.3 context could be made ({failure}); {ADVICE}") from failure
+
+
+def _desktop_context(device_index: int) -> Context:
+    settings = {**EGL_SETTINGS, "device_index": device_index} if USES_EGL else {}
+    for version in VERSIONS:
+        try:
+            context = moderngl.create_context(version, standalone=True, **settings)
+        except Exception as error:  # the binding raises no narrower class
+            failure = str(error)
+            continue
+        if takes_es_shaders(context):
+            return context
+        failure = "the driver cannot run GLSL ES 3.1"
+        _destroy(context)
+    raise DeviceError(f"no OpenGL 4.3: {failure}")
+
+
+def _destroy(context: Context) -> None:
+    context.finish()
+    context.__exit__(None, None, None)  # one that is current is not destroyed
+    context.release()

@@ -8,6 +8,7 @@ from axisfold.errors import OutOfMemoryError
 from axisfold.runtimes.base import Bytes, Dispatch
 from axisfold.runtimes.holding_back import Spinner
 from axisfold.runtimes.opengl.capabilities import read_limits
+from axisfold.runtimes.opengl.es_resources import EsResources
 from axisfold.runtimes.opengl.functions import Context, Functions
 from axisfold.runtimes.opengl.recording import Program, Recorder, Recording
 from axisfold.runtimes.opengl.resources import Resource, Resources
@@ -30,7 +31,7 @@ class ContextRuntime:
         self._gl = gl = Functions(context)
         with gl.checking("read the device's limits"):
             self.limits = read_limits(context, gl)
-        self._resources = Resources(context, gl)
+        self._resources = (EsResources if gl.is_es else Resources)(context, gl)
         self._recorder = Recorder(context, gl)
 
     def allocate(self, nbytes: int) -> Resource:
