@@ -7,6 +7,7 @@ costs time on the device as well as on the host.
 import ctypes
 import sys
 from ctypes import POINTER, c_char_p, c_int32, c_size_t, c_uint32, c_void_p
+from pathlib import Path
 from typing import Any
 
 import pyopencl as cl
@@ -15,9 +16,19 @@ from pyopencl import _cl
 from axisfold.runtimes.opencl.failures import failure
 
 
+def windows_loader(extension: Path) -> str:
+    """PyOpenCL's wheels bring a renamed loader, and the system may have none. Other builds do not.
+
+    Windows does not look up a symbol in a library's dependencies, so we must name the loader.
+    """
+    imports = extension.read_bytes().lower()
+    bundled = (extension.parent.parent / "pyopencl.libs").glob("[Oo]pen[Cc][Ll]*.dll")
+    return next((str(dll) for dll in bundled if dll.name.lower().encode() in imports), "OpenCL")
+
+
 def _load() -> ctypes.CDLL:
     if sys.platform == "win32":
-        return ctypes.WinDLL("OpenCL")
+        return ctypes.WinDLL(windows_loader(Path(_cl.__file__)))
     # The dynamic linker's own order, so that a preloaded tool sees our calls as it does PyOpenCL's.
     process = ctypes.CDLL(None)
     return process if hasattr(process, "clCreateKernel") else ctypes.CDLL(_cl.__file__)

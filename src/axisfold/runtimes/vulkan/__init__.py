@@ -5,6 +5,7 @@ from functools import partial
 from axisfold.errors import DeviceError
 from axisfold.runtimes.base import Adapter
 from axisfold.runtimes.spirv import find_compiler
+from axisfold.runtimes.vulkan.loader import import_package
 
 __all__ = ["find_adapters"]
 
@@ -12,6 +13,7 @@ __all__ = ["find_adapters"]
 def find_adapters() -> list[Adapter]:
     """The Vulkan devices, real GPUs first."""
     try:
+        import_package()
         from axisfold.runtimes.vulkan.hardware import find_hardware
         from axisfold.runtimes.vulkan.runtime import VulkanRuntime
     except ImportError as error:
@@ -20,8 +22,8 @@ def find_adapters() -> list[Adapter]:
         ) from error
     except OSError as error:  # the package opens the loader as it is imported
         raise DeviceError(
-            "the Vulkan loader is missing; install it (`apt install libvulkan1`) "
-            "and your GPU's driver"
+            "the Vulkan loader is missing; install it (`apt install libvulkan1`, "
+            "`brew install vulkan-loader molten-vk`) and your GPU's driver"
         ) from error
     find_compiler()
     return [
