@@ -16,7 +16,7 @@ WIDE_OPS = (
 )
 NARROW_OPS = (
     *("sum", "prod", "mean", "min", "max", "any", "all", "count_nonzero", "sum_of_squares"),
-    *("nansum", "nanmin", "nanmax"),
+    *("nansum", "nanprod", "nanmin", "nanmax", "ptp"),
 )
 QUANTIZED_OPS = ("min", "max", "sum", "mean", "prod", "argmin", "argmax")
 ORDERS = (1, 2, 3, math.inf)
