@@ -109,3 +109,12 @@ def test_a_bad_axis_is_named(one_device):
 def test_devices(one_device):
     assert Backend.supports_device("CPU") and Backend.supports_device(one_device.name)
     assert not Backend.supports_device("CUDA")
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_a_mean_of_wide_integers_never_wraps(one_device, dtype):
+    least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
+    rows = [[17 * 10**17] * 8, [greatest] * 7 + [greatest - 1], [least] * 7 + [least + 1]]
+    x, wanted = np.array(rows, dtype), [17 * 10**17, greatest - 1, min(least + 1, 0)]
+    for device in (one_device, af.device("numpy")):
+        assert_same(run(device, "ReduceMean", x, [1], keepdims=0), wanted, dtype)

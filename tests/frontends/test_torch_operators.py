@@ -150,3 +150,11 @@ def test_gradients_pass_through(one_device):
 def test_lower_takes_no_plain_module():
     with pytest.raises(af.InvalidValueError, match="not a Softmax"):
         lower(torch.nn.Softmax(1))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_pool_points_to_the_last_nan_and_the_first_of_equal_numbers(one_device, dtype):
+    x = torch.zeros(1, 3, 4, 5, dtype=dtype)
+    x[0, 0, 0, 0] = x[0, 1, 1, 2] = x[0, 1, 3, 1] = torch.nan
+    x[0, 2, 1, 1] = x[0, 2, 2, 2] = torch.inf
+    check(lambda x: functional.adaptive_max_pool2d(x, 1, return_indices=True), x, one_device)

@@ -23,6 +23,7 @@ KINDS = {
     "trips": lambda schedule, spec: all(spec.walk.trip_layout or [False]),
     "levels": lambda schedule, spec: spec.levels > 1,
     "odd teams": lambda schedule, spec: schedule.teams.bit_count() > 1,
+    "unsplit": lambda schedule, spec: schedule.splits == 1,
     "serial": lambda schedule, spec: schedule.strategy == "serial",
 }
 #: The choice is among the first so many of its kind.

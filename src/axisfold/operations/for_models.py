@@ -47,7 +47,7 @@ def _exact_mean(reference: Reference) -> Values:
         def digits(block: Region, _: Region) -> Values:
             return (reference.values[block].astype(wide) >> shift).astype(np.int64) & mask
 
-        return reference.fold(np.add, np.int64(0), digits).astype(object) << shift
+        return np.asarray(reference.fold(np.add, np.int64(0), digits).astype(object) << shift)
 
     whole = total(48, -1) + sum(total(shift, 0xFFFF) for shift in (0, 16, 32))
     size = abs(whole) // max(reference.count, 1)

@@ -46,11 +46,12 @@ def masked_join(
     return pairwise(join, joined)
 
 
-def masked_products(items: Sequence[Item], products: Sequence[Expr]) -> Expr:
+def masked_products(items: Sequence[Item], products: Sequence[Expr], guarded: bool = False) -> Expr:
     """`masked_total`, for terms that fuse with their additions."""
     groups = groupby(zip(items, products, strict=True), key=lambda pair: pair[0].valid)
     totals = [
-        select(valid, chained_total([term for _, term in group]), 0) for valid, group in groups
+        select(valid, chained_total([term for _, term in group], guarded), 0)
+        for valid, group in groups
     ]
     return pairwise(Expr.__add__, totals)
 

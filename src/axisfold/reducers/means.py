@@ -49,7 +49,10 @@ class Mean(Sum):
     def fold(self, items: Sequence[Item]) -> State:
         items = self.present(items)
         values = [item.number.to_real(self.real) for item in items]
-        totals = [masked_products(items, [x * scale for x in values]) for scale in self.scales]
+        totals = [
+            masked_products(items, [x * scale for x in values], guarded=True)
+            for scale in self.scales
+        ]
         count = masked_count(items, constant(0, self.real))
         return (*(totals or [masked_total(items, values)]), *[count] * self.sums_its_divisor)
 
@@ -83,7 +86,10 @@ class WeightedMean(Mean):
         ((name, _),), real = self.others, self.real
         values = [item.number.to_real(real) for item in items]
         weights = [item.others[name].to_real(real) for item in items]
-        factors = [weights, *([each * scale for each in weights] for scale in self.scales[1:])]
+        factors = [
+            weights,
+            *([opaque(each * scale) for each in weights] for scale in self.scales[1:]),
+        ]
         totals = (masked_products(items, list(map(Expr.__mul__, values, own))) for own in factors)
         return *totals, masked_total(items, weights)
 

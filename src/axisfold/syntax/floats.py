@@ -53,10 +53,22 @@ def opaque(x: Expr, zero: Expr = ZERO) -> Expr:
     return from_words([low ^ zero, *high], x.type)
 
 
-def chained_total(terms: Sequence[Expr]) -> Expr:
-    """A sum of products, in chains that become fused multiply-adds."""
-    chains = ceil_div(len(terms), CHAINED_PRODUCTS)
-    return pairwise(operator.add, [reduce(operator.add, terms[n::chains]) for n in range(chains)])
+def chained_total(terms: Sequence[Expr], guarded: bool = False) -> Expr:
+    """A sum of products, in chains that become fused multiply-adds.
+
+    Unless it is `guarded`, a compiler may take a shared factor out of the sum, as Mesa's does.
+    """
+
+    def guard(total: Expr) -> Expr:
+        return opaque(total) if guarded else total
+
+    count = ceil_div(len(terms), CHAINED_PRODUCTS)
+    chains = (terms[n::count] for n in range(count))
+    totals = (
+        reduce(lambda total, term: guard(total + term), rest, guard(first))
+        for first, *rest in chains
+    )
+    return pairwise(operator.add, list(totals))
 
 
 def quotient_of(a: Expr, b: Expr) -> Expr:
