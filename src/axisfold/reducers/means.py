@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from axisfold.reducers.items import Field, Item, State, masked_count, masked_products, masked_total
-from axisfold.reducers.numbers import Number
+from axisfold.reducers.numbers import Number, bits_type
 from axisfold.reducers.totals import Sum, without_negative_zero
-from axisfold.syntax.expressions import Expr, argument, constant, maximum, minimum, select
+from axisfold.syntax.expressions import Expr, argument, constant, select, to_bits
 from axisfold.syntax.floats import is_finite, opaque, quotient_of
 
 #: No sum of elements overflows at this scale, and none that needs it loses anything by it.
@@ -64,13 +62,13 @@ class Mean(Sum):
         total = without_negative_zero(select(fits, state[0], state[1])).named("scaled_total")
         mean = quotient_of(total, divisor).named("scaled_mean")
         first, second = (constant(1 / scale, self.real) for scale in self.scales)
-        mean = select(fits, mean * first, self._within_range(mean) * second)
-        return Number.real(mean).or_nan(divisor.equals(0))
+        bits = self._within_range(mean, (mean * select(fits, first, second)).named("unscaled_mean"))
+        return Number(self.real_dtype, bits).or_nan(divisor.equals(0))
 
-    def _within_range(self, shrunk: Expr) -> Expr:
-        """Rounding must not lift the mean of finite numbers past the greatest."""
-        limit = float(np.finfo(self.real_dtype.numpy).max) * SHRUNK
-        return select(is_finite(shrunk), maximum(minimum(shrunk, limit), -limit), shrunk)
+    def _within_range(self, scaled: Expr, mean: Expr) -> Expr:
+        """Rounding must not lift the mean of finite numbers past the greatest, a step below."""
+        step = constant(1, bits_type(self.real_dtype))
+        return to_bits(mean) - select(is_finite(scaled) & ~is_finite(mean), step, 0)
 
 
 class WeightedMean(Mean):
@@ -93,5 +91,5 @@ class WeightedMean(Mean):
         totals = (masked_products(items, list(map(Expr.__mul__, values, own))) for own in factors)
         return *totals, masked_total(items, weights)
 
-    def _within_range(self, shrunk: Expr) -> Expr:
-        return shrunk  # Negative weights can truly take it there.
+    def _within_range(self, scaled: Expr, mean: Expr) -> Expr:
+        return to_bits(mean)  # Negative weights can truly take it there.

@@ -70,7 +70,7 @@ class Variance(Reducer):
 
     def difference(self, a: Expr, b: Expr, unit: Unit | None) -> Expr:
         if not self._has_integer_pivot:
-            return opaque(a * unit.inverse - b * unit.inverse if unit else a - b)
+            return opaque(a * unit.inverse - opaque(b * unit.inverse) if unit else a - b)
         size = unsigned_to_real(select(a < b, b - a, a - b), self.real)
         if a.type is U64:
             size = opaque(size * 2.0**-WIDE_INTEGER_EXPONENT)

@@ -15,7 +15,6 @@ from axisfold.syntax.expressions import (
     Expr,
     argument,
     constant,
-    convert,
     from_bits,
     from_words,
     intrinsic,
@@ -116,8 +115,8 @@ def _polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
 def _exp(x: Expr, zero: Expr) -> Expr:
     """GLSL and WGSL have no float64 exp."""
     rounded = opaque(x * (1 / math.log(2)) + _ROUNDER, zero).named("rounded")
-    doublings = (rounded - _ROUNDER).named("doublings")
-    rest = (x - doublings * _LN2_HIGH - doublings * _LN2_LOW).named("rest")
+    doublings = opaque(rounded - _ROUNDER, zero).named("doublings")
+    rest = (opaque(x - doublings * _LN2_HIGH, zero) - doublings * _LN2_LOW).named("rest")
     series = _polynomial(rest, [1 / math.factorial(n) for n in range(13)])
     scaled = high_word(series) + (to_words(rounded)[0] << _F64_EXPONENT_SHIFT)
     return select(high_word(x) >= _VANISHING_HIGH_WORD, 0, with_high_word(series, scaled))
@@ -134,4 +133,4 @@ def _log(x: Expr) -> Expr:
     fraction = from_bits(vector([bits[0], high]), F64).named("fraction")
     ratio = ((fraction - 1) / (fraction + 1)).named("ratio")
     series = _polynomial((ratio * ratio).named("squared"), [2 / (2 * n + 1) for n in range(12)])
-    return (convert(biased, F64) - _F64_BIAS) * math.log(2) + ratio * series
+    return intrinsic("convert_signed", biased - _F64_BIAS, type=F64) * math.log(2) + ratio * series
