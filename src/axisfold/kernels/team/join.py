@@ -1,8 +1,11 @@
 """Joining the states of a team's threads, until thread 0 holds them all."""
 
+from collections.abc import Sequence
+
 from axisfold.kernels.access.tiles import States
 from axisfold.kernels.grid.placement import Placement
 from axisfold.planning.schedule.spec import ReduceSpec
+from axisfold.reducers.items import State
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import (
     TRUE,
@@ -23,7 +26,13 @@ def join_threads(
         _join_in_subgroups(body, spec, placement, states)
     if spec.shared_states > 1:
         body.comment("Join the team's states in shared memory.")
-        _join_in_shared_memory(body, spec, placement, states, shared)
+        slots = list(states.values())
+        for first in range(0, len(slots), spec.exchanged_slots):
+            if first:
+                body.barrier()
+            _join_in_shared_memory(
+                body, spec, placement, slots[first : first + spec.exchanged_slots], shared
+            )
 
 
 def _join_in_subgroups(body: Body, spec: ReduceSpec, placement: Placement, states: States) -> None:
@@ -48,7 +57,7 @@ def _join_in_subgroups(body: Body, spec: ReduceSpec, placement: Placement, state
 
 
 def _join_in_shared_memory(
-    body: Body, spec: ReduceSpec, placement: Placement, states: States, memory: Memory
+    body: Body, spec: ReduceSpec, placement: Placement, states: Sequence[State], memory: Memory
 ) -> None:
     """A tree over the team's threads, or over the first thread of each of its subgroups."""
     reducers, most = spec.reducers, spec.shared_states
@@ -73,7 +82,7 @@ def _join_in_shared_memory(
     while remaining > 1:
         stride = max(remaining // spec.fan_in, 1)
         with body.when(leads & (rank >= stride) & (rank < remaining)):
-            for number, state in enumerate(states.values()):
+            for number, state in enumerate(states):
                 for index, word in zip(words_of(number, 0), reducers.to_words(state), strict=True):
                     body.store(memory, index, word)
         body.barrier()
@@ -81,7 +90,7 @@ def _join_in_shared_memory(
             for ahead in range(stride, remaining, stride):
                 is_there = TRUE if spec.join == "shared" else rank + ahead < count
                 with body.when(is_there):
-                    for number, state in enumerate(states.values()):
+                    for number, state in enumerate(states):
                         other = reducers.from_words(
                             [memory[index] for index in words_of(number, ahead)]
                         )

@@ -52,7 +52,7 @@ def candidates(
             if spec.join == "shuffle" and not limits.subgroup_shuffle and strategy != "subgroup":
                 schedule = schedule._replace(subgroups=False)
                 spec = reduce_spec(tiling, schedule, reducers, limits)
-            if runs_under(spec, limits):
+            if runs_under(spec, limits) and spec.exchanged_slots == tiling.slots:
                 yield Candidate(float(times[row]), schedule)
 
     widest = WIDEST_TILE_BITS if on_cpu else VECTOR_BITS

@@ -25,8 +25,9 @@ BLOCKED_TEAMS = (4, 8, 16, 32, 64, 256)
 MAX_LOADS_IN_FLIGHT = 16
 MAX_BITS_IN_FLIGHT = 1024
 MAX_ELEMENTS_IN_FLIGHT = 64
-#: Heavier reducers get half the loads: argmax and var ran 20 to 40% slower with 16 than with 8.
-LIGHT_COMBINE_COST = 4
+#: Reducers of more instructions, for an element or a merge, get half the loads: with 16, argmax
+#: and var ran 20 to 40% slower than with 8, and a float32 mean 7%.
+LIGHT_COST = 4
 #: For a forced strategy that is otherwise over `MAX_TRIPS`.
 LAST_RESORT_UNROLL = 32
 MAX_SPLITS = 1 << 14
@@ -136,8 +137,9 @@ def _workgroup_sizes(
 def _most_unrolled(
     tiling: Tiling, reducers: FusedReducers, strategy: Strategy | None, on_cpu: bool
 ) -> int:
+    costs = reducers.costs()
     most = min(
-        MAX_LOADS_IN_FLIGHT // (2 if reducers.costs().combine > LIGHT_COMBINE_COST else 1),
+        MAX_LOADS_IN_FLIGHT // (2 if max(costs.combine, costs.folding.element) > LIGHT_COST else 1),
         MAX_BITS_IN_FLIGHT // tiling.loaded_bits,
         MAX_ELEMENTS_IN_FLIGHT // tiling.elements,
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -62,6 +62,7 @@ class ReduceSpec(KernelSpec):
     join: Join  # of a team's threads
     fan_in: int
     subgroup_sizes: tuple[int, int]
+    exchanged_slots: int  # that go through shared memory at a time
     merge: Merge | None
     collected: int  # the splits that each thread of the last workgroup merges
 
@@ -82,7 +83,9 @@ class ReduceSpec(KernelSpec):
     def shared_words(self) -> int:
         if self.shared_states == 1 and not self.walk.blocked:
             return min(self.collected, 1)
-        return self.shared_states * self.walk.teams * self.walk.slots * self.reducers.state_words
+        return (
+            self.shared_states * self.walk.teams * self.exchanged_slots * self.reducers.state_words
+        )
 
     def _conditions(self) -> Iterator[Condition]:
         walk = self.walk
@@ -135,7 +138,7 @@ def reduce_spec(
     trips = schedule.trips(tiling.steps) if walk.loops else 1
     most_levels = LEVELS if reducers.rounds else 1
     collects = schedule.merge == "last workgroup"
-    return ReduceSpec(
+    spec = ReduceSpec(
         walk=walk,
         reducers=reducers,
         levels=sum(trips > TRIPS_PER_LEVEL**level for level in range(most_levels)),
@@ -145,9 +148,15 @@ def reduce_spec(
         join=_join(walk, reducers, limits),
         fan_in=fan_in(tiling, reducers, schedule.subgroups),
         subgroup_sizes=limits.subgroup_sizes if schedule.subgroups else (1, 1),
+        exchanged_slots=walk.slots,
         merge=schedule.merge,
         collected=ceil_div(schedule.splits, schedule.threads) if collects else 0,
     )
+    if walk.blocked or 4 * spec.shared_words <= limits.shared_bytes:
+        return spec
+    # A saved schedule may date from a release whose states were smaller.
+    fitting = limits.shared_bytes * walk.slots // (4 * spec.shared_words)
+    return replace(spec, exchanged_slots=max(fitting, 1))
 
 
 def runs_under(spec: ReduceSpec, limits: Limits) -> bool:
