@@ -3,9 +3,11 @@
 //     const bundle = await loadBundle("pooling/");
 //     const reduction = await Reduction.create(await requestDevice(bundle), bundle);
 //     const [means] = await reduction.run(new Float32Array(2048 * 49));
+//
+// A bundle with several inputs takes them by name: `reduction.run({ x, where })`.
 
 const FORMAT = "axisfold-bundle";
-const NEWEST_VERSION = 1;
+const NEWEST_VERSION = 2;
 const ROW_ALIGNMENT = 256;
 
 const WEBGPU_LIMITS = {
@@ -73,27 +75,42 @@ export async function requestDevice({ manifest: { requires } }) {
   return adapter.requestDevice({ requiredFeatures, requiredLimits });
 }
 
+/** The names of the inputs, which are the first resources. Version 1 may leave its one unnamed. */
+export function inputNames({ resources }) {
+  return resources.filter(({ role }) => role === "input").map(({ name }) => name ?? "x");
+}
+
 export class Reduction {
-  /** Compile the bundle. `input` is a buffer or texture of yours to read in place of a new one. */
-  static async create(device, { manifest, open }, { input } = {}) {
+  /**
+   * Compile the bundle. `inputs` has, by name, buffers or textures of yours to read in place of
+   * new ones. `input` is short for `inputs: { x }`.
+   */
+  static async create(device, { manifest, open }, { input, inputs } = {}) {
     const texts = await Promise.all(
       manifest.shaders.map(async (shader) => (await open(shader.source)).text()),
     );
-    return checked(device, () => new Reduction(device, manifest, texts, input));
+    return checked(device, () => new Reduction(device, manifest, texts, input, inputs));
   }
 
   #device;
   #descriptions;
   #launches;
+  #names;
+  #filled;
   #owned = [];
 
-  constructor(device, manifest, texts, input) {
+  constructor(device, manifest, texts, input, inputs) {
     this.#device = device;
     this.#descriptions = manifest.resources;
+    this.#names = inputNames(manifest);
+    const theirs = this.#byIndex({ ...(input && { x: input }), ...inputs });
+    this.#filled = new Set(theirs.keys());
     /** The GPUBuffer or GPUTexture for each of the manifest's resources. */
     this.resources = manifest.resources.map(
-      (each) => (each.role === "input" && input) || this.#own(createResource(device, each)),
+      (each, n) => theirs.get(n) ?? this.#own(createResource(device, each)),
     );
+    /** Those of the results, in order. */
+    this.results = this.resources.filter((_, n) => manifest.resources[n].role === "result");
     const pipelines = manifest.shaders.map((each, n) => createPipeline(device, each, texts[n]));
     this.#launches = manifest.dispatches.map((dispatch) => {
       const pipeline = pipelines[dispatch.shader];
@@ -114,11 +131,14 @@ export class Reduction {
     pass.end();
   }
 
-  /** Upload `data`, a typed array, if it is given; reduce; and return each result's ArrayBuffer. */
+  /**
+   * Upload `data`, if it is given; reduce; and return each result's ArrayBuffer. `data` is a typed
+   * array for x, or an object of them by name. An input that it leaves out keeps its values.
+   */
   async run(data) {
     const device = this.#device;
     const downloads = await checked(device, () => {
-      if (data) upload(device, this.resources[0], this.#descriptions[0], data);
+      if (data) this.#upload("byteLength" in data ? { x: data } : data);
       const encoder = device.createCommandEncoder();
       this.encode(encoder);
       const started = this.#descriptions.flatMap((each, n) =>
@@ -132,6 +152,28 @@ export class Reduction {
 
   destroy() {
     for (const resource of this.#owned) resource.destroy();
+  }
+
+  #byIndex(byName) {
+    const indexed = new Map();
+    for (const [name, value] of Object.entries(byName)) {
+      if (!this.#names.includes(name)) {
+        throw new Error(`the bundle has no input ${name}; it takes ${this.#names.join(", ")}`);
+      }
+      if (value) indexed.set(this.#names.indexOf(name), value);
+    }
+    return indexed;
+  }
+
+  #upload(byName) {
+    for (const [n, data] of this.#byIndex(byName)) {
+      const label = this.#names.length > 1 ? `the input ${this.#names[n]}` : "the input";
+      upload(this.#device, this.resources[n], this.#descriptions[n], data, label);
+      this.#filled.add(n);
+    }
+    // A forgotten mask would be all zeros, and give a result that looks real.
+    const absent = this.#names.find((_, n) => !this.#filled.has(n));
+    if (absent) throw new Error(`the input ${absent} has no values; pass { ${absent} } to run`);
   }
 
   #own(resource) {
@@ -202,9 +244,9 @@ function bindingType({ kind, access, format }) {
   return { texture: { sampleType: SAMPLE_TYPES[format.replace(/^rgba\d+/, "")], viewDimension } };
 }
 
-function upload(device, resource, { kind, bytes, size, tensor }, data) {
+function upload(device, resource, { kind, bytes, size, tensor }, data, label) {
   if (data.byteLength !== tensor.bytes) {
-    throw new Error(`the input has ${data.byteLength} bytes, but the bundle takes ${tensor.bytes}`);
+    throw new Error(`${label} has ${data.byteLength} bytes, but the bundle takes ${tensor.bytes}`);
   }
   let padded = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
   if (padded.length < bytes) {

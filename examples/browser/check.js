@@ -1,5 +1,7 @@
 // Runs a bundle on its own test vector.
 
+import { inputNames } from "./bundle.js";
+
 const RECORD_BYTES = 24;
 const LITTLE_ENDIAN = true;
 
@@ -24,14 +26,18 @@ const READERS = {
 export async function checkBundle({ manifest, open }, reduction) {
   if (!manifest.test) throw new Error("this bundle has no test vector");
   const read = async (name) => (await open(name)).arrayBuffer();
-  const pattern = new Uint8Array(await read(manifest.test.input));
-  const input = new Uint8Array(manifest.resources[0].tensor.bytes);
-  for (let start = 0; start < input.length; start += pattern.length) {
-    input.set(pattern.subarray(0, input.length - start), start);
+  const names = inputNames(manifest);
+  const patterns = manifest.version === 1 ? [manifest.test.input] : manifest.test.inputs;
+  if (patterns.length !== names.length) {
+    throw new Error("the test vector does not belong to this bundle");
+  }
+  const inputs = {};
+  for (const [n, name] of names.entries()) {
+    inputs[name] = repeated(await read(patterns[n]), manifest.resources[n].tensor.bytes);
   }
   let checked = 0;
-  for (const [number, result] of (await reduction.run(input)).entries()) {
-    const { dtype } = manifest.resources[1 + number].tensor;
+  for (const [number, result] of (await reduction.run(inputs)).entries()) {
+    const { dtype } = manifest.resources[names.length + number].tensor;
     const records = new DataView(await read(manifest.test.results[number]));
     const readBound = READERS[widest(dtype)];
     for (let at = 0; at < records.byteLength; at += RECORD_BYTES, checked++) {
@@ -44,6 +50,15 @@ export async function checkBundle({ manifest, open }, reduction) {
     }
   }
   return checked;
+}
+
+function repeated(buffer, bytes) {
+  if (!buffer.byteLength) throw new Error("the test input is empty");
+  const [pattern, filled] = [new Uint8Array(buffer), new Uint8Array(bytes)];
+  for (let start = 0; start < bytes; start += pattern.length) {
+    filled.set(pattern.subarray(0, bytes - start), start);
+  }
+  return filled;
 }
 
 function widest(dtype) {
