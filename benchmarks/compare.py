@@ -17,9 +17,10 @@ from typing import Any
 import numpy as np
 
 from axisfold.cli.benchmarking.measuring import Case
-from axisfold.cli.benchmarking.workloads import Workload, load_workloads
+from axisfold.cli.benchmarking.workloads import EVERY_FILE, Workload, load_workloads
 from axisfold.cli.files.writing import check_writable
 from axisfold.engine.verify.checking import Checker
+from axisfold.errors import Error
 from axisfold.tensors.layouts import BUFFER
 from harness.comparison import Comparison, buffer_twin, is_contested
 from harness.contestants.base import Timing
@@ -32,6 +33,8 @@ CORES = os.cpu_count() or 1
 MAX_COMPILERS = 8
 PRECOMPILE_SECONDS = 60.0
 WARM_UP = Workload("warm-up", "sum", "float32", (3, 5), (1,))
+#: The smallest and the largest of the plain workloads, which are enough to measure the floor.
+FLOOR_WORKLOADS = ("mobilenetv3-se-nchw", "full-sum")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -67,10 +70,9 @@ def main() -> int:
 def compare(arguments: argparse.Namespace) -> Comparison:
     if arguments.json:
         check_writable(arguments.json)
-    workloads = []
-    for workload in load_workloads(arguments.workloads, arguments.only):
-        workloads += [workload] if workload.layout == BUFFER else [workload, buffer_twin(workload)]
-    run = Comparison(machine(), workloads)
+    run = planned_run(load_workloads(arguments.workloads, arguments.only, EVERY_FILE))
+    if not run.workloads:
+        return run
     with contextlib.ExitStack() as stack:
         # An empty cache, so that no tuned schedule stands in for the default planner's.
         os.environ["AXISFOLD_CACHE_DIR"] = stack.enter_context(tempfile.TemporaryDirectory())
@@ -84,7 +86,7 @@ def compare(arguments: argparse.Namespace) -> Comparison:
         for worker in workers.values():
             stack.callback(worker.close)
         checkers = warm_up(run, workers)
-        for workload in workloads:
+        for workload in run.workloads:
             if elapsed() > arguments.deadline:
                 progress(f"out of time before {workload.name}")
                 break
@@ -96,11 +98,25 @@ def compare(arguments: argparse.Namespace) -> Comparison:
     return run
 
 
+def planned_run(workloads: list[Workload]) -> Comparison:
+    run = Comparison(machine(), [])
+    for workload in workloads:
+        try:
+            _ = workload.problem
+        except Error as error:
+            run.skipped[workload.name] = str(error)
+            continue
+        run.workloads += [workload] + [buffer_twin(workload)] * (workload.layout != BUFFER)
+    if run.paired and not run.contested:
+        run.workloads[:0] = load_workloads(patterns=FLOOR_WORKLOADS)
+    return run
+
+
 def warm_up(run: Comparison, workers: dict[str, Worker]) -> dict[str, Checker]:
     """Do at once all the host's slow work, so that none of it runs beside a measurement."""
     with ThreadPoolExecutor(1) as compiling, ThreadPoolExecutor(max(CORES // 2, 1)) as checking:
         if "compile" in workers:
-            compiling.submit(precompile, run.contested, workers["compile"])
+            compiling.submit(precompile, run.contested + run.paired, workers["compile"])
         checkers = list(checking.map(lambda workload: Case(workload).checker, run.workloads))
         progress("references computed")
     for name, worker in workers.items():

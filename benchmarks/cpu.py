@@ -40,7 +40,11 @@ def main() -> int:
     device = af.device(arguments.device) if arguments.device else find_cpu()
     rows: list[dict[str, Any]] = []
     for workload in load_workloads(arguments.workloads, arguments.only):
-        if workload.layout == BUFFER and workload.problem.moved_bytes >= arguments.megabytes * 1e6:
+        if not workload.exists or workload.is_paired:
+            progress(f"skipped {workload.name}: only reductions of one input are compared")
+        elif (
+            workload.layout == BUFFER and workload.problem.moved_bytes >= arguments.megabytes * 1e6
+        ):
             rows.append(measure(workload, device, arguments.repeats))
             progress(f"{workload.name}: {rows[-1]['speedup']:.2f}")
             if arguments.json:
@@ -78,9 +82,9 @@ def find_cpu() -> af.Device:
 def measure(workload: Workload, device: af.Device, repeats: int) -> dict[str, Any]:
     case = Case(workload)
     options = {"axis": axis_argument(workload), "keepdims": workload.keepdims}
-    ours = functools.partial(getattr(af, workload.op), case.values, device=device, **options)
+    ours = functools.partial(getattr(af, workload.op), *case.values, device=device, **options)
     function = logsumexp if workload.op == "logsumexp" else getattr(np, workload.op)
-    numpys = functools.partial(function, case.values, **options)
+    numpys = functools.partial(function, *case.values, **options)
     correct = case.checker.judge(ours()).correct
     # They take turns, so that a busy moment of the machine slows both.
     turns = [(_milliseconds(numpys), _milliseconds(ours)) for _ in range(repeats)]

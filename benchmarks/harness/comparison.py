@@ -34,15 +34,14 @@ class Comparison:
     workloads: list[Workload]
     contestants: dict[str, str] = field(default_factory=dict)  # their descriptions
     absent: dict[str, str] = field(default_factory=dict)  # why each could not start
+    skipped: dict[str, str] = field(default_factory=dict)  # why each workload could not run
     #: Each has `name` and `contestant`, then `us` and `correct`, or else `failure`.
     rows: list[dict[str, Any]] = field(default_factory=list)
 
     @staticmethod
     def load(path: Path) -> "Comparison":
         document = json.loads(path.read_bytes())
-        workloads = [
-            Workload(**row | {"shape": tuple(row["shape"])}) for row in document["workloads"]
-        ]
+        workloads = [Workload(**_with_tuples(row)) for row in document["workloads"]]
         return Comparison(**document | {"workloads": workloads})
 
     def save(self, path: Path) -> None:
@@ -58,19 +57,24 @@ class Comparison:
 
     @property
     def contested(self) -> list[Workload]:
-        return list(filter(is_contested, self.workloads))
+        """Those of one input. They alone set the floor, and count in the summary's means."""
+        return [each for each in self.workloads if is_contested(each) and not each.is_paired]
+
+    @property
+    def paired(self) -> list[Workload]:
+        return [each for each in self.workloads if is_contested(each) and each.is_paired]
 
     def row(self, name: str, contestant: str) -> dict[str, Any]:
         rows = (row for row in self.rows if (row["name"], row["contestant"]) == (name, contestant))
         return next(rows, {})
 
-    def times(self, *contestants: str) -> Times:
-        """The best time among these on each contested workload.
+    def times(self, *contestants: str, paired: bool = False) -> Times:
+        """The best time among these on each contested workload, or on each paired one.
 
         A peer's result outside axisfold's tolerance still counts. A wrong one of ours does not.
         """
         best: Times = {}
-        for workload in self.contested:
+        for workload in self.paired if paired else self.contested:
             rows = [self.row(workload.name, contestant) for contestant in contestants]
             if counted := [row["us"] for row in rows if _counts(row)]:
                 best[workload.name] = min(counted)
@@ -81,9 +85,9 @@ class Comparison:
         best = self.times(*self.ours, *self.cuda_peers)
         return Floor.measured((moved[name], us) for name, us in best.items()) if best else None
 
-    def floor_times(self) -> Times:
+    def floor_times(self, paired: bool = False) -> Times:
         floor = self.floor()
-        workloads = self.contested
+        workloads = self.paired if paired else self.contested
         return (
             {each.name: floor.us(each.problem.moved_bytes) for each in workloads} if floor else {}
         )
@@ -92,6 +96,10 @@ class Comparison:
 def ratios(above: Times, below: Times) -> dict[str, float]:
     """On the workloads that both ran."""
     return {name: us / below[name] for name, us in above.items() if name in below}
+
+
+def _with_tuples(row: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in row.items()}
 
 
 def _counts(row: dict[str, Any]) -> bool:

@@ -20,6 +20,8 @@ def print_summary(run: Comparison) -> None:
         print(f"- {title(name)}: {description}")
     for name, reason in run.absent.items():
         print(f"- {title(name)} did not run: {reason}")
+    for name, reason in run.skipped.items():
+        print(f"- skipped {name}: {reason}")
     _print_notes(run)
     if run.contested:
         _print_times(run)
@@ -27,6 +29,8 @@ def print_summary(run: Comparison) -> None:
     if floor := run.floor():
         print(f"\nThe floor in this run is {floor}.")
         _print_standing(run, floor)
+    if run.paired:
+        _print_paired(run)
 
 
 def _cell(run: Comparison, name: str, contestant: str) -> str:
@@ -59,6 +63,28 @@ def _print_times(run: Comparison) -> None:
     print_table("Microseconds per call", headings, rows)
     if best_cuda := run.times(*run.cuda_peers):
         print(f"\nThe best CUDA peer of each row: {_mean_ratio(best_cuda, floor)} times the floor.")
+
+
+def _print_paired(run: Comparison) -> None:
+    floor = run.floor_times(paired=True)
+
+    def cell(name: str, contestant: str) -> str:
+        over = ratios(run.times(contestant, paired=True), floor).get(name)
+        return _cell(run, name, contestant) + (f" ({ratio(over)})" if over else "")
+
+    rows = [
+        [
+            workload.name,
+            f"{workload.problem.moved_bytes / 1e6:.1f}",
+            microseconds(floor.get(workload.name)),
+            *(cell(workload.name, contestant) for contestant in run.contestants),
+        ]
+        for workload in run.paired
+    ]
+    means = [_mean_ratio(run.times(each, paired=True), floor) for each in run.contestants]
+    rows.append(["**Geometric mean over the floor**", "", "1", *means])
+    headings = ["Workload", "MB", "Floor", *map(title, run.contestants)]
+    print_table("With a second operand: microseconds per call (over the floor)", headings, rows)
 
 
 def _print_standing(run: Comparison, floor: Floor) -> None:

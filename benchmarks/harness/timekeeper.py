@@ -6,11 +6,10 @@ from typing import Any
 
 import axisfold as af
 from axisfold.cli.benchmarking.measuring import (
-    REPEATS,
     SLOW_CALL_SECONDS,
     Case,
+    Rotation,
     plan_workload,
-    upload_rotation,
 )
 from axisfold.cli.benchmarking.workloads import Workload
 from axisfold.engine.verify.checking import Verdict
@@ -27,7 +26,7 @@ class Timekeeper:
 
     def __init__(self, devices: Sequence[str]) -> None:
         self.devices = {name: af.device(name) for name in devices}
-        self.waiting: dict[tuple[str, str], tuple[af.Plan, list[af.Array], Verdict]] = {}
+        self.waiting: dict[tuple[str, str], tuple[af.Plan, Rotation, Verdict]] = {}
 
     def describe(self) -> dict[str, str]:
         return {name: device.description for name, device in self.devices.items()}
@@ -38,9 +37,9 @@ class Timekeeper:
         for name, device in self.devices.items():
             try:
                 plan = plan_workload(workload, device)
-                inputs = upload_rotation(case.values, workload.layout, device)
-                verdict = case.checker.judge(plan(inputs[0]).numpy())
-                plan.time(inputs[:1], calls=1, repeats=1)  # timing may compile too
+                inputs = Rotation(plan, case.values)
+                verdict = case.checker.judge(inputs.result(plan))
+                inputs.time_one_call(plan)  # timing may compile too
                 self.waiting[workload.name, name] = plan, inputs, verdict
             except af.Error as error:
                 failures[name] = str(error)
@@ -48,10 +47,10 @@ class Timekeeper:
 
     def measure(self, workload: str, device: str) -> Row:
         plan, inputs, verdict = self.waiting[workload, device]
-        (seconds,) = plan.time(inputs[-1:], calls=1, repeats=1)
+        seconds = inputs.time_one_call(plan, turn=-1)
         if seconds < SLOW_CALL_SECONDS:
             calls = calls_per_run(seconds, len(inputs), RUN_SECONDS)
-            seconds = statistics.median(plan.time(inputs, calls=calls, repeats=REPEATS))
+            seconds = statistics.median(inputs.time(plan, calls))
         row = {
             "us": seconds * 1e6,
             "correct": verdict.correct,

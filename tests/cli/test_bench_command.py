@@ -1,12 +1,14 @@
 """`axisfold bench` and `axisfold tune`, and the workloads that they read."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
+import axisfold as af
 from axisfold.cli.benchmarking import measuring
-from axisfold.cli.benchmarking.workloads import Workload, load_workloads
+from axisfold.cli.benchmarking.workloads import EVERY_FILE, Workload, load_workloads
 from support.command import fails, run, succeeds
 
 ROW = {"name": "rows", "op": "sum", "dtype": "float32", "shape": [6, 40], "axes": [1]}
@@ -76,6 +78,11 @@ def test_workloads_as_other_programs_write_them(encoding):
         (json.dumps([{"name": "a"}]), "row 1 ('a') has no 'op'"),
         (json.dumps([ROW | {"shape": "6x40"}]), "'shape' must be a list of integers"),
         (json.dumps([ROW | {"keepdims": "false"}]), "true or false"),
+        (json.dumps([ROW]).replace(', "axes": [1]', ""), "has no 'axes'"),
+        (json.dumps([ROW | {"op": "vecdot"}]), "has no 'other'"),
+        (json.dumps([ROW | {"op": "vecdot", "other": "40"}]), "'other' must be a list of integers"),
+        (json.dumps([ROW | {"op": "vecdot", "other": [41]}]), "(41,)"),
+        (json.dumps([ROW | {"op": "top_k", "k": 2.5}]), "'k' must be an integer"),
         (json.dumps([ROW | {"axes": [2]}]), "no workload could run"),
     ],
 )
@@ -106,9 +113,69 @@ def test_mistakes_fail_before_any_work(arguments):
 
 
 @pytest.mark.runtime("vulkan")
-@pytest.mark.parametrize("arguments", ["--workloads w.json", "sum --shape 6x4 --axis 1"])
+@pytest.mark.parametrize(
+    "arguments", ["--workloads w.json", "sum --shape 6x4 --axis 1", "vecdot --shape 6x4 --other 4"]
+)
 def test_tune(arguments, tmp_path, monkeypatch):
     write(ROW | {"shape": [6, 4]})
     monkeypatch.setenv("AXISFOLD_CACHE_DIR", str(tmp_path))
     _, row = succeeds("tune", *arguments.split(), "--device", "vulkan").splitlines()
     assert float(row.split()[-1]) >= 1
+
+
+PAIRED = [
+    ROW | {"name": "masked", "op": "masked_mean", "other": [6, 1]},
+    ROW | {"name": "weighted", "op": "weighted_mean", "dtype": "bfloat16", "other": [6, 40]},
+    ROW | {"name": "query", "op": "vecdot", "dtype": "float16", "other": [40]},
+]
+#: Each input at its own size, and then the result.
+PAIRED_BYTES = [960 + 6 + 24, 480 + 480 + 12, 480 + 80 + 12]
+PLANNED = [
+    {"name": "norm", "op": "group_norm", "dtype": "float32", "shape": [2, 8, 5], "groups": 4},
+    {"name": "counts", "op": "histogram", "dtype": "uint8", "shape": [9], "bins": 256},
+    ROW | {"name": "best", "op": "top_k", "k": 5},
+    ROW | {"name": "error", "op": "squared_error", "other": [6, 40]},
+]
+
+
+@pytest.mark.runtime("vulkan")
+@pytest.mark.filterwarnings("error")
+def test_rows_with_a_second_operand_run_and_those_of_other_ops_are_skipped_by_name():
+    write(*PAIRED, *PLANNED)
+    out, rows = bench("--device", "vulkan")
+    assert [(row["name"], row["correct"]) for row in rows] == [(r["name"], True) for r in PAIRED]
+    for row, moved in zip(rows, PAIRED_BYTES, strict=True):
+        assert row["gbps"] == pytest.approx(moved / row["us"] / 1e3, abs=1e-3, rel=1e-3)
+    for row in PLANNED:
+        assert re.search(f"skipped {row['name']} on .*unknown reduction '{row['op']}'", out)
+
+
+def test_every_input_counts_in_the_bytes_and_rotates(monkeypatch):
+    write(*PAIRED)
+    workloads = load_workloads(Path("w.json"))
+    assert [each.problem.moved_bytes for each in workloads] == PAIRED_BYTES
+    given = {}
+    monkeypatch.setattr(af.Plan, "time", lambda _, x, where, **__: given.update(x=x, where=where))
+    plan = measuring.plan_workload(workloads[0], af.device("numpy"))
+    measuring.Rotation(plan, measuring.Case(workloads[0]).values).time(plan)
+    assert len(set(map(id, given["where"]))) == len(set(map(id, given["x"]))) > 1
+
+
+def test_built_in_workloads_with_a_second_operand():
+    plain, every = load_workloads(), load_workloads(built_in=EVERY_FILE)
+    assert every[: len(plain)] == plain and not any(each.is_paired for each in plain)
+    megabytes = {e.name: round(e.problem.moved_bytes / 1e6, 1) for e in every if e.is_paired}
+    assert megabytes == {
+        "sentence-pooling": 100.9,
+        "area-weighted-mean": 199.3,
+        "query-scores": 201.9,
+    }
+    assert "unknown reduction 'softmax'" in fails(
+        "bench", "--only", "decode-softmax", "--device", "numpy"
+    )
+
+
+def test_a_key_of_another_op_is_pointed_out():
+    write(ROW | {"other": [40]})
+    with pytest.warns(UserWarning, match="'other', which sum does not take"):
+        assert load_workloads(Path("w.json"))[0].other is None

@@ -1,6 +1,7 @@
 """What a library does to take part."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,7 +31,7 @@ class Contestant:
         """The library's version, and its device."""
         raise NotImplementedError
 
-    def load(self, workload: Workload, values: NDArray[Any]) -> None:
+    def load(self, workload: Workload, values: Sequence[NDArray[Any]]) -> None:
         """Upload and compile. Others share the device meanwhile, so time and tune nothing."""
         raise NotImplementedError
 
@@ -39,8 +40,8 @@ class Contestant:
         raise NotImplementedError
 
     def prepare(self, workload: Workload) -> None:
-        # The input is seeded, so making it again here is the same as sending it, and quicker.
-        self.load(workload, random_inputs(workload.problem)[0])
+        # The inputs are seeded, so making them again here is the same as sending them, and quicker.
+        self.load(workload, random_inputs(workload.problem))
 
 
 def calls_per_run(seconds_per_call: float, inputs: int, run_seconds: float = RUN_SECONDS) -> int:

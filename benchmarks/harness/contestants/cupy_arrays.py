@@ -2,16 +2,16 @@
 
 import functools
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cupy
 from numpy.typing import NDArray
 
-from axisfold.cli.benchmarking.measuring import REPEATS
+from axisfold.cli.benchmarking.measuring import REPEATS, rotation_of
 from axisfold.cli.benchmarking.workloads import Workload
-from axisfold.engine.tuning.timing import rotation_length
 from harness.contestants.base import Contestant, Timing, axis_argument, calls_per_run
+from harness.contestants.formulas import aligned, paired_formula
 
 
 class CuPy(Contestant):
@@ -23,18 +23,14 @@ class CuPy(Contestant):
         name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
         return f"CuPy {cupy.__version__}: {name}"
 
-    def load(self, workload: Workload, values: NDArray[Any]) -> None:
+    def load(self, workload: Workload, values: Sequence[NDArray[Any]]) -> None:
         self.inputs: list[Any] = []
         cupy.get_default_memory_pool().free_all_blocks()
-        if workload.op == "logsumexp":
-            from cupyx.scipy.special import logsumexp as function
-        else:
-            function = getattr(cupy, workload.op)
-        axis = axis_argument(workload)
-        self.reduce = functools.partial(function, axis=axis, keepdims=workload.keepdims)
-        first = cupy.asarray(values)
-        self.inputs = [first.copy() for _ in range(rotation_length(values.nbytes, is_gpu=True))]
-        self.result = self.reduce(self.inputs[0]).get(self.stream)
+        self.reduce = _function(workload)
+        first = [cupy.asarray(each) for each in aligned(workload, values)]
+        turns = range(rotation_of(values, is_gpu=True))
+        self.inputs = [[each.copy() for each in first] for _ in turns]
+        self.result = self.reduce(*self.inputs[0]).get(self.stream)
         self.stream.synchronize()
 
     def measure(self) -> Timing:
@@ -49,7 +45,7 @@ class CuPy(Contestant):
 
     def _issue(self, calls: int) -> None:
         for call in range(calls):
-            self.reduce(self.inputs[call % len(self.inputs)])
+            self.reduce(*self.inputs[call % len(self.inputs)])
 
     def _capture(self, calls: int) -> Any:
         self.stream.begin_capture()
@@ -66,3 +62,14 @@ class CuPy(Contestant):
         end = self.stream.record()
         end.synchronize()
         return float(cupy.cuda.get_elapsed_time(start, end)) / 1e3
+
+
+def _function(workload: Workload) -> Callable[..., Any]:
+    options = {"axis": axis_argument(workload), "keepdims": workload.keepdims}
+    if workload.is_paired:
+        return paired_formula(workload, functools.partial(cupy.sum, **options), cupy.where)
+    if workload.op == "logsumexp":
+        from cupyx.scipy.special import logsumexp
+
+        return functools.partial(logsumexp, **options)
+    return functools.partial(getattr(cupy, workload.op), **options)

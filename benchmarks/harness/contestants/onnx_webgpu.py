@@ -1,6 +1,7 @@
 """ONNX Runtime's WebGPU provider. It gives no device times, so this is a wall-clock slope."""
 
 import time
+from collections.abc import Sequence
 from importlib import metadata
 from typing import Any
 
@@ -46,7 +47,7 @@ class OnnxRuntime(Contestant):
         provider = metadata.version("onnxruntime-ep-webgpu")
         return f"ONNX Runtime {ort.__version__}, WebGPU provider {provider}"
 
-    def load(self, workload: Workload, values: NDArray[Any]) -> None:
+    def load(self, workload: Workload, values: Sequence[NDArray[Any]]) -> None:
         if workload.op not in NODES:
             raise NotImplementedError(f"ONNX has no {workload.op}")
         self.graphs: dict[int, Graph] = {}
@@ -54,7 +55,7 @@ class OnnxRuntime(Contestant):
             copies: Graph(workload, copies, self.devices) for copies in (1, FEW_COPIES, MANY_COPIES)
         }
         for graph in self.graphs.values():
-            graph.upload(values)
+            graph.upload(*values)
         self.graphs[1].seconds(repeats=1)
         self.result = self.graphs[1].result()
 

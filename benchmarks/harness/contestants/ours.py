@@ -1,11 +1,12 @@
 """axisfold on one runtime, with the default planner."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 
 import axisfold as af
-from axisfold.cli.benchmarking.measuring import plan_workload, seconds_per_call, upload_rotation
+from axisfold.cli.benchmarking.measuring import Rotation, plan_workload, seconds_per_call
 from axisfold.cli.benchmarking.workloads import Workload
 from harness.contestants.base import Contestant, Timing
 
@@ -17,12 +18,12 @@ class Axisfold(Contestant):
     def describe(self) -> str:
         return f"{self.device.name}: {self.device.description}"
 
-    def load(self, workload: Workload, values: NDArray[Any]) -> None:
-        self.inputs: list[af.Array] = []
+    def load(self, workload: Workload, values: Sequence[NDArray[Any]]) -> None:
+        self.inputs: Rotation | None = None  # so that the last workload's memory is free
         self.plan = plan_workload(workload, self.device)
-        self.inputs = upload_rotation(values, workload.layout, self.device)
-        self.result = self.plan(self.inputs[0]).numpy()
-        self.plan.time(self.inputs[:1], calls=1, repeats=1)  # timing may compile too
+        self.inputs = Rotation(self.plan, values)
+        self.result = self.inputs.result(self.plan)
+        self.inputs.time_one_call(self.plan)  # timing may compile too
 
     def measure(self) -> Timing:
         details = {"strategy": self.plan.strategy, "dispatches": len(self.plan.passes)}

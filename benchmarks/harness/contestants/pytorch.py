@@ -5,15 +5,17 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import ml_dtypes
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from axisfold.cli.benchmarking.measuring import REPEATS
+from axisfold.cli.benchmarking.measuring import REPEATS, rotation_of
 from axisfold.cli.benchmarking.workloads import Workload
-from axisfold.engine.tuning.timing import rotation_length
 from harness.contestants.base import Contestant, Timing, axis_argument, calls_per_run
+from harness.contestants.formulas import aligned, paired_formula
 
-Reduce = Callable[[torch.Tensor], torch.Tensor]
+Reduce = Callable[..., torch.Tensor]
 
 DEVICE = "cuda"
 RENAMED = {"min": "amin", "max": "amax"}
@@ -27,30 +29,32 @@ class Eager(Contestant):
     def describe(self) -> str:
         return f"PyTorch {torch.__version__}: {torch.cuda.get_device_name()}"
 
-    def load(self, workload: Workload, values: NDArray[Any]) -> None:
-        self.inputs: list[torch.Tensor] = []
+    def load(self, workload: Workload, values: Sequence[NDArray[Any]]) -> None:
+        self.inputs: list[list[torch.Tensor]] = []
         torch.cuda.empty_cache()
         self.reduce = self.function(workload)
-        first = torch.from_numpy(values).to(DEVICE)
-        self.inputs = [first.clone() for _ in range(rotation_length(values.nbytes, is_gpu=True))]
+        first = [_from_numpy(each).to(DEVICE) for each in aligned(workload, values)]
+        turns = range(rotation_of(values, is_gpu=True))
+        self.inputs = [[each.clone() for each in first] for _ in turns]
         torch.cuda.synchronize()
 
     def measure(self) -> Timing:
         # The first call is here because Inductor times its candidate kernels during it.
-        result = self.reduce(self.inputs[0]).cpu().numpy()
-        calls = calls_per_run(_seconds(lambda: self.reduce(self.inputs[0])), len(self.inputs))
+        result = _to_numpy(self.reduce(*self.inputs[0]).cpu())
+        calls = calls_per_run(_seconds(lambda: self.reduce(*self.inputs[0])), len(self.inputs))
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
             for call in range(calls):
-                self.reduce(self.inputs[call % len(self.inputs)])
+                self.reduce(*self.inputs[call % len(self.inputs)])
         seconds = statistics.median(_seconds(graph.replay) for _ in range(REPEATS))
         return Timing(seconds / calls, result)
 
     def function(self, workload: Workload) -> Reduce:
+        dim, keepdim = axis_argument(workload), workload.keepdims
+        if workload.is_paired:
+            return paired_formula(workload, lambda x: x.sum(dim, keepdim), torch.where)
         function = getattr(torch, RENAMED.get(workload.op, workload.op))
-        dim = axis_argument(workload)
         options = {"correction": 0} if workload.op in ("var", "std") else {}
-        keepdim = workload.keepdims
         return lambda x: function(x, dim=dim, keepdim=keepdim, **options)
 
 
@@ -67,13 +71,29 @@ class Compiled(Eager):
     def precompile(self, workloads: Sequence[Workload]) -> None:
         """Fill Inductor's cache on disk, which every process shares."""
         for workload in workloads:
-            dtype = getattr(torch, workload.dtype)
-            self.function(workload)(torch.zeros(workload.shape, dtype=dtype, device=DEVICE))
+            tensors = [each.tensor for each in workload.problem.inputs]
+            # Only their shapes are used, so the host never touches these pages.
+            blanks = aligned(workload, [np.empty(each.shape, each.dtype.numpy) for each in tensors])
+            zeros = [torch.zeros_like(_from_numpy(each), device=DEVICE) for each in blanks]
+            self.function(workload)(*zeros)
         torch.cuda.synchronize()
 
     def function(self, workload: Workload) -> Reduce:
         torch.compiler.reset()  # or it would give up after a few shapes
         return torch.compile(super().function(workload), fullgraph=True, dynamic=False)
+
+
+def _from_numpy(values: NDArray[Any]) -> torch.Tensor:
+    """PyTorch does not know NumPy's bfloat16, so its bits cross as integers."""
+    if values.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(values.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(values)
+
+
+def _to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+    return tensor.numpy()
 
 
 def _seconds(work: Callable[[], object]) -> float:

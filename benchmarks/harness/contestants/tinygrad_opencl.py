@@ -3,6 +3,7 @@
 import contextlib
 import io
 import statistics
+from collections.abc import Sequence
 from importlib import metadata
 from typing import Any
 
@@ -22,9 +23,11 @@ class Tinygrad(Contestant):
     def describe(self) -> str:
         return f"tinygrad {metadata.version('tinygrad')}: {Device[DEVICE].device_name}"
 
-    def load(self, workload: Workload, values: NDArray[Any]) -> None:
+    def load(self, workload: Workload, values: Sequence[NDArray[Any]]) -> None:
+        if workload.is_paired:
+            raise NotImplementedError("only workloads of one input are written for tinygrad")
         self.workload = workload
-        self.input = Tensor(values, device=DEVICE).realize()
+        self.input = Tensor(values[0], device=DEVICE).realize()
         self.result = self._reduce().numpy()
 
     def measure(self) -> Timing:

@@ -12,12 +12,12 @@ import axisfold as af
 from axisfold.cli.benchmarking.measuring import (
     Case,
     Measurement,
+    Rotation,
     measure,
     plan_workload,
-    upload_rotation,
 )
 from axisfold.cli.benchmarking.rounds import Round
-from axisfold.cli.benchmarking.workloads import load_workloads
+from axisfold.cli.benchmarking.workloads import EVERY_FILE, load_workloads
 from axisfold.cli.files.writing import check_writable, write_json
 from axisfold.cli.options import (
     DevicesOption,
@@ -83,7 +83,7 @@ def bench(
     if json is not None:
         check_writable(json)
     overrides = _overrides(dtype, layout, out_layout)
-    chosen = load_workloads(workloads, only or ())
+    chosen = load_workloads(workloads, only or (), EVERY_FILE)
     devices = open_devices(device, profile)
     rows: list[Row] = []
     run = Round()
@@ -114,7 +114,7 @@ def _overrides(dtype: str | None, layout: str | None, out_layout: str | None) ->
 def _measure_row(case: Case, device: af.Device, strategy: str | None, each_strategy: bool) -> Row:
     workload = case.workload
     plan = plan_workload(workload, device, strategy)
-    inputs = upload_rotation(case.values, workload.layout, device)
+    inputs = Rotation(plan, case.values)
     planned = measure(plan, inputs, case.checker)
     forced: dict[str, Measurement] = {}
     for name in STRATEGIES if each_strategy else ():

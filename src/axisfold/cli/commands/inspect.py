@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import axisfold as af
-from axisfold.cli.benchmarking.measuring import seconds_per_call
+from axisfold.cli.benchmarking.measuring import Rotation, seconds_per_call
 from axisfold.cli.models import (
     NODE_HEADINGS,
     DimsOption,
@@ -20,7 +20,6 @@ from axisfold.cli.models import (
 )
 from axisfold.cli.options import DeviceOption, ProfileOption, open_device
 from axisfold.cli.terminal import plain, say, show_table, working_on
-from axisfold.engine.tuning.timing import rotation_length
 from axisfold.engine.verify.random_inputs import random_inputs
 from axisfold.frontends.models import find_reductions, format_of
 from axisfold.frontends.node import Node
@@ -91,7 +90,7 @@ def inspect(
             except af.UnsupportedError as error:
                 finding.refusal = str(error)
         if time and target:
-            _time_plans(findings, target)
+            _time_plans(findings)
     name = target.name if target else None
     if as_json:
         report = {"model": str(model), "device": name, "profile": profile}
@@ -107,16 +106,14 @@ def inspect(
         _explain_trouble(findings, model_format.gpu_runtime)
 
 
-def _time_plans(findings: Sequence[Finding], device: af.Device) -> None:
+def _time_plans(findings: Sequence[Finding]) -> None:
     # A model repeats its layers, so most of its problems come up again.
     timed: dict[Problem, float] = {}
     for finding in findings:
         if plan := finding.plan:
             if plan.problem not in timed:
-                values, quant = random_inputs(plan.problem)[0], plan.problem.source.quant
-                copies = range(rotation_length(values.nbytes, device.is_gpu))
-                inputs = [af.asarray(values, device, quant=quant) for _ in copies]
-                plan(inputs[0])
+                inputs = Rotation(plan, random_inputs(plan.problem))
+                inputs.result(plan)
                 timed[plan.problem] = seconds_per_call(plan, inputs) * 1e6
             finding.us = timed[plan.problem]
 

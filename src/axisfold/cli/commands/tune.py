@@ -7,7 +7,7 @@ import typer
 import axisfold as af
 from axisfold.cli.benchmarking.measuring import plan_workload
 from axisfold.cli.benchmarking.rounds import Round
-from axisfold.cli.benchmarking.workloads import load_workloads
+from axisfold.cli.benchmarking.workloads import EVERY_FILE, load_workloads
 from axisfold.cli.options import (
     OP_HELP,
     DevicesOption,
@@ -47,7 +47,7 @@ def tune(
         if reduction != Reduction(profile=reduction.profile):
             raise InvalidValueError("options such as --axis and --dtype need OP and --shape")
         rows, run = [], Round()
-        for workload in load_workloads(workloads, only or ()):
+        for workload in load_workloads(workloads, only or (), EVERY_FILE):
             for each in devices:
                 with run.attempt(workload.name, each.name):
                     rows.append([workload.name, each.name, *_tune(plan_workload(workload, each))])
