@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,15 +8,18 @@ from typing import Annotated, Any
 import typer
 
 import axisfold as af
+from axisfold.api.spec import tensor_of
+from axisfold.cli.operands import Operand
 from axisfold.cli.parsing import parse_axes, parse_number, parse_quant
-from axisfold.operations.definition import DEFINITIONS
+from axisfold.errors import InvalidValueError
+from axisfold.operations.checks import default_axis
+from axisfold.operations.definition import DEFINITIONS, OTHER, WEIGHTS, WHERE, X
 from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.posing import pose_problem
 from axisfold.tensors.axes import Shape
-from axisfold.tensors.dtypes import as_dtype
-from axisfold.tensors.layouts import BUFFER, PACKED_LAYOUTS, as_layout
-from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.layouts import BUFFER, PACKED_LAYOUTS
+from axisfold.tensors.values import Values
 
 DEFAULT_DTYPE = "float32"
 
@@ -73,7 +77,7 @@ class Reduction:
 
     axis: Annotated[
         list[str] | None,
-        option("--axis", "AXES", 'The axes to reduce: 2,3 or "(2, 3)" or -1. Default: all.'),
+        option("--axis", "AXES", 'Such as 2,3 or "(2, 3)" or -1. Default: all; vecdot: -1.'),
     ] = None
     keepdims: Annotated[
         bool, typer.Option("--keepdims", help="Keep each reduced axis, with extent 1.")
@@ -97,24 +101,63 @@ class Reduction:
     ] = None
     ord: Annotated[str | None, option("--ord", "P", "vector_norm: any P > 0, inf or -inf.")] = None
     initial: Annotated[
-        str | None, option("--initial", "VALUE", "min, max: one more value to compare.")
+        str | None, option("--initial", "VALUE", "sum, prod, min, max: one more value.")
     ] = None
     last: Annotated[
         bool, typer.Option("--last", help="argmin, argmax: the last index of a tie.")
     ] = False
+    where: Annotated[
+        str | None, option("--where", "FILE|SHAPE", "A bool mask of the elements that count.")
+    ] = None
+    where_dtype: Annotated[
+        str | None,
+        option("--where-dtype", "DTYPE", "bool makes every value of its file but zero true."),
+    ] = None
+    where_layout: Annotated[
+        str | None, option("--where-layout", "NAME", "Its layout. Default: buffer.")
+    ] = None
+    weights: Annotated[str | None, option("--weights", "FILE|SHAPE", "average: the weights.")] = (
+        None
+    )
+    weights_dtype: Annotated[
+        str | None,
+        option("--weights-dtype", "DTYPE", "Its dtype. Default: its file's, or the input's."),
+    ] = None
+    weights_layout: Annotated[
+        str | None, option("--weights-layout", "NAME", "Its layout. Default: buffer.")
+    ] = None
+    other: Annotated[str | None, option("--other", "FILE|SHAPE", "vecdot: the second operand.")] = (
+        None
+    )
+    other_dtype: Annotated[
+        str | None,
+        option("--other-dtype", "DTYPE", "Its dtype. Default: its file's, or the input's."),
+    ] = None
+    other_layout: Annotated[
+        str | None, option("--other-layout", "NAME", "Its layout. Default: buffer.")
+    ] = None
     strategy: StrategyOption = None
     profile: ProfileOption = None
 
     @property
-    def axes(self) -> tuple[int, ...] | None:
+    def operands(self) -> list[Operand]:
+        """All that there can be, whether given or not."""
+        return [
+            Operand(WHERE, self.where, self.where_dtype, self.where_layout),
+            Operand(WEIGHTS, self.weights, self.weights_dtype, self.weights_layout),
+            Operand(OTHER, self.other, self.other_dtype, self.other_layout),
+        ]
+
+    def axes(self, ops: list[str]) -> tuple[int, ...] | int | None:
         """All that the `--axis` options name: `--axis 2 --axis 3` is `--axis 2,3`."""
-        groups = [parse_axes(text) for text in self.axis or ["all"]]
+        if not self.axis:
+            return default_axis(ops)
+        groups = [parse_axes(text) for text in self.axis]
         return None if None in groups else tuple(axis for group in groups for axis in group or ())
 
     def keywords(self) -> dict[str, Any]:
-        """The functions' keyword arguments, less whatever was not given."""
+        """The functions' options, less the axes, the operands and whatever was not given."""
         given = {
-            "axis": self.axes,
             "keepdims": self.keepdims,
             "dtype": self.out_dtype,
             "out_layout": self.out_layout,
@@ -128,29 +171,49 @@ class Reduction:
         return {name: value for name, value in given.items() if value is not None}
 
     def problem(
-        self, ops: list[str], shape: Shape, limits: Limits, dtype: object = None
+        self,
+        ops: list[str],
+        shape: Shape,
+        limits: Limits,
+        files: Mapping[str, Values] | None = None,
     ) -> Problem:
-        """The options checked, with nothing planned. `dtype` is a file's own."""
+        """The options checked, with nothing planned. `files` has the inputs that were read."""
+        tensors = {
+            name: tensor_of(spec) for name, spec in self._specs(ops, shape, files or {}).items()
+        }
         options = self.keywords()
         options.pop("strategy", None)
-        axis = options.pop("axis", None)
-        return pose_problem(ops, self._source(shape, dtype), axis, limits, **options)
+        return pose_problem(ops, tensors.pop(X), self.axes(ops), limits, **options, **tensors)
 
     def plan(self, op: str, shape: Shape, device: str | None) -> af.Plan:
         """With a profile and no device, this needs no driver."""
-        source, options = self._source(shape), self.keywords()
-        options |= {"out_dtype": options.pop("dtype", None), "device": device}
+        specs, options = self._specs([op], shape, {}), self.keywords()
+        source = specs.pop(X)
+        options |= {"out_dtype": options.pop("dtype", None), "device": device, **specs}
         return af.plan(
             op,
             shape,
             source.dtype,
-            layout=source.layout_name,
+            self.axes([op]),
+            layout=source.layout,
             quant=source.quant,
             profile=self.profile,
             **options,
         )
 
-    def _source(self, shape: Shape, dtype: object = None) -> Tensor:
-        element = as_dtype(dtype or self.dtype or DEFAULT_DTYPE)
-        layout = as_layout(self.layout or BUFFER)
-        return Tensor.whole(shape, element, layout, parse_quant(self.quant))
+    def _specs(
+        self, ops: list[str], shape: Shape, files: Mapping[str, Values]
+    ) -> dict[str, af.Spec]:
+        dtype = files[X].dtype if X in files else self.dtype or DEFAULT_DTYPE
+        specs = {X: af.Spec(shape, dtype, self.layout or BUFFER, parse_quant(self.quant))}
+        for operand in self.operands:
+            if (values := files.get(operand.name)) is not None:
+                specs[operand.name] = af.Spec(values.shape, values.dtype, operand.layout or BUFFER)
+            elif operand.text is not None:
+                specs[operand.name] = operand.spec(dtype)
+            else:
+                operand.check_absent()
+        for op in ops:
+            if op in DEFINITIONS and (name := DEFINITIONS[op].required_input) and name not in specs:
+                raise InvalidValueError(f"{op} needs a second operand; give --{name}")
+        return specs

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from axisfold.cli.models import DimsOption, parse_dims
-from axisfold.cli.options import DEFAULT_DTYPE, OP_HELP, Reduction, option
-from axisfold.cli.parsing import parse_quant, parse_shape
+from axisfold.cli.options import OP_HELP, Reduction, option
+from axisfold.cli.parsing import parse_shape
 from axisfold.cli.terminal import complain, plain, say
 from axisfold.dialects.targets import check_target, limits_for_target
 from axisfold.errors import InvalidValueError, UnsupportedError
@@ -20,8 +20,6 @@ from axisfold.planning.device.fitting import holds
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.planner import check_strategy, plan_recipe
-from axisfold.planning.posing import pose_problem
-from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER, as_layout
 from axisfold.tensors.tensor import Tensor
 
@@ -110,15 +108,7 @@ def _typed_problem(ops: str, shape: str | None, reduction: Reduction, limits: Li
         raise InvalidValueError(
             f"to export {ops!r}, give its input's --shape; or name a model file"
         )
-    source = Tensor.whole(
-        parse_shape(shape),
-        as_dtype(reduction.dtype or DEFAULT_DTYPE),
-        as_layout(reduction.layout or BUFFER),
-        parse_quant(reduction.quant),
-    )
-    options = reduction.keywords() | {"dtype": reduction.out_dtype}
-    options.pop("strategy", None)
-    return pose_problem(ops.split(","), source, options.pop("axis", None), limits, **options)
+    return reduction.problem(ops.split(","), parse_shape(shape), limits)
 
 
 def _check_model_options(reduction: Reduction, shape: str | None) -> None:

@@ -2,27 +2,27 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import typer
-from numpy.typing import NDArray
 
 import axisfold as af
-from axisfold.cli.files.reading import read_array
 from axisfold.cli.files.writing import check_writable, replacing
+from axisfold.cli.inputs import Keys, read_input, read_operand
 from axisfold.cli.options import DeviceOption, OpArgument, Reduction, open_device, option
-from axisfold.cli.parsing import parse_quant, parse_shape
+from axisfold.cli.parsing import parse_shape
 from axisfold.cli.terminal import plain, say, working_on
 from axisfold.engine.run.progress import shows_progress
 from axisfold.engine.verify.checking import Checker
 from axisfold.engine.verify.random_inputs import random_inputs
-from axisfold.errors import DTypeError, InvalidValueError
-from axisfold.tensors.dtypes import BFLOAT16, as_dtype
-from axisfold.tensors.layouts import BUFFER
+from axisfold.errors import InvalidValueError
+from axisfold.operations.definition import OTHER, X
+from axisfold.operations.problem import Problem
+from axisfold.planning.device.limits import Limits
+from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.values import Values
 
-#: The .npy format has no name for bfloat16, so NumPy saves it as two raw bytes.
-RAW_BFLOAT16 = np.dtype("V2")
 #: A larger result is printed with its middle left out.
 MAX_VALUES_SHOWN = 256
 
@@ -30,12 +30,10 @@ MAX_VALUES_SHOWN = 256
 def reduce(
     op: OpArgument,
     reduction: Reduction,
+    keys: Keys,
     file: Annotated[
         Path | None,
         typer.Argument(metavar="[INPUT]", help="A .npy, .npz or .safetensors file."),
-    ] = None,
-    key: Annotated[
-        str | None, option("--key", "NAME", "Which array of a .npz or .safetensors file.")
     ] = None,
     random: Annotated[
         str | None, option("--random", "SHAPE", "Reduce seeded random values instead of a file.")
@@ -55,23 +53,19 @@ def reduce(
     """
     if (file is None) == (random is None):
         raise InvalidValueError("give either an input file or --random SHAPE, such as 1x2048x7x7")
-    if key is not None and file is None:
+    if keys.key is not None and file is None:
         raise InvalidValueError("--key names an array in a file; it does not go with --random")
     if output is not None:
         check_writable(output)
     chosen = open_device(device, reduction.profile)
-    if file is None:
-        problem = reduction.problem([op], parse_shape(random or ""), chosen.limits)
-        values = random_inputs(problem, seed)[0]
-    else:
-        values = _as_input(read_array(file, key), reduction.dtype, file)
-        problem = reduction.problem([op], values.shape, chosen.limits, values.dtype)
+    problem, inputs = _posed(op, reduction, file, keys, random, seed, chosen.limits)
+    values = inputs[0]
 
-    result = _run(op, values, reduction, chosen)
+    result = _run(problem, inputs, reduction, chosen)
     verdict = None
     if check:
         with working_on("Checking against float64"):
-            verdict = Checker(problem, values).judge(result)
+            verdict = Checker(problem, *inputs).judge(result)
         if not verdict.correct:
             raise af.DeviceError(f"on {chosen.name}, {verdict.message}")
 
@@ -89,33 +83,45 @@ def reduce(
         say(f"check passed: {verdict.message}")
 
 
-def _as_input(values: NDArray[Any], dtype: str | None, file: Path) -> NDArray[Any]:
-    """The file's values in the dtype that was asked for."""
-    wanted = None if dtype is None else as_dtype(dtype)
-    if values.dtype == RAW_BFLOAT16:
-        if wanted is not BFLOAT16:
-            raise DTypeError(f"{file} holds raw 2-byte values; try --dtype bfloat16")
-        return values.view(BFLOAT16.numpy)
-    stored = as_dtype(values.dtype)
-    if wanted is None or wanted is stored:
-        return values
-    if not (wanted.is_float or np.can_cast(stored.numpy, wanted.numpy)):
-        raise DTypeError(
-            f"{file} holds {stored}, which {wanted} cannot hold; --dtype is the input's dtype, "
-            "and --out-dtype the result's"
-        )
-    return values.astype(wanted.numpy)
+def _posed(
+    op: str,
+    reduction: Reduction,
+    file: Path | None,
+    keys: Keys,
+    random: str | None,
+    seed: int,
+    limits: Limits,
+) -> tuple[Problem, list[Values]]:
+    """The problem, and the values of each of its inputs: a file's, or else random ones."""
+    files = {} if file is None else {X: read_input(file, keys.key, reduction.dtype)}
+    for operand in reduction.operands:
+        if (values := read_operand(operand, keys.of(operand), file)) is not None:
+            files[operand.name] = values
+    shape = files[X].shape if random is None else parse_shape(random)
+    problem = reduction.problem([op], shape, limits, files)
+    names = [each.name for each in problem.inputs]
+    drawn = {} if random is None else dict(zip(names, random_inputs(problem, seed), strict=True))
+    return problem, [(drawn | files)[name] for name in names]
 
 
-def _run(op: str, values: NDArray[Any], reduction: Reduction, device: af.Device) -> NDArray[Any]:
-    keywords = reduction.keywords() | {"device": device}
-    layout, quant = reduction.layout or BUFFER, parse_quant(reduction.quant)
-    # A plain array stays on the host, from where it streams if it is too large to upload.
-    is_plain = layout == BUFFER and quant is None and reduction.out_layout is None
-    has_bar = is_plain and device.api != "numpy" and shows_progress(values.nbytes)
+def _run(problem: Problem, inputs: list[Values], reduction: Reduction, device: af.Device) -> Values:
+    op = problem.operations[0].name
+    # Plain arrays stay on the host, from where they stream if they are too large to upload.
+    is_plain = reduction.out_layout is None and not any(
+        each.tensor.layout or each.tensor.quant for each in problem.inputs
+    )
+    nbytes = sum(values.nbytes for values in inputs)
+    has_bar = is_plain and device.api != "numpy" and shows_progress(nbytes)
     with nullcontext() if has_bar else working_on(f"Reducing on {device.name}"):
-        source = (
-            values if is_plain else af.asarray(values, device=device, layout=layout, quant=quant)
-        )
-        result = getattr(af, op)(source, **keywords)
+        given = {
+            each.name: values if is_plain else _uploaded(values, each.tensor, device)
+            for each, values in zip(problem.inputs, inputs, strict=True)
+        }
+        positional = [given.pop(name) for name in (X, OTHER) if name in given]
+        keywords = reduction.keywords() | {"axis": reduction.axes([op]), "device": device}
+        result = getattr(af, op)(*positional, **given, **keywords)
         return result.numpy() if isinstance(result, af.Array) else np.asarray(result)
+
+
+def _uploaded(values: Values, tensor: Tensor, device: af.Device) -> af.Array:
+    return af.asarray(values, device=device, layout=tensor.layout_name, quant=tensor.quant)

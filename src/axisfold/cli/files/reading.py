@@ -17,7 +17,7 @@ PICKLE_MAGIC = b"\x80"
 GIT_LFS_MAGIC = b"version https://git-lfs"
 
 
-def read_array(path: Path, key: str | None = None) -> NDArray[Any]:
+def read_array(path: Path, key: str | None = None, key_flag: str = "--key") -> NDArray[Any]:
     """The array in a .npy, .npz or .safetensors file, memory-mapped and read-only."""
     status = path.stat()
     try:
@@ -26,7 +26,8 @@ def read_array(path: Path, key: str | None = None) -> NDArray[Any]:
         with path.open("rb") as file:
             return _read(file, status.st_size, key)
     except FileFormatError as error:
-        raise FileFormatError(f"{path} {error}") from error
+        reason = str(error).replace("--key", key_flag, 1)
+        raise FileFormatError(f"{path} {reason}") from error
 
 
 def _read(file: IO[bytes], size: int, key: str | None) -> NDArray[Any]:
