@@ -9,8 +9,9 @@ import numpy as np
 import axisfold as af
 from support import packing
 from support.command import succeeds
+from support.operands import further_operand
 from support.oracle import expect
-from support.values import make_values, poison
+from support.values import make_values, poison, poisoned
 
 #: One check of a test vector, for a result of floats.
 RECORD = np.dtype([("offset", "<u8"), ("low", "<f8"), ("high", "<f8")])
@@ -50,6 +51,16 @@ CASES = {
     "texture-3d": Case("mean", (2, 6, 9, 5), (2,), "split", "float16", "executorch-channels"),
     "texture-array": Case("min", (2, 5, 3, 9), (1,), "serial", "int32", "tflite-texture-array"),
     "interleaved": Case("argmax", (3, 4, 5, 3, 4, 5, 3, 2), (0, 2, 4, 6), "workgroup", "bfloat16"),
+    "ptp": Case("ptp,nanprod", (4, 33), (1,), "workgroup"),
+    "mask": Case("mean,var", (3, 5000, 4), (1,), "split", flags=("--where", "3x5000x1")),
+    "three-inputs": Case(
+        *("average", (6, 9, 3), (0, 1), "workgroup", "uint8", "image"),
+        flags=(
+            *("--where", "9x1", "--weights", "6x9x1"),
+            *("--weights-dtype", "float16", "--weights-layout", "executorch-channels"),
+        ),
+    ),
+    "query": Case("vecdot", (50, 97), (1,), "serial", "int8", flags=("--other", "97")),
 }
 LONG_CASES = {
     **{
@@ -68,19 +79,38 @@ def read_manifest(folder: Path) -> dict:
     return json.loads((folder / "manifest.json").read_text())
 
 
+def inputs_of(manifest: dict) -> dict[str, dict]:
+    """Each input's tensor, by name. The first release named none."""
+    inputs = (each for each in manifest["resources"] if each["role"] == "input")
+    return {each.get("name", "x"): each["tensor"] for each in inputs}
+
+
 def check_on_new_input(manifest: dict, run) -> None:
-    """Hold `run`, from the input's bytes to each result's, against the oracle."""
-    reduction, (source, *results) = manifest["reduction"], manifest["resources"]
+    """Hold `run`, from each input's bytes to each result's, against the oracle."""
+    reduction, tensors = manifest["reduction"], inputs_of(manifest)
     ops, axes = [each["name"] for each in reduction["operations"]], tuple(reduction["axes"])
-    tensor = source["tensor"]
+    tensor = tensors["x"]
     quant = tensor["quant"] and tuple(tensor["quant"].values())
     x = make_values("ordinary", ops, tuple(tensor["shape"]), axes, tensor["dtype"], quant)
-    is_packed = tensor["layout"] != "buffer"
-    stored = packing.pack(x, tensor["layout"], poison(x.dtype, ops[0])) if is_packed else x
-    outputs = run(stored.tobytes())
-    for op, data, result in zip(ops, outputs, results[: len(ops)], strict=True):
-        answer = expect(op, x, axes, quant=quant, keepdims=reduction["keepdims"])
+    further = {
+        name: further_operand(name, {"data": tuple(each["shape"]), "of": each["dtype"]}, 0).values
+        for name, each in list(tensors.items())[1:]
+    }
+    x = poisoned(x, further.get("where", True), ops[0])
+    stored = {
+        name: _stored(values, tensors[name]["layout"], ops[0])
+        for name, values in {"x": x, **further}.items()
+    }
+    results = [each for each in manifest["resources"] if each["role"] == "result"]
+    for op, data, result in zip(ops, run(stored), results, strict=True):
+        answer = expect(op, x, axes, quant=quant, keepdims=reduction["keepdims"], **further)
         answer.assert_matches(_values(data, result["tensor"]))
+
+
+def _stored(values: np.ndarray, layout: str, op: str) -> bytes:
+    if layout != "buffer":
+        values = packing.pack(values, layout, poison(values.dtype, op))
+    return values.tobytes()
 
 
 def _values(data: bytes, tensor: dict) -> np.ndarray:

@@ -12,7 +12,16 @@ from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
 from axisfold.tensors.quant import Quant
 from axisfold.tensors.tensor import Tensor
-from support.names import DTYPES, OPS, QUANTIZED_DTYPES, QUANTIZED_OPS, TEXEL_DTYPES
+from support.names import (
+    DTYPES,
+    EXTREME_OPS,
+    MASKED_OPS,
+    OPS,
+    PAIRED_OPS,
+    QUANTIZED_DTYPES,
+    QUANTIZED_OPS,
+    TEXEL_DTYPES,
+)
 from support.packing import LAYOUTS
 
 _PLAIN = profile_limits("webgpu-baseline")
@@ -34,6 +43,7 @@ OPTIONS = (
     ("vector_norm", {"ord": float("inf")}),
     ("argmax", {"last": True}),
     ("max", {"initial": 1}),
+    ("nanprod", {"initial": 2}),
     ("sum", {"dtype": "float16"}),
     (("min", "max", "mean", "var", "argmax"), {}),
 )
@@ -77,12 +87,35 @@ def _calls(target: str, stride: int) -> Iterator[tuple]:
 
     for row, op in enumerate(OPS):
         for dtype in dtypes[row % stride :: stride]:
-            yield on_buffer(op, dtype, {})
+            if (op, dtype) != ("ptp", "bool"):
+                yield on_buffer(op, dtype, {})
     for op, options in OPTIONS:
         yield on_buffer(op, "float32", options)
     for op, dtype in zip(QUANTIZED_OPS, itertools.cycle(QUANTIZED_DTYPES)):
         yield on_buffer(op, dtype, {}, Quant(0.5, 3))
+    yield from _with_further_inputs(dtypes, stride)
     components, axes = itertools.cycle(TEXEL_DTYPES), itertools.cycle(PACKED_AXES)
     for layout, op in itertools.product(LAYOUTS, ("max", "mean")):
         source = Tensor.whole((29, 65, 3), as_dtype(next(components)), as_layout(layout))
         yield op, source, next(axes), {"keepdims": True}
+
+
+def _with_further_inputs(dtypes: list[str], stride: int) -> Iterator[tuple]:
+    """Whole ones, broadcast ones and textures."""
+    numbers = itertools.cycle(name for name in dtypes if name != "bool")
+    forms = itertools.cycle(
+        [
+            ((3, 4096), 1, (3, 4096), "buffer"),
+            ((515, 37), 0, (515, 1), "buffer"),
+            ((29, 65, 3), (0, 1), (29, 65, 1), "image"),
+            ((7, 33, 5, 19), (1, 3), (33, 1, 19), "buffer"),
+        ]
+    )
+    seconds = itertools.cycle(TEXEL_DTYPES)
+    calls = [(op, "where") for op in MASKED_OPS[:: min(stride, 2)]]
+    for op, name in calls + [*PAIRED_OPS.items()] * (3 if stride > 1 else 20):
+        shape, axis, own_shape, layout = next(forms)
+        dtype = as_dtype("bool" if name == "where" else next(seconds))
+        options = {name: Tensor.whole(own_shape, dtype, as_layout(layout))}
+        options |= {"initial": 1} if op in EXTREME_OPS else {}
+        yield op, Tensor.whole(shape, as_dtype(next(numbers))), axis, options

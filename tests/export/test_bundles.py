@@ -2,12 +2,13 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import axisfold as af
-from export.cases import CASES, RECORD, read_manifest
+from export.cases import CASES, RECORD, inputs_of, read_manifest
 from export.paths import STORED
 from support import packing
 from support.command import fails, succeeds
@@ -46,18 +47,79 @@ def test_a_bundle_is_the_plans_shaders_and_what_its_manifest_names(target, tmp_p
         assert 4 * len(dispatch["arguments"]) == shaders[dispatch["shader"]]["arguments"]["bytes"]
 
 
-def test_a_new_manifest_has_every_name_of_version_1(tmp_path):
-    def names(value, prefix=""):
-        if isinstance(value, list):
-            return {name for item in value for name in names(item, prefix)}
-        pairs = value.items() if isinstance(value, dict) else ()
-        return {prefix}.union(*(names(item, f"{prefix}/{key}") for key, item in pairs))
+def names(value, prefix=""):
+    if isinstance(value, list):
+        return {name for item in value for name in names(item, prefix)}
+    pairs = value.items() if isinstance(value, dict) else ()
+    return {prefix}.union(*(names(item, f"{prefix}/{key}") for key, item in pairs))
 
+
+def test_a_new_manifest_has_every_name_of_version_1(tmp_path):
     succeeds(
         *("export", "mean,argmax", "--shape", "2x40x3", "--axis", "1", "--keepdims"),
         *("--layout", "image", "--strategy", "split", "--target", "wgsl", "-o", tmp_path),
     )
     assert names(read_manifest(tmp_path)) >= names(read_manifest(STORED / "v1" / "wgsl"))
+
+
+def test_a_new_manifest_has_every_name_of_version_2(tmp_path):
+    manifest = replace(CASES["three-inputs"], strategy="split").export("wgsl", tmp_path)
+    assert names(manifest) >= names(read_manifest(STORED / "v2" / "wgsl"))
+
+
+MASK, ROW = af.Spec((4, 1), "bool"), af.Spec((100,), "float16")
+
+
+@pytest.mark.parametrize(
+    ("op", "options", "further"),
+    [
+        (("ptp", "nanprod"), {}, []),
+        ("sum", {"initial": 2}, []),
+        ("sum", {"where": True}, []),
+        ("average", {}, []),
+        ("sum", {"where": MASK}, ["where"]),
+        ("vecdot", {"other": ROW}, ["other"]),
+        ("average", {"weights": ROW, "where": MASK}, ["where", "weights"]),
+    ],
+)
+def test_a_bundle_is_version_1_exactly_when_it_has_one_input(op, options, further, tmp_path):
+    manifest = json.loads(plan(op, strategy="split", **options).export(tmp_path).read_text())
+    assert manifest["version"] == (2 if further else 1)
+    roles = [each["role"] for each in manifest["resources"]]
+    assert roles == sorted(roles, key=["input", "result", "scratch"].index)
+    assert [each["name"] for each in manifest["resources"][: roles.index("result")]] == [
+        "x",
+        *further,
+    ]
+    for name in further:
+        assert inputs_of(manifest)[name]["shape"] == list(options[name].shape)
+    test = manifest["test"]
+    assert set(test) == {"inputs" if further else "input", "results"}
+    patterns = test["inputs"] if further else [test["input"]]
+    assert len(set(patterns)) == 1 + len(further) and set(patterns) < set(contents(tmp_path))
+
+
+def test_the_test_vector_of_several_inputs_brackets_the_oracle(tmp_path):
+    specs = {"where": af.Spec((90, 70), "bool"), "weights": af.Spec((5, 90, 1), "float16")}
+    manifest = json.loads(plan("average", (5, 90, 70), 1, **specs).export(tmp_path).read_text())
+    tensors = inputs_of(manifest)
+    inputs = {
+        name: np.resize(np.fromfile(tmp_path / file, tensor["dtype"]), tensor["shape"])
+        for (name, tensor), file in zip(tensors.items(), manifest["test"]["inputs"], strict=True)
+    }
+    assert 0.1 < inputs["where"].mean() < 0.9
+    answer = expect("average", inputs.pop("x"), 1, **inputs)
+    records = np.fromfile(tmp_path / "test-result0.bin", RECORD)
+    assert len(records) == 256 and (records["high"] - records["low"] < 1e-3).all()
+    right = ((answer.low + answer.high) / 2).ravel()[records["offset"] // 4]
+    assert ((records["low"] <= right) & (right <= records["high"])).all()
+
+
+def test_the_initial_of_a_sum_is_recorded_in_the_results_dtype(tmp_path):
+    succeeds(*SUM, "--dtype", "int8", "--initial", "1000", "--target", "wgsl", "-o", tmp_path)
+    assert read_manifest(tmp_path)["reduction"]["operations"] == [
+        {"name": "sum", "initial": "1000"}
+    ]
 
 
 @pytest.mark.parametrize("name", ["serial", "arithmetic", "shuffles"])
@@ -159,6 +221,7 @@ def test_force_replaces_a_link_and_not_what_it_points_to(tmp_path):
         (("sum", "--shape", "4", "--target", "opencl", "--subgroups"), "no subgroups"),
         (("sum", "--shape", "4", "--target", "wgsl", "--dim", "n=1"), "for a model"),
         (("absent.onnx", "--target", "wgsl", "--axis", "1"), "--axis is not for a model"),
+        (("absent.onnx", "--target", "wgsl", "--where", "4"), "--where is not for a model"),
         (("notes.txt", "--target", "wgsl"), ".onnx"),
     ],
 )

@@ -20,12 +20,13 @@ VALIDATION = {
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
     "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
 }
-RUN_IN_PAGE = """async ([url, input]) => {
+RUN_IN_PAGE = """async ([url, inputs]) => {
     const {Reduction, loadBundle, requestDevice} = await import("/host/bundle.js");
     const bundle = await loadBundle(url);
     const reduction = await Reduction.create(await requestDevice(bundle), bundle);
-    const data = Uint8Array.from(atob(input), (character) => character.charCodeAt(0));
-    const results = await reduction.run(data);
+    const decode = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
+    const named = Object.entries(inputs).map(([name, text]) => [name, decode(text)]);
+    const results = await reduction.run(named.length > 1 ? Object.fromEntries(named) : named[0][1]);
     reduction.destroy();
     return results.map((each) => [...new Uint8Array(each)]);
 }"""
@@ -42,6 +43,28 @@ RUN_ON_OWN_BUFFER = """async (url) => {
     return [[...new Float32Array(sums)], refusal];
 }"""
 
+RUN_WITH_OWN_OPERAND = """async (url) => {
+    const {Reduction, loadBundle, requestDevice} = await import("/host/bundle.js");
+    const bundle = await loadBundle(url);
+    const device = await requestDevice(bundle);
+    const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_DST;
+    const other = device.createBuffer({size: bundle.manifest.resources[1].bytes, usage});
+    device.queue.writeBuffer(other, 0, Float32Array.of(1, 10, 100));
+    const x = Float32Array.of(1, 2, 3, 4, 5, 6);
+    const attempt = (reduction, data) => reduction.run(data).then(
+        ([dots]) => [...new Float32Array(dots)], (error) => error.message);
+    const bound = await Reduction.create(device, bundle, {inputs: {other}});
+    const plain = await Reduction.create(device, bundle);
+    return [
+        await attempt(bound, x),
+        bound.results.length === 1 && bound.results[0] === bound.resources[2],
+        await attempt(plain, x),
+        await attempt(plain, {x, y: x}),
+        await attempt(plain, {x, other: x}),
+        await attempt(plain, {other: Float32Array.of(1, 1, 1)}),
+    ];
+}"""
+
 
 class Browser:
     target = "wgsl"
@@ -54,8 +77,9 @@ class Browser:
         page.goto(f"{self._site.url}/host/?bundle={self._serve(folder)}")
         return page.wait_for_selector("[role=status]:not(:empty)", timeout=0).inner_text()
 
-    def run(self, folder: Path, data: bytes) -> list[bytes]:
-        arguments = [self._serve(folder), base64.b64encode(data).decode()]
+    def run(self, folder: Path, inputs: dict[str, bytes]) -> list[bytes]:
+        texts = {name: base64.b64encode(data).decode() for name, data in inputs.items()}
+        arguments = [self._serve(folder), texts]
         return [bytes(each) for each in self._site.page.evaluate(RUN_IN_PAGE, arguments)]
 
     def evaluate(self, script: str, folder: Path):
@@ -95,11 +119,13 @@ class Native:
         errors = [line for line in done.stderr.splitlines() if line.startswith("error: ")]
         return "\n".join(done.stdout.splitlines() + errors)
 
-    def run(self, folder: Path, data: bytes) -> list[bytes]:
+    def run(self, folder: Path, inputs: dict[str, bytes]) -> list[bytes]:
         count = len(read_manifest(folder)["reduction"]["operations"])
-        source, *results = (self._build / f"{number}.bin" for number in range(1 + count))
-        source.write_bytes(data)
-        assert self.check(folder, source, *results) == ""
+        results = [self._build / f"{number}.bin" for number in range(count)]
+        sources = [self._build / f"{name}.bin" for name in inputs]
+        for path, data in zip(sources, inputs.values(), strict=True):
+            path.write_bytes(data)
+        assert self.check(folder, *sources, *results) == ""
         return [path.read_bytes() for path in results]
 
 
@@ -122,7 +148,7 @@ def assert_runs(host, folder: Path) -> None:
     manifest = read_manifest(folder)
     records = sum((folder / name).stat().st_size for name in manifest["test"]["results"])
     assert host.check(folder) == f"ok: {records // RECORD.itemsize} values are right"
-    check_on_new_input(manifest, lambda data: host.run(folder, data))
+    check_on_new_input(manifest, lambda inputs: host.run(folder, inputs))
 
 
 @pytest.mark.parametrize(
@@ -133,14 +159,19 @@ def test_a_new_bundle_runs(host, name, tmp_path):
     assert_runs(host, tmp_path)
 
 
-def test_a_stored_bundle_of_version_1_runs(host):
-    assert read_manifest(STORED / "v1" / host.target)["version"] == 1
-    assert_runs(host, STORED / "v1" / host.target)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_bundle_runs(host, version):
+    folder = STORED / f"v{version}" / host.target
+    assert read_manifest(folder)["version"] == version
+    assert_runs(host, folder)
 
 
-def test_a_bundle_in_pieces_runs(host, tmp_path):
+@pytest.mark.parametrize("mask", [None, (3, 2500)])
+def test_a_bundle_in_pieces_runs(host, mask, tmp_path):
     device = af.device("numpy").restricted("vulkan-baseline", binding_bytes=4096)
-    af.plan("sum", (3, 2500), "float32", 1, device=device).export(tmp_path, host.target)
+    where = mask and af.Spec(mask, "bool")
+    plan = af.plan("sum", (3, 2500), "float32", 1, where=where, device=device)
+    plan.export(tmp_path, host.target)
     dispatches = read_manifest(tmp_path)["dispatches"]
     assert any(window["offset"] for each in dispatches for window in each["bindings"])
     assert_runs(host, tmp_path)
@@ -150,6 +181,27 @@ def test_the_browser_reads_a_buffer_of_the_pages_own(browser, tmp_path):
     Case("sum", (2, 3), (1,), "serial").export("wgsl", tmp_path)
     sums, refusal = browser.evaluate(RUN_ON_OWN_BUFFER, tmp_path)
     assert (sums, refusal) == ([6, 15], "the input has 20 bytes, but the bundle takes 24")
+
+
+def test_the_browser_takes_inputs_by_name(browser, tmp_path):
+    Case("vecdot", (2, 3), (1,), "serial", flags=("--other", "3")).export("wgsl", tmp_path)
+    assert browser.evaluate(RUN_WITH_OWN_OPERAND, tmp_path) == [
+        [321, 654],
+        True,
+        "the input other has no values; pass { other } to run",
+        "the bundle has no input y; it takes x, other",
+        "the input other has 24 bytes, but the bundle takes 12",
+        [6, 15],
+    ]
+
+
+def test_the_c_host_names_the_input_that_is_wrong(native, tmp_path):
+    Case("vecdot", (2, 3), (1,), "serial", flags=("--other", "3")).export("vulkan", tmp_path)
+    x, result = tmp_path / "x.bin", tmp_path / "result.bin"
+    x.write_bytes(bytes(24))
+    assert "2 inputs, then for each of its 1 results" in native.check(tmp_path, x, result)
+    assert "the input other has 24 bytes" in native.check(tmp_path, x, x, result)
+    assert x.read_bytes() == bytes(24) and not result.exists()
 
 
 def test_float64_runs_on_vulkan(native, tmp_path):
@@ -182,7 +234,7 @@ def test_a_wrong_value_fails_the_check(host, copy):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda manifest: manifest.update(version=2), "version 2"),
+        (lambda manifest: manifest.update(version=3), "version 3"),
         (lambda manifest: manifest.update(target="opencl"), "--target"),
         (
             lambda manifest: manifest["requires"]["limits"].update(shared_bytes=1 << 30),
