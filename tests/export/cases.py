@@ -51,8 +51,7 @@ CASES = {
     "texture-3d": Case("mean", (2, 6, 9, 5), (2,), "split", "float16", "executorch-channels"),
     "texture-array": Case("min", (2, 5, 3, 9), (1,), "serial", "int32", "tflite-texture-array"),
     "interleaved": Case("argmax", (3, 4, 5, 3, 4, 5, 3, 2), (0, 2, 4, 6), "workgroup", "bfloat16"),
-    "ptp": Case("ptp,nanprod", (4, 33), (1,), "workgroup"),
-    "mask": Case("mean,var", (3, 5000, 4), (1,), "split", flags=("--where", "3x5000x1")),
+    "mask": Case("mean,ptp", (3, 50, 4), (1,), "workgroup", flags=("--where", "3x50x1")),
     "three-inputs": Case(
         *("average", (6, 9, 3), (0, 1), "workgroup", "uint8", "image"),
         flags=(
@@ -67,6 +66,7 @@ LONG_CASES = {
         layout: Case("sum", (6, 7, 3), (1,), "workgroup", "bfloat16", layout, keepdims=True)
         for layout in packing.LAYOUTS
     },
+    "ptp": Case("ptp,nanprod", (4, 33), (1,), "workgroup"),
     "wide": Case("sum", (100, 33), (0,), "split", "int64"),
     "truth": Case("any,all", (7, 9), (1,), "serial", "bool"),
     "nothing-read": Case("mean", (3, 0), (1,), "serial"),

@@ -40,6 +40,26 @@ def test_strides_and_offsets_are_followed(queue, view, dtype, axis):
     assert_same_bits(whole.get(), x)
 
 
+@sweep(1, view=VIEWS)
+def test_further_operands_may_be_pyopencl_arrays_or_host_data(queue, view):
+    x, y = (make_values("ordinary", ("sum",), (32, 37), None, of) for of in ("float32", "int16"))
+    host = [VIEWS[view](each) for each in (x, y, y > 0)]
+    theirs = [VIEWS[view](cla.to_device(queue, each)) for each in (x, y, y > 0)]
+    for first, second, mask in (theirs, (host[0], theirs[1], host[2])):
+        result = af.vecdot(first, second, where=mask)
+        assert isinstance(result, cla.Array) and result.queue == queue
+        expect("vecdot", host[0], -1, other=host[1], where=host[2]).assert_matches(result.get())
+
+
+def test_operands_in_two_contexts_or_under_out_are_refused(queue):
+    x, y = cla.to_device(queue, ROWS), cla.to_device(queue, ROWS)
+    elsewhere = cla.to_device(cl.CommandQueue(cl.Context([queue.device])), ROWS)
+    with pytest.raises(af.InvalidValueError, match=r"device|context|queue"):
+        af.vecdot(x, elsewhere)
+    with pytest.raises(af.InvalidValueError, match="overlap"):
+        af.vecdot(x, y, 0, out=y[0])
+
+
 def test_nothing_passes_through_the_host_and_nothing_is_compiled_twice(queue):
     x = cla.to_device(queue, ROWS)
     counters = af.wrap(x).device.counters

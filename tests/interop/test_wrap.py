@@ -92,6 +92,25 @@ def test_packed_memory_keeps_its_layout(owner, layout, kind):
     assert_same_bits(result.texels(), packing.pack(x.max(2, keepdims=True), layout))
 
 
+def test_wrapped_memory_is_a_mask_or_a_second_operand(owner):
+    x, weights = seeded((9, 14, 2)), abs(seeded((9, 14, 1), "float16"))
+    mask = seeded((9, 14, 1)) > -0.5
+    operands = {
+        "weights": af.wrap(owner.texture(weights[None])),
+        "where": af.wrap(owner.buffer(in_words(mask.tobytes())), mask.shape, "bool"),
+    }
+    answer = expect("average", x, (0, 1), weights=weights, where=mask)
+    wrapped = af.wrap(owner.buffer(x.tobytes()), x.shape, x.dtype)
+    before = wrapped.device.counters.uploaded_bytes
+    answer.assert_matches(af.average(wrapped, (0, 1), **operands).numpy())
+    assert wrapped.device.counters.uploaded_bytes == before
+    answer.assert_matches(af.average(x, (0, 1), **operands).numpy())
+
+    owner.free(operands["where"].native)
+    with pytest.raises(af.DeviceError, match="by its owner"):
+        af.average(wrapped, (0, 1), **operands)
+
+
 def test_quantized_memory_gives_real_values(owner):
     buffer = owner.buffer(np.array([3, 5, 7, 9], np.int8).tobytes())
     assert af.wrap(buffer, dtype="int8", quant=af.Quant(0.5, 1)).sum(dtype="float32").item() == 10

@@ -8,6 +8,7 @@ import axisfold as af
 from support.drawing import draw_case
 from support.machine import find_program, open_device
 from support.names import OPS, STRATEGIES
+from support.operands import specs
 from support.sweeps import sweep
 
 PLAN_OPTIONS = ("layout", "keepdims", "last", "ddof", "correction", "ord", "initial")
@@ -40,7 +41,9 @@ def test_every_function(op, strategy, dtype, tmp_path):
 
 
 def is_plannable(case):
-    return case["of"] != "float64" and 0 not in case["data"]
+    dtypes = [case["of"], *(spec.dtype.name for spec in specs(case).values())]
+    is_refused = case["of"] == "bool" and "ptp" in case["op"]
+    return "float64" not in dtypes and not is_refused and 0 not in case["data"]
 
 
 @sweep(16, number=[n for n in range(600) if is_plannable(draw_case(f"glsl {n}"))])
@@ -48,7 +51,7 @@ def test_random_plan(number, tmp_path):
     case = draw_case(f"glsl {number}")
     options = {name: case[name] for name in PLAN_OPTIONS if name in case}
     options |= {name: af.Quant(*case[name]) for name in ("quant", "out_quant") if name in case}
-    options["out_dtype"] = case.get("dtype")
+    options |= {"out_dtype": case.get("dtype"), **specs(case)}
     problem = case["op"], case["data"], case["of"], case["axis"]
     plan = af.plan(*problem, profile="apple", strategy=case["strategy"], **options)
     assert_valid_glsl(plan, tmp_path)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import inf, nan
 
 from support.checks import check
-from support.names import ARG_OPS, EXTREME_OPS, NAN_OPS, OPS, SPREAD_OPS, STRATEGIES
+from support.names import ARG_OPS, EXTREME_OPS, NAN_OPS, OPS, SPREAD_OPS, STRATEGIES, TOTAL_OPS
 from support.sweeps import sweep
 
 #: Rows, columns, and a kept axis between reduced ones.
@@ -18,7 +18,7 @@ def special_pairs():
     return np.concatenate([pairs.repeat(20, axis=1), np.tile(pairs, 20)])
 
 
-@sweep(23, slow=12, op=OPS, strategy=STRATEGIES, walk=WALKS)
+@sweep(len(OPS), slow=12, op=OPS, strategy=STRATEGIES, walk=WALKS)
 def test_every_function(device, op, strategy, walk):
     for values in ("ordinary", "ties", "special"):
         check(device, op, *walk, strategy=strategy, values=values)
@@ -70,9 +70,21 @@ def test_initial(device, op, of, strategy):
         check(device, op, (40, 5), 1, of=of, values="special", initial=initial, strategy=strategy)
 
 
-@sweep(2, op=EXTREME_OPS, initial=(nan, inf, -inf))
+@sweep(3, op=EXTREME_OPS + TOTAL_OPS, initial=(nan, inf, -inf))
 def test_special_initial(device, op, initial):
     check(device, op, (40, 5), 1, values="special", initial=initial)
+
+
+@sweep(2, op=TOTAL_OPS, of=("float32", "float16", "int8", "uint64"), strategy=STRATEGIES)
+def test_initial_of_a_sum_or_product_counts_once(device, op, of, strategy):
+    """It is past the range of int8, since it has the result's dtype."""
+    for shape in ((3, 1031), (3, 0)):
+        check(device, op, shape, 1, of=of, initial=301, strategy=strategy)
+
+
+@sweep(1, of=("int8", "int32", "int64", "uint64"), strategy=STRATEGIES)
+def test_ptp_of_integers_wraps(device, of, strategy):
+    check(device, "ptp", (40, 33), 1, of=of, values="special", strategy=strategy)
 
 
 @sweep(7, op=OPS, of=("float32", "int16"), resident=(False, True))
@@ -110,6 +122,7 @@ def test_nan_functions_take_types_without_nan(device, op, of):
         ("nanmin", "nanmax"),
         ("logsumexp", "vector_norm", "sum_of_squares", "all"),
         ("max", "max"),
+        ("ptp", "nanprod", "min"),
         ("min", "max", "sum", "mean", "var", "argmin", "argmax", "any", "nansum"),
     ],
     strategy=STRATEGIES,

@@ -38,6 +38,21 @@ LARGE_JOBS = [
 ]
 
 
+#: Second inputs that end before x does, are narrower than it, or lie in a texture.
+SEVERAL_INPUTS = [
+    {"op": "mean", "data": (5, 1031), "axis": 1, "where": (1031,), "strategy": "split"},
+    {"op": "vecdot", "data": (301, 21), "axis": 0, "other": {"data": (301,), "of": "int8"}},
+    {"op": "var", "data": (3, 4001), "axis": 1, "where": (3, 4001), "schedule": "trips"},
+    {
+        "op": "average",
+        "data": (7, 9, 3),
+        "axis": (0, 1),
+        "where": (7, 9, 1),
+        "weights": {"data": (1, 9, 3), "layout": "image"},
+    },
+]
+
+
 def cases_under(strategy, ops):
     return [{"op": op, "strategy": strategy, **walk} for op in ops for walk in WALKS]
 
@@ -91,6 +106,11 @@ def test_oclgrind_on_the_paths_of_large_jobs(oclgrind):
 
 
 @pytest.mark.runtime("opencl")
+def test_oclgrind_on_several_inputs(oclgrind):
+    assert_silent(oclgrind(SEVERAL_INPUTS))
+
+
+@pytest.mark.runtime("opencl")
 def test_carries_survive_oclgrinds_optimizer(oclgrind):
     case = {"op": "sum", "data": (33, 37), "axis": 0, "of": "int8"}
     assert_silent(oclgrind([case], OCLGRIND_BUILD_OPTIONS=""))
@@ -121,14 +141,14 @@ def validated_device():
 @pytest.mark.runtime("vulkan")
 def test_vulkan_validation_under_every_strategy(validated_device):
     cases = [case for strategy in STRATEGIES for case in cases_under(strategy, ("max",))]
-    cases += LARGE_JOBS + drawn_cases("layer", 0, 15)
+    cases += LARGE_JOBS + SEVERAL_INPUTS + drawn_cases("layer", 0, 15)
     assert_silent(replay(validated_device, cases, **VALIDATION))
 
 
 @pytest.mark.runtime("vulkan")
 def test_vulkan_validation_with_buffer_addresses(validated_device):
     with_addresses = VALIDATION | {"AXISFOLD_VULKAN_ADDRESSES": "1"}
-    cases = cases_under("split", ("max",)) + LARGE_JOBS
+    cases = cases_under("split", ("max",)) + LARGE_JOBS + SEVERAL_INPUTS
     assert_silent(replay(validated_device, cases, **with_addresses))
 
 

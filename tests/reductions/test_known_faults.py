@@ -121,6 +121,23 @@ def small_workgroup_limit(gives):
     gives(1048576, "sum", np.ones(1048576, np.float32), limits={"workgroup_size": 32})
 
 
+def masking_by_multiplying(gives):
+    x, mask = floats(1, nan, inf, 2), np.array([True, False, False, True])
+    for op, value in (("sum", 3), ("prod", 2), ("var", 0.25)):
+        gives(value, op, x, where=mask)
+    gives(5, "vecdot", x, other=x, where=mask)
+
+
+def bool_weights_summed_as_bool(gives):
+    gives(3.5, "average", floats(1, 2, 6), weights=np.array([True, False, True]))
+    gives(300, "vecdot", np.ones(300, bool), other=np.ones(300, bool))
+
+
+def narrow_weights_summed_in_their_dtype(gives):
+    gives(2, "average", np.full(300, 2, np.uint8), weights=np.full(300, 200, np.uint8), within=1e-5)
+    gives(300, "average", np.full(300, 300, np.float16), weights=np.full(300, 300, np.float16))
+
+
 def infinity_in_a_texel(gives, layout):
     gives(5, "max", *channels([-inf, 5, 1, 2], layout))
 
@@ -160,6 +177,9 @@ BUFFER_FAULTS = by_name(
     *(integers_through_floats, thirty_two_bit_wrap, quantized_saturation),
     *(idle_threads_at_a_barrier, over_65535_groups, small_workgroup_limit),
 )
+OPERAND_FAULTS = by_name(
+    masking_by_multiplying, bool_weights_summed_as_bool, narrow_weights_summed_in_their_dtype
+)
 PACKED_FAULTS = by_name(
     infinity_in_a_texel, dirty_padding, padding_wins, packed_axis_among_two, rank_changes
 )
@@ -176,6 +196,11 @@ def checker(device, **fixed):
 @sweep(19, slow=19, fault=BUFFER_FAULTS, strategy=(None, *STRATEGIES))
 def test_in_a_buffer(device, fault, strategy):
     BUFFER_FAULTS[fault](checker(device, strategy=strategy))
+
+
+@sweep(3, slow=3, fault=OPERAND_FAULTS, strategy=(None, *STRATEGIES))
+def test_with_masks_and_weights(device, fault, strategy):
+    OPERAND_FAULTS[fault](checker(device, strategy=strategy))
 
 
 @sweep(9, slow=5, fault=PACKED_FAULTS, layout=LAYOUTS, strategy=(None, *STRATEGIES))

@@ -49,6 +49,8 @@ def test_every_function_on_a_device(device, op):
 @pytest.mark.parametrize("op", OPS)
 def test_every_function_and_dtype_on_the_numpy_device(op):
     for number, dtype in enumerate(DTYPES):
+        if (op, dtype) == ("ptp", "bool"):
+            continue
         axis, kind = AXES[number % 5], ("special", "ordinary", "ties")[number % 3]
         x = make_values(kind, [op], SHAPE, axis, dtype)
         check_lazy("numpy", [op], x, ((0, 3, 4), (5, 0, 8), (6, 4)), axis)

@@ -12,7 +12,7 @@ from axisfold.engine.run import progress, streaming
 from support.oracle import expect
 from support.proxies import Spy, spied_on
 from support.sweeps import sweep
-from support.values import make_values
+from support.values import make_mask, make_values, make_weights, poisoned
 
 WINDOW = 16 << 10
 VIEWS = {
@@ -94,6 +94,38 @@ def test_the_gaps_between_a_few_columns_are_not_copied(device, fresh, view):
     x = make_values("ordinary", ["sum"], (12, 4096), 0, "int8" if view == "plain" else "int16")
     np.testing.assert_array_equal(af.sum(VIEWS[view](x), 0, device=fresh), x.sum(0), strict=True)
     assert fresh.counters.uploaded_bytes < 1.5 * (x.nbytes + 4096 * 8)
+
+
+@sweep(2, slow=1, view=VIEWS, mask_view=("plain", "fortran", "reversed"), axis=(None, 0, 1))
+def test_a_mask_streams_beside_its_array(device, fresh, tmp_path, view, mask_view, axis):
+    mask = make_mask("slices", (320, 256))
+    x = poisoned(make_values("ordinary", ["mean"], mask.shape, axis, "float32"), mask, "mean")
+    result = af.mean(
+        VIEWS[view](x), axis, where=VIEWS[mask_view](mapped(tmp_path, mask)), device=fresh
+    )
+    expect("mean", x, axis, where=mask).assert_matches(result)
+    assert fresh.counters.allocated_bytes <= 5 * WINDOW
+    assert fresh.counters.uploaded_bytes < 1.5 * (x.nbytes + mask.nbytes)
+
+
+@sweep(1, view=VIEWS, axis=(0, 1), shape=((320, 256), (320, 1), (1, 256)))
+def test_weights_stream_at_their_own_size(device, fresh, view, axis, shape):
+    x = make_values("ordinary", ["mean"], (320, 256), axis, "uint8")
+    weights = make_weights("ordinary", shape, "float32")
+    result = af.average(x, axis, VIEWS[view](weights), device=fresh)
+    expect("average", x, axis, weights=weights).assert_matches(result)
+    assert fresh.counters.allocated_bytes <= 5 * WINDOW
+    assert fresh.counters.uploaded_bytes < 1.5 * (x.nbytes + weights.nbytes)
+
+
+def test_the_numpy_device_never_expands_an_operand():
+    x, row = np.ones((4096, 1024), np.float32), np.arange(1024, dtype=np.float32)
+    tracemalloc.start()
+    result = af.vecdot(x, row, where=row < 4, device="numpy")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    np.testing.assert_array_equal(result, 6)
+    assert peak < x.nbytes / 2
 
 
 @pytest.mark.parametrize("view", VIEWS)

@@ -7,10 +7,11 @@ import pytest
 
 import axisfold as af
 from support import packing
-from support.oracle import expect, is_float
+from support.names import FURTHER_OPERANDS
+from support.operands import Operand, further_operand
+from support.oracle import expect, expect_each, is_float
 from support.schedules import large_job
-from support.values import make_values, poison
-from support.views import embed, host_view
+from support.values import make_values, poison, poisoned
 
 
 def check(device, op, data, axis=None, **settings):
@@ -24,6 +25,8 @@ def check(device, op, data, axis=None, **settings):
     - `resident`: put the input on the device first
     - `view`: one of `HOST_VIEWS`; or `layout`: pack it, with poison in the padding
     - `quant`, `out_quant`: each (scale, zero point)
+    - `where`, `weights`, `other`: further operands (see `further_operand`). What `where` leaves
+      out of a seeded array is poison
     - whatever else the function takes
 
     A request that has no answer, or that the device cannot serve, must raise the right error.
@@ -34,7 +37,7 @@ def check(device, op, data, axis=None, **settings):
             return _check(planned_for, op, data, axis, **rest)
     except (Exception, pytest.fail.Exception) as error:
         if isinstance(data, tuple):
-            case = json.dumps({"op": op, "data": data, "axis": axis, **settings})
+            case = json.dumps({"op": op, "data": data, "axis": axis, **settings}, default=repr)
             error.add_note(f"PYTHONPATH=src:tests python -m support.replay {device.name} '{case}'")
         raise
 
@@ -63,26 +66,41 @@ def _check(
     has_one_thread = device.limits.workgroup_size == 1 and strategy in ("workgroup", "subgroup")
     if has_one_thread or (strategy == "subgroup" and not device.limits.subgroups):
         strategy = None
+    further = {
+        name: further_operand(name, options.pop(name), seed)
+        for name in FURTHER_OPERANDS
+        if name in options
+    }
     x = make_values(values, ops, data, axis, of, quant, seed) if isinstance(data, tuple) else data
-    filler = poison(x.dtype, ops[0])
-    resident = resident or layout != "buffer" or bool(quant or out_layout)
-    if view and not resident:
-        x = host_view(x, view, filler, seed)
+    if isinstance(data, tuple) and "where" in further and view != "broadcast":
+        x = poisoned(x, further["where"].values, ops[0], seed)
+    source = Operand(
+        x, poison(x.dtype, ops[0]), seed, resident or bool(out_layout), view, layout, quant
+    )
+    inputs = [source, *further.values()]
+    resident = any(each.resident for each in inputs)
 
     def reduce():
-        source = _upload(device, x, layout, quant, view, filler, seed) if resident else x
         arguments = options | {"device": device, "strategy": strategy, "out_layout": out_layout}
+        arguments |= {name: each.on(device) for name, each in further.items()}
         if "out_quant" in options:
             arguments["out_quant"] = af.Quant(*options["out_quant"])
+        if op == "vecdot":
+            return (af.vecdot(source.on(device), arguments.pop("other"), axis, **arguments),)
         if isinstance(op, str):
-            return (getattr(af, op)(source, axis, **arguments),)
-        return af.stats(source, op, axis=axis, **arguments)
+            return (getattr(af, op)(source.on(device), axis, **arguments),)
+        return af.stats(source.on(device), op, axis=axis, **arguments)
 
     refusals = []
-    if "float64" in (x.dtype.name, options.get("dtype")) and not device.limits.float64:
+    dtypes = [options.get("dtype"), *(each.values.dtype.name for each in inputs)]
+    if "float64" in dtypes and not device.limits.float64:
         refusals.append(af.UnsupportedError)
+    known = options | {name: each.values for name, each in further.items()} | {"quant": quant}
     try:
-        answers = [expect(name, x, axis, quant=quant, **options) for name in ops]
+        if isinstance(op, str):
+            answers = [expect(op, source.values, axis, **known)]
+        else:
+            answers = expect_each(ops, source.values, axis, **known)
     except ValueError:
         refusals.append(ValueError)
     else:
@@ -107,17 +125,6 @@ def _check(
 
 def _holds(layout, answer):
     return packing.holds(layout, answer.low.shape, answer.dtype)
-
-
-def _upload(device, x, layout, quant, view, filler, seed):
-    quant = quant and af.Quant(*quant)
-    if layout != "buffer" and x.size:
-        texels = packing.pack(x, layout, filler)
-        return af.from_texels(texels, x.shape, layout, device=device, quant=quant)
-    if view:
-        embedding = embed(x, view, filler, seed)
-        return embedding.select(af.asarray(embedding.base, device=device, quant=quant))
-    return af.asarray(x, device=device, layout=layout, quant=quant)
 
 
 def _download(result, layout, quant):

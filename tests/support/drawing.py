@@ -9,14 +9,16 @@ from support.names import (
     DTYPES,
     EXTREME_OPS,
     OPS,
+    PAIRED_OPS,
     PROFILES,
     QUANTIZED_DTYPES,
     QUANTIZED_OPS,
     SPREAD_OPS,
     STRATEGIES,
+    TOTAL_OPS,
     TRUTH_OPS,
 )
-from support.oracle import is_float
+from support.oracle import is_float, reduced_axes
 from support.views import HOST_VIEWS, STRIDED_VIEWS
 
 #: Around the widths of texels, vectors, subgroups and workgroups.
@@ -48,12 +50,17 @@ def draw_case(seed: str, most_elements: int = 30_000) -> dict:
     case["values"] = rng.choice(("ordinary", "ordinary", "ties", "special", "special"))
     case["keepdims"] = rng.random() < 0.4
     case["strategy"] = rng.choice((None, *STRATEGIES))
-    case["limits"] = _draw_limits(rng, case["of"])
+    case |= _draw_further_operands(rng, case)
+    dtypes = [case["of"], *(case[name]["of"] for name in PAIRED_OPS.values() if name in case)]
+    case["limits"] = _draw_limits(rng, dtypes)
     return case
 
 
 def _draw_op(rng):
-    return tuple(rng.sample(OPS, rng.randint(2, 4))) if rng.random() < 0.1 else rng.choice(OPS)
+    chance = rng.random()
+    if chance < 0.1:
+        return tuple(rng.sample(OPS, rng.randint(2, 4)))
+    return rng.choice(list(PAIRED_OPS) if chance < 0.28 else OPS)
 
 
 def _draw_options(rng, op, dtype):
@@ -66,7 +73,9 @@ def _draw_options(rng, op, dtype):
         options["ord"] = rng.choice((1, 2, 3, 0.5, 1.5, math.inf, -math.inf))
     if op in EXTREME_OPS and rng.random() < 0.3:
         options["initial"] = 1
-    takes_dtype = isinstance(op, str) and op not in ARG_OPS + TRUTH_OPS + EXTREME_OPS
+    if op in TOTAL_OPS and rng.random() < 0.3:
+        options["initial"] = rng.choice((3, 0.3, -1.5) if is_float(dtype) else (3, 101))
+    takes_dtype = isinstance(op, str) and op not in (*ARG_OPS, *TRUTH_OPS, *EXTREME_OPS, "ptp")
     if takes_dtype and rng.random() < 0.2:
         if is_float(dtype):
             options["dtype"] = "float32"
@@ -83,6 +92,8 @@ def _draw_quantization(rng, op):
     case = {"of": dtype, "quant": (scale, middle + rng.randint(-20, 20))}
     if op in ARG_OPS:
         return case
+    if op in TOTAL_OPS and rng.random() < 0.3:
+        case["initial"] = middle + 25
     out_quant = (rng.choice((0.01, 0.1, 0.5, 7.3)), middle + rng.randint(-20, 20))
     return case | rng.choice(({}, {"out_quant": out_quant}, {"dtype": "float32"}))
 
@@ -103,10 +114,82 @@ def _draw_memory(rng, case, most_elements):
     if shape and rng.random() < 0.04 and "quant" not in case:
         empty_axis = rng.randrange(len(shape))
         shape = (*shape[:empty_axis], 0, *shape[empty_axis + 1 :])
-    resident = rng.random() < 0.5 or "quant" in case
+    return {"data": shape} | _draw_view(rng, shape, resident=rng.random() < 0.5 or "quant" in case)
+
+
+def _draw_further_operands(rng, case):
+    """The operands after x, and the options that they force."""
+    op, shape = case["op"], case["data"]
+    ops = {op} if isinstance(op, str) else set(op)
+    drawn = {}
+    if op == "average":
+        drawn["weights"] = _draw_operand(rng, _draw_weights_shape(rng, shape, case["axis"]))
+        drawn["weights"]["values"] = rng.choice(("ordinary", "ordinary", "ties"))
+    if op == "vecdot":
+        other, drawn["axis"] = _draw_other_shape(rng, case)
+        drawn["other"] = _draw_operand(rng, other, case["of"] if rng.random() < 0.3 else None)
+    if ops.isdisjoint(ARG_OPS) and rng.random() < 0.4:
+        drawn["where"] = _draw_operand(rng, _without_leading_ones(rng, _shrunk(rng, shape)), "bool")
+        drawn["where"]["values"] = rng.choice(("ordinary", "slices", "slices", "rare"))
+        if not ops.isdisjoint(EXTREME_OPS):
+            drawn["initial"] = 1
+        # The mean of nothing is NaN, which no quantized value stands for.
+        if op == "mean" and "quant" in case:
+            case.pop("out_quant", None)
+            drawn["dtype"] = "float32"
+    return drawn
+
+
+def _draw_operand(rng, shape, dtype=None):
+    dtype = dtype or rng.choice(("float32", "float32", "float16", *DTYPES))
+    operand = {"data": shape, "of": dtype}
+    layouts = [layout for layout in packing.LAYOUTS if packing.holds(layout, shape, dtype)]
+    if layouts and 0 not in shape and _fits_every_texture(shape) and rng.random() < 0.35:
+        return operand | {"layout": rng.choice(layouts)}
+    return operand | _draw_view(rng, shape, resident=rng.random() < 0.5)
+
+
+def _draw_view(rng, shape, resident):
     can_view = len(shape) <= 5 and rng.random() < 0.6
     view = rng.choice(STRIDED_VIEWS if resident else HOST_VIEWS) if can_view else None
-    return {"data": shape, "resident": resident, "view": view}
+    return {"resident": resident, "view": view}
+
+
+def _draw_weights_shape(rng, shape, axis):
+    if axis is not None and rng.random() < 0.35:
+        return tuple(shape[each] for each in ([axis] if isinstance(axis, int) else axis))
+    return _without_leading_ones(rng, _shrunk(rng, shape))
+
+
+def _draw_other_shape(rng, case):
+    """A shape for `vecdot`'s second operand, and the axes as they must then be named."""
+    shape, axis = case["data"], case["axis"]
+    reduced = reduced_axes(axis, len(shape))
+    other = list(_shrunk(rng, shape, whole=reduced if len(reduced) == 1 else ()))
+    if "layout" not in case and math.prod(shape) < 3000:
+        spare = [each for each, extent in enumerate(shape) if extent == 1 and each not in reduced]
+        for each in spare[:1]:
+            other[each] = rng.choice((1, 5))  # so that x is broadcast too
+    if axis is None or rng.random() < 0.5:
+        return tuple(other), axis
+    from_the_end = tuple(each - len(shape) for each in reduced)
+    return _without_leading_ones(rng, tuple(other), min(reduced, default=0)), from_the_end
+
+
+def _shrunk(rng, shape, whole=()):
+    """A shape of the same rank that broadcasts to this one."""
+    share = rng.choice((0, 0.5, 0.5))
+    return tuple(
+        1 if axis not in whole and rng.random() < share else extent
+        for axis, extent in enumerate(shape)
+    )
+
+
+def _without_leading_ones(rng, shape, most=math.inf):
+    dropped = 0
+    while dropped < min(most, len(shape)) and shape[dropped] == 1 and rng.random() < 0.7:
+        dropped += 1
+    return shape[dropped:]
 
 
 def _draw_shape(rng, rank, most_elements):
@@ -130,9 +213,9 @@ def _draw_axis(rng, rank):
     return axes[0] if rng.random() < 0.3 else tuple(axes)
 
 
-def _draw_limits(rng, dtype):
+def _draw_limits(rng, dtypes):
     chance = rng.random()
-    if chance < 0.15 and dtype != "float64":
+    if chance < 0.15 and "float64" not in dtypes:
         return {"profile": rng.choice(PROFILES)}
     if chance < 0.55:
         return {name: rng.choice(LIMITS[name]) for name in rng.sample(list(LIMITS), 2)}

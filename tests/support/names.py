@@ -6,12 +6,22 @@ STRATEGIES = ("serial", "workgroup", "subgroup", "split")
 
 PLAIN_OPS = (
     *("sum", "prod", "mean", "min", "max", "argmin", "argmax", "var", "std"),
-    *("any", "all", "count_nonzero", "logsumexp", "sum_of_squares", "vector_norm"),
+    *("any", "all", "count_nonzero", "logsumexp", "sum_of_squares", "vector_norm", "ptp"),
 )
-NAN_OPS = ("nansum", "nanmean", "nanmin", "nanmax", "nanargmin", "nanargmax", "nanvar", "nanstd")
+NAN_OPS = (
+    *("nansum", "nanprod", "nanmean", "nanmin", "nanmax"),
+    *("nanargmin", "nanargmax", "nanvar", "nanstd"),
+)
+#: Those of one operand.
 OPS = PLAIN_OPS + NAN_OPS
+#: Those of two, with the keyword of the second.
+PAIRED_OPS = {"average": "weights", "vecdot": "other"}
+#: The keywords of the operands after x, in the order of a bundle's inputs.
+FURTHER_OPERANDS = ("where", "weights", "other")
 ARG_OPS = ("argmin", "argmax", "nanargmin", "nanargmax")
 EXTREME_OPS = ("min", "max", "nanmin", "nanmax")
+MASKED_OPS = tuple(op for op in OPS if op not in ARG_OPS)
+TOTAL_OPS = ("sum", "nansum", "prod", "nanprod")
 SPREAD_OPS = ("var", "std", "nanvar", "nanstd")
 TRUTH_OPS = ("any", "all", "count_nonzero")
 #: They do no arithmetic on the values, so subnormals and the largest numbers must survive.

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from support.names import ARG_OPS, EXTREME_OPS, SPREAD_OPS, TRUTH_OPS
+from support.alignment import aligned_pair, aligned_weights
+from support.names import ARG_OPS, EXTREME_OPS, SPREAD_OPS, TOTAL_OPS, TRUTH_OPS
 
 SUM_ERROR = 1e-5  # of the same reduction of magnitudes
 NORM_ERROR = 1e-4
@@ -45,29 +46,102 @@ def is_float(dtype) -> bool:
     return "float" in np.dtype(dtype).name
 
 
-def expect(op, x, axis=None, *, keepdims=False, quant=None, out_quant=None, dtype=None, **options):
+def expect(op, x, axis=None, *, keepdims=False, where=None, weights=None, other=None, **options):
     """What `op` must give; `ValueError` if nothing. Quantization is (scale, zero point).
 
     Options that `op` does not know are ignored, as `stats` ignores them.
     """
-    rows = as_rows(x, axis, keepdims)
-    if not is_float(x.dtype):
+    operands = [x]
+    if op == "vecdot":
+        operands = aligned_pair(x, other, axis)
+    elif op == "average" and weights is not None:
+        operands = [x, aligned_weights(weights, x.shape, axis)]
+    elif op == "average":
+        op = "mean"
+    if op not in ("vecdot", "average") and not is_float(x.dtype):
         op = op.removeprefix("nan")  # as in NumPy
+    rows = [as_rows(each, axis, keepdims) for each in operands]
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        if op in ARG_OPS:
-            return _exactly(_position(op, _widened(rows), options.get("last", False)), "int64")
-        if op in TRUTH_OPS:
-            truth = getattr(np, op)(_widened(rows), axis=-1)
-            return _exactly(truth, "int64" if op == "count_nonzero" else "bool")
-        if quant:
-            return _quantized(op, rows, quant, out_quant or quant, np.dtype(dtype or x.dtype))
-        dtype = np.dtype(dtype or _result_dtype(op, x.dtype))
-        if options.get("initial") is not None and op in EXTREME_OPS:
-            initial = np.full((*rows.shape[:-1], 1), options["initial"], rows.dtype)
-            rows = np.concatenate([initial, rows], axis=-1)
-        if is_float(dtype):
-            return _rounded(*_real(op, rows.astype(np.float64), options), dtype)
-        return _exactly(_integer(op, rows, dtype), dtype)
+        if where is None:
+            return _of_rows(op, *rows, **options)
+        mask = as_rows(np.broadcast_to(where, operands[0].shape), axis, keepdims)
+        return _masked(op, rows, mask, options)
+
+
+def expect_each(ops, x, axis=None, *, initial=None, **options) -> list[Expected]:
+    """What `stats` must give. A single `initial` goes only to the minima and maxima."""
+    by_name = initial if isinstance(initial, dict) else dict.fromkeys(EXTREME_OPS, initial)
+    return [expect(op, x, axis, initial=by_name.get(op), **options) for op in ops]
+
+
+def _of_rows(op, rows, second=None, *, quant=None, out_quant=None, dtype=None, **options):
+    initial = options.get("initial")
+    if op in ARG_OPS:
+        return _exactly(_position(op, _widened(rows), options.get("last", False)), "int64")
+    if op in TRUTH_OPS:
+        truth = getattr(np, op)(_widened(rows), axis=-1)
+        return _exactly(truth, "int64" if op == "count_nonzero" else "bool")
+    if second is not None:
+        return _paired(op, rows, second, np.dtype(dtype or _paired_dtype(op, rows, second)))
+    if op == "ptp" and rows.dtype == bool:
+        raise ValueError("bools cannot be subtracted")
+    if initial is not None and op in EXTREME_OPS:
+        first = np.full((*rows.shape[:-1], 1), initial, rows.dtype)
+        rows = np.concatenate([first, rows], axis=-1)
+    initial = initial if op in TOTAL_OPS else None
+    if quant:
+        return _quantized(
+            op, rows, quant, out_quant or quant, np.dtype(dtype or rows.dtype), initial
+        )
+    dtype = np.dtype(dtype or _result_dtype(op, rows.dtype))
+    initial = initial if initial is None else np.asarray(initial).astype(dtype)[()]
+    if is_float(dtype):
+        return _rounded(*_real(op, rows.astype(np.float64), options | {"initial": initial}), dtype)
+    return _exactly(_integer(op, rows, dtype, initial), dtype)
+
+
+def _masked(op, rows, mask, options):
+    """Each output from the elements that its mask keeps: the others are never looked at."""
+    if op in ARG_OPS or (op in EXTREME_OPS and options.get("initial") is None):
+        raise ValueError(f"{op} takes no mask, or none without an initial value")
+    unmasked = _of_rows(op, *rows, **options)  # for its dtype, and its refusals
+    low, high, counts = np.array(unmasked.low), np.array(unmasked.high), mask.sum(axis=-1)
+    for count in np.unique(counts):
+        alike = counts == count
+        if count == 0 and op == "ptp":
+            low[alike] = high[alike] = np.nan if is_float(unmasked.dtype) else 0
+        elif count == 0 and op == "vector_norm" and options.get("ord") == -np.inf:
+            low[alike] = high[alike] = np.inf
+        else:
+            kept = [each[alike][mask[alike]].reshape(alike.sum(), count) for each in rows]
+            answer = _of_rows(op, *kept, **options)
+            low[alike], high[alike] = answer.low, answer.high
+    return Expected(low, high, unmasked.dtype)
+
+
+def _paired_dtype(op, x, y):
+    names, kinds = {x.dtype.name, y.dtype.name}, {x.dtype.kind, y.dtype.kind}
+    if op == "vecdot" and kinds <= set("biu"):
+        return "uint64" if "u" in kinds and "i" not in kinds else "int64"
+    if "float64" in names:
+        return "float64"
+    widest = names - {"bool", "int8", "uint8"}
+    if widest in ({"float16"}, {"bfloat16"}) and (op == "vecdot" or is_float(x.dtype)):
+        return widest.pop()
+    return "float32"
+
+
+def _paired(op, x, y, dtype):
+    if not is_float(dtype):
+        return _exactly((x.astype(np.uint64) * y.astype(np.uint64)).sum(axis=-1), dtype)
+    x, y = x.astype(np.float64), y.astype(np.float64)
+    total, magnitudes = (x * y).sum(axis=-1), abs(x * y).sum(axis=-1)
+    if op == "vecdot":
+        return _rounded(total, SUM_ERROR * magnitudes, dtype)
+    weight = np.where(y.sum(axis=-1) == 0, np.nan, y.sum(axis=-1))
+    average = total / weight
+    error = SUM_ERROR * (magnitudes + abs(average) * abs(y).sum(axis=-1)) / abs(weight)
+    return _rounded(average, error, dtype)
 
 
 def reduced_axes(axis, rank: int) -> list[int]:
@@ -92,7 +166,7 @@ def _widened(rows):
 
 
 def _result_dtype(op, dtype):
-    if is_float(dtype) or op in EXTREME_OPS:
+    if is_float(dtype) or op in (*EXTREME_OPS, "ptp"):
         return dtype.name
     if op in ("sum", "nansum", "prod", "sum_of_squares"):
         return "uint64" if dtype.kind == "u" else "int64"
@@ -105,9 +179,11 @@ def _position(op, rows, last):
     return getattr(np, op)(rows, axis=-1)
 
 
-def _integer(op, rows, dtype):
-    if op in EXTREME_OPS:
+def _integer(op, rows, dtype, initial):
+    if op in (*EXTREME_OPS, "ptp"):
         return getattr(np, op)(rows, axis=-1)
+    if initial is not None:
+        return getattr(np, op)(rows, axis=-1, dtype=dtype, initial=initial)
     if op == "sum_of_squares":
         return np.square(rows.astype(dtype)).sum(axis=-1, dtype=dtype)
     return getattr(np, op)(rows, axis=-1, dtype=dtype)
@@ -115,13 +191,14 @@ def _integer(op, rows, dtype):
 
 def _real(op, rows, options):
     """The result, and the error that float32 arithmetic is allowed."""
-    if op in EXTREME_OPS:
+    initial = options.get("initial")
+    if op in (*EXTREME_OPS, "ptp"):
         return getattr(np, op)(rows, axis=-1), 0.0
     if op in SPREAD_OPS:
         return _spread(op, rows, options.get("ddof") or options.get("correction") or 0)
-    if op == "prod":
-        product = rows.prod(axis=-1)
-        return product, rows.shape[-1] * PRODUCT_ERROR * abs(product)
+    if op in ("prod", "nanprod"):
+        product = getattr(np, op)(rows, axis=-1) * (1 if initial is None else float(initial))
+        return product, (rows.shape[-1] + (initial is not None)) * PRODUCT_ERROR * abs(product)
     if op == "logsumexp":
         peak = np.nan_to_num(rows.max(axis=-1, initial=-np.inf), nan=0, posinf=0, neginf=0)
         result = peak + np.log(np.exp(rows - peak[..., None]).sum(axis=-1))
@@ -130,8 +207,8 @@ def _real(op, rows, options):
         return _norm(abs(rows), options.get("ord", 2))
     if op == "sum_of_squares":
         op, rows = "sum", rows * rows
-    total = getattr(np, op)
-    return total(rows, axis=-1), SUM_ERROR * total(abs(rows), axis=-1)
+    total, start = getattr(np, op), float(initial or 0)
+    return total(rows, axis=-1) + start, SUM_ERROR * (total(abs(rows), axis=-1) + abs(start))
 
 
 def _spread(op, rows, ddof):
@@ -152,9 +229,11 @@ def _norm(magnitudes, order):
     return norm, NORM_ERROR * norm
 
 
-def _quantized(op, rows, quant, out_quant, dtype):
+def _quantized(op, rows, quant, out_quant, dtype, initial):
     (scale, zero_point), (out_scale, out_zero_point) = quant, out_quant
-    real, error = _real(op, scale * (rows.astype(np.float64) - zero_point), {})
+    if initial is not None and not is_float(dtype):
+        initial = out_scale * (initial - out_zero_point)
+    real, error = _real(op, scale * (rows.astype(np.float64) - zero_point), {"initial": initial})
     if is_float(dtype):
         return _rounded(real, error, dtype)
     steps = real / out_scale

@@ -23,7 +23,8 @@ def make_values(kind: str, ops, shape, axis, dtype, quant=None, seed=0) -> np.nd
     reduced = reduced_axes(axis, len(shape))
     count = max(1, math.prod(shape[each] for each in reduced))
     outputs = [1 if each in reduced else extent for each, extent in enumerate(shape)]
-    if "prod" in ops:
+    multiplies = "prod" in ops or "nanprod" in ops
+    if multiplies:
         values = _factors(rng, shape, count, dtype, quant)
     elif dtype.kind == "b" or (kind == "ordinary" and set(ops) <= set(TRUTH_OPS)):
         # Some outputs see almost only zeros and others almost none, so `any` and `all` vary.
@@ -36,7 +37,7 @@ def make_values(kind: str, ops, shape, axis, dtype, quant=None, seed=0) -> np.nd
     else:
         values = rng.integers(*_integer_range(ops, dtype), shape, dtype, endpoint=True)
     values = np.array(values).astype(dtype)
-    if kind == "special" and not (quant and "prod" in ops):
+    if kind == "special" and not (quant and multiplies):
         specials = _specials(ops, dtype)
         scattered = rng.random(shape) < min(0.3, 1.5 / count)
         values = np.where(scattered, rng.choice(specials, shape), values)
@@ -47,6 +48,37 @@ def make_values(kind: str, ops, shape, axis, dtype, quant=None, seed=0) -> np.nd
     return values
 
 
+def make_mask(kind: str, shape, seed=0) -> np.ndarray:
+    """Mostly true; or "rare", mostly false; or "slices", with whole slices false and true."""
+    rng = np.random.default_rng(seed)
+    mask = rng.random(shape) < (0.05 if kind == "rare" else 0.7)
+    for axis in range(len(shape) if kind == "slices" else 0):
+        along = [extent if each == axis else 1 for each, extent in enumerate(shape)]
+        mask = np.where(rng.random(along) < 0.3, rng.random(along) < 0.3, mask)
+    return np.asarray(mask)
+
+
+def make_weights(kind: str, shape, dtype, seed=0) -> np.ndarray:
+    """Positive, with some zeros; or "ties", a few small integers, which often add up to zero."""
+    if kind == "ties":
+        return make_values(kind, ["average"], shape, None, dtype, seed=seed)
+    rng = np.random.default_rng(seed)
+    weights = rng.uniform(0.1, 2, shape) if is_float(dtype) else rng.integers(1, 100, shape)
+    return np.asarray(weights * (rng.random(shape) < 0.8)).astype(dtype)
+
+
+def poisoned(x: np.ndarray, mask: np.ndarray, op: str, seed=0) -> np.ndarray:
+    """`x`, with values that would spoil `op` wherever `mask` leaves it out."""
+    choices = [poison(x.dtype, op)]
+    if is_float(x.dtype):
+        choices += [np.nan, np.inf, -np.inf, ml_dtypes.finfo(x.dtype).max]
+    elif x.dtype.kind != "b":
+        choices += [np.iinfo(x.dtype).min, np.iinfo(x.dtype).max]
+    return np.where(
+        mask, x, np.random.default_rng(seed).choice(np.array(choices, x.dtype), x.shape)
+    )
+
+
 def poison(dtype, op: str = "max"):
     """A value for memory that must not be read: one that would change the result of `op`."""
     dtype = np.dtype(dtype)
@@ -55,7 +87,7 @@ def poison(dtype, op: str = "max"):
     if is_float(dtype):
         return -np.inf if op.endswith("min") else np.inf
     low, high = (False, True) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if op == "all" or (op == "prod" and dtype.kind == "b"):
+    if op == "all" or (op.endswith("prod") and dtype.kind == "b"):
         return 0
     return low if op.endswith("min") else high
 
