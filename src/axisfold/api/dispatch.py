@@ -16,11 +16,11 @@ def reduce(names: tuple[str, ...], x: Any, axis: Any, options: dict[str, Any]) -
     """One result for each name. `options` is used up."""
     if isinstance(x, Array):
         return reduce_on_device(names, x, axis, options)
-    if is_opencl_array(x):
+    inputs = [x, *map(options.get, INPUT_NAMES[1:])]
+    if any(map(is_opencl_array, inputs)):
         from axisfold.api.opencl_arrays import reduce_array
 
         return reduce_array(names, x, axis, options)
-    inputs = [x, *map(options.get, INPUT_NAMES[1:])]
     if _has_array(inputs):
         return reduce_on_device(names, x, axis, options)
     if any(map(is_dask_array, inputs)):

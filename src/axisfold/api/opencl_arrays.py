@@ -36,28 +36,29 @@ def wrap_array(x: ClArray, quant: Quant | None) -> Array:
 
 def reduce_array(
     names: tuple[str, ...],
-    x: ClArray,
+    x: Any,
     axis: Any,
     options: dict[str, Any],
 ) -> Sequence[ClArray]:
-    """The work is done on `Array`s over the same memory."""
+    """The work is done on `Array`s over the same memory. The first of them sets the queue."""
     if options.get("out_layout") not in (None, BUFFER):
         raise InvalidValueError("a PyOpenCL array has no packed layout; reduce axisfold.wrap(x)")
     further = {name: each for name in INPUT_NAMES[1:] if is_opencl_array(each := options.get(name))}
-    outs = _outs(options.pop("out", None), len(names), [x, *further.values()])
-    source = _as_array(x)
-    queue = queue_of(source.device)
+    theirs: list[Any] = [each for each in (x, *further.values()) if is_opencl_array(each)]
+    outs = _outs(options.pop("out", None), len(names), theirs)
+    source = _as_array(x) if is_opencl_array(x) else x
     options = options | {name: _as_array(each) for name, each in further.items()}
     results = reduce_on_device(names, source, axis, options)
+    queue = queue_of(results[0].device)
     for out, result in zip(outs, results, strict=False):
         check_matches(out, result._tensor)
-    outs = outs or [foreign.empty_array(x, result._tensor) for result in results]
+    outs = outs or [foreign.empty_array(theirs[0], result._tensor) for result in results]
     del source, options
     with queue.lock:
         queue.flush()
         # Kernels may write the padding after a result, which an array of PyOpenCL's lacks.
         for out, result in zip(outs, results, strict=True):
-            foreign.fill_array(x.queue, out, result._memory.block.handle)
+            foreign.fill_array(theirs[0].queue, out, result._memory.block.handle)
         queue.pool.collect()  # lets go of the user's buffer
     return outs
 
