@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from axisfold.api.spec import Spec
 from axisfold.errors import DTypeError, InvalidValueError
 from axisfold.operations.definition import DEFINITIONS, INPUT_NAMES, WHERE, X
 from axisfold.tensors.values import Values
@@ -36,6 +37,10 @@ def host_values(x: Any, function: str = "mean", name: str = X) -> Values:
     """The names are those of the call and of its argument, for the way out of a refusal."""
     if type(x) is np.ndarray:
         return x
+    if isinstance(x, Spec):
+        raise InvalidValueError(
+            f"{name} is a Spec, which has no data; only axisfold.plan takes one"
+        )
     if type(x).__module__.partition(".")[0] in DEVICE_LIBRARIES:
         raise InvalidValueError(
             f"this {type(x).__name__} is on a device already; adopt it with axisfold.wrap"

@@ -177,7 +177,8 @@ class Plan:
                 and all(isinstance(x, Array) and x._tensor == each.tensor for x in arrays)
             ):
                 raise InvalidValueError(
-                    "time needs a list of whole arrays of the planned shape, dtype and layout"
+                    f"for {each.name}, time needs a list of whole arrays of the planned shape, "
+                    "dtype and layout"
                 )
         device = self.device or inputs[0].device.restricted(self.profile)
         if any(x.device.hardware is not device.hardware for arrays in lists for x in arrays):
