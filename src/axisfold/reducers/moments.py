@@ -10,7 +10,7 @@ from axisfold.reducers.extremes import Order
 from axisfold.reducers.integers import WORD_SUM_BITS, IntegerSum, Series, as_wide
 from axisfold.reducers.items import Field, Item, State, masked_count
 from axisfold.reducers.numbers import Number, bits_type, is_negative, unsigned_to_real
-from axisfold.syntax.exponents import Unit, ldexp
+from axisfold.syntax.exponents import Unit, times_two_to
 from axisfold.syntax.expressions import (
     U32,
     U64,
@@ -207,7 +207,7 @@ def _spread(
     variance = quotient_of(squares, freedom)
     value = square_root(variance) if reducer.takes_root else variance
     spread = Number.real(
-        value if exponent is None else ldexp(value, exponent * (2 - reducer.takes_root))
+        value if exponent is None else times_two_to(value, exponent * (2 - reducer.takes_root))
     )
     # With no degrees of freedom, NumPy's var divides by zero, and its nanvar gives NaN.
     undefined = no_freedom if reducer.skips_nan else no_freedom & squares.equals(0)

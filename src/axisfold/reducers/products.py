@@ -7,7 +7,7 @@ from axisfold.reducers.base import ElementwiseReducer, Reducer
 from axisfold.reducers.items import Field, Item, State
 from axisfold.reducers.numbers import Number
 from axisfold.reducers.quantized import initial_steps, quantize, steps_from_zero
-from axisfold.syntax.exponents import EXPONENT_REACH, frexp, ldexp
+from axisfold.syntax.exponents import EXPONENT_REACH, frexp, times_two_to
 from axisfold.syntax.expressions import (
     U64,
     Expr,
@@ -57,7 +57,7 @@ class Product(Reducer):
             state = self.combine(state, (factor, widen(exponent, signed=True)))
         middle = 1 << 62  # which makes the exponent an unsigned number
         near = minimum(maximum(state[1] + middle, middle - EXPONENT_REACH), middle + EXPONENT_REACH)
-        product = ldexp(state[0], near[0])
+        product = times_two_to(state[0], near[0])
         return quantize(product, self.result) if self.quantized else Number.real(product)
 
     def _value(self, item: Item) -> Expr:

@@ -8,7 +8,7 @@ from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.items import Field, Item, State, masked_total
 from axisfold.reducers.numbers import Number, bits_type
-from axisfold.syntax.exponents import EXPONENT_REACH, frexp, ldexp
+from axisfold.syntax.exponents import EXPONENT_REACH, frexp, times_two_to
 from axisfold.syntax.expressions import (
     U32,
     Expr,
@@ -116,4 +116,4 @@ class PowerNorm(Rescaled):
         doublings = intrinsic("floor", growth * (1 / math.log(2))).named("doublings")
         factor, exponent = frexp(peak)
         rest = select(growth > 0, exp(growth - doublings * math.log(2)), 1)
-        return ldexp(factor * rest, exponent + convert(doublings, U32))
+        return times_two_to(factor * rest, exponent + convert(doublings, U32))

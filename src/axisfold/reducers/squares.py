@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from axisfold.reducers.base import Reducer
 from axisfold.reducers.items import Field, Item, State, masked_products
 from axisfold.reducers.numbers import Number
-from axisfold.syntax.exponents import Unit, ldexp
+from axisfold.syntax.exponents import Unit, times_two_to
 from axisfold.syntax.expressions import F32, U32, constant, maximum
 from axisfold.syntax.floats import opaque, square_root
 
@@ -52,5 +52,5 @@ class SumOfSquares(Reducer):
     def finish(self, state: State) -> Number:
         value = square_root(state[0]) if self.takes_root else state[0]
         if self._has_unit:
-            value = ldexp(value, Unit(state[1], self.real).exponent * (2 - self.takes_root))
+            value = times_two_to(value, Unit(state[1], self.real).exponent * (2 - self.takes_root))
         return Number.real(value)

@@ -56,7 +56,7 @@ def frexp(x: Expr) -> tuple[Expr, Expr]:
 
 
 @function
-def ldexp(x: Expr, exponent: Expr) -> Expr:
+def times_two_to(x: Expr, exponent: Expr) -> Expr:
     """x times two to a signed exponent. Two steps, since that power itself may be out of range."""
     bias, shift = FORMATS[x.type]
     factor, own = frexp(x)
