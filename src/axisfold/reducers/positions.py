@@ -10,6 +10,7 @@ from axisfold.reducers.extremes import Order
 from axisfold.reducers.items import Field, Item, State, masked_join, select_state
 from axisfold.reducers.numbers import Number, bits_type, infinity_bits, sign_bit
 from axisfold.syntax.expressions import (
+    TRUE,
     U32,
     U64,
     Expr,
@@ -102,7 +103,11 @@ class Position(Reducer):
         pairs = list(zip(items, ranks, strict=True))
         best = pairwise(maximum, [select(item.valid, rank, 0) for item, rank in pairs]).named("top")
         holders = [
-            select(item.valid & rank.equals(best), item.position, self._no_position)
+            select(
+                item.valid & (rank.equals(best) if len(items) > 1 else TRUE),
+                item.position,
+                self._no_position,
+            )
             for item, rank in pairs
         ]
         return best, pairwise(maximum if self.last else minimum, holders)
