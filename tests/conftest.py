@@ -14,7 +14,9 @@ from support.sweeps import parametrize_sweep  # noqa: E402
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="run every combination, not a sample")
+    parser.addoption("--long", action="store_true", help="larger samples, and the slow tests")
+    parser.addoption("--every-combination", action="store_true", help="no sampling: many hours")
+    parser.addoption("--sample", default="", metavar="WORD", help="draw other samples")
     parser.addoption(
         "--devices",
         default=",".join(RUNTIMES),

@@ -1,4 +1,4 @@
-"""Run a test over combinations of arguments: all in the long run, else a seeded sample.
+"""Run a test over combinations of arguments: a seeded sample of them, unless all are asked for.
 
     @sweep(12, op=OPS, strategy=STRATEGIES)
     def test_something(device, op, strategy): ...
@@ -6,7 +6,8 @@
 Compiling kernels is what takes the time, so the quick run gives each device 12 combinations, and
 OpenCL, whose CPU compiler is slow, a third of that unless `slow=` says otherwise. No value of an
 argument comes twice before all its values have come once, and each runtime goes on from where the
-one before it stopped, so that together they cover more than any one does.
+one before it stopped, so that together they cover more than any one does. The long run takes
+`LONG_FACTOR` times as many, or `long=`.
 """
 
 import itertools
@@ -18,18 +19,29 @@ import pytest
 
 sweep = pytest.mark.sweep
 
+#: With this, the long run takes under an hour on two cores.
+LONG_FACTOR = 3
 _TURNS = {"webgpu": 0, "opengl": 1, "vulkan": 2, "opencl": 3}
 
 
-def parametrize_sweep(metafunc, devices, quick: int, slow: int | None = None, **factors) -> None:
+def parametrize_sweep(
+    metafunc, devices, quick: int, slow: int | None = None, long: int | None = None, **factors
+) -> None:
+    option = metafunc.config.option
+    if option.long:
+        factor = long / quick if long else LONG_FACTOR
+        quick, slow = round(quick * factor), slow and round(slow * factor)
+
     def combinations(device: str) -> list[tuple]:
         values = [list(factor) for factor in factors.values()]
         api = device.partition(":")[0]
         count = (slow or math.ceil(quick / 3)) if api == "opencl" else quick
-        if metafunc.config.option.long or count >= math.prod(map(len, values)):
+        if option.every_combination or count >= math.prod(map(len, values)):
             return list(itertools.product(*values))
         start = quick * _TURNS.get(api, 0)
-        return _sample(values, start, count, random.Random(metafunc.function.__name__))
+        return _sample(
+            values, start, count, random.Random(metafunc.function.__name__ + option.sample)
+        )
 
     if "device" in metafunc.fixturenames:
         rows = [(device, *row) for device in devices for row in combinations(device)]

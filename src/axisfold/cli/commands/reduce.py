@@ -8,6 +8,7 @@ import numpy as np
 import typer
 
 import axisfold as af
+from axisfold.api import dispatch
 from axisfold.cli.files.writing import check_writable, replacing
 from axisfold.cli.inputs import Keys, read_input, read_operand
 from axisfold.cli.options import DeviceOption, OpArgument, Reduction, open_device, option
@@ -17,7 +18,7 @@ from axisfold.engine.run.progress import shows_progress
 from axisfold.engine.verify.checking import Checker
 from axisfold.engine.verify.random_inputs import random_inputs
 from axisfold.errors import InvalidValueError
-from axisfold.operations.definition import OTHER, X
+from axisfold.operations.definition import X
 from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import Limits
 from axisfold.tensors.tensor import Tensor
@@ -117,9 +118,8 @@ def _run(problem: Problem, inputs: list[Values], reduction: Reduction, device: a
             each.name: values if is_plain else _uploaded(values, each.tensor, device)
             for each, values in zip(problem.inputs, inputs, strict=True)
         }
-        positional = [given.pop(name) for name in (X, OTHER) if name in given]
-        keywords = reduction.keywords() | {"axis": reduction.axes([op]), "device": device}
-        result = getattr(af, op)(*positional, **given, **keywords)
+        options = reduction.keywords() | {"device": device}
+        (result,) = dispatch.reduce((op,), given.pop(X), reduction.axes([op]), options | given)
         return result.numpy() if isinstance(result, af.Array) else np.asarray(result)
 
 
