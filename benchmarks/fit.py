@@ -23,6 +23,7 @@ from axisfold.planning.device.machines import DISCRETE, Machine
 from axisfold.planning.planner import plan_recipe
 from axisfold.planning.posing import pose_problem
 from axisfold.planning.schedule.options import Options
+from axisfold.planning.schedule.workspace import can_collect, has_workspace
 from axisfold.planning.space.tiling import Tiling
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
@@ -36,6 +37,7 @@ FIXED = (
     "resident_groups",
     "registers",
     "simd_width",
+    "merges_in_last_workgroup",
 )
 FITTED = [field.name for field in dataclasses.fields(Machine) if field.name not in FIXED]
 #: An error that all of a problem's schedules share does not change the choice, so it counts less.
@@ -73,9 +75,7 @@ def load(paths: list[Path]) -> dict[str, Timings]:
     for path in paths:
         with gzip.open(path, "rt") as file:
             header, *lines = map(json.loads, file)
-        limits = Limits(
-            **header["limits"] | {"subgroup_sizes": tuple(header["limits"]["subgroup_sizes"])}
-        )
+        limits = _limits(header["limits"])
         for line in lines:
             workload = Workload(**line["workload"])
             group = "workloads"
@@ -93,6 +93,13 @@ def load(paths: list[Path]) -> dict[str, Timings]:
     }
 
 
+def _limits(stored: dict) -> Limits:
+    """An older file may name limits that the planner no longer has."""
+    names = {field.name for field in dataclasses.fields(Limits)} & stored.keys()
+    limits = Limits(**{name: stored[name] for name in names})
+    return dataclasses.replace(limits, subgroup_sizes=tuple(limits.subgroup_sizes))
+
+
 def _measured(workload: Workload, rows: list[list], limits: Limits) -> tuple[Demands, np.ndarray]:
     source = Tensor.whole(
         tuple(workload.shape), as_dtype(workload.dtype), as_layout(workload.layout)
@@ -104,9 +111,15 @@ def _measured(workload: Workload, rows: list[list], limits: Limits) -> tuple[Dem
         by_tile[tuple(tile)].append(rest)
     demands, times = [], []
     for tile, rests in by_tile.items():
-        *options, microseconds = map(np.array, zip(*rests, strict=True))
-        reducers, tiling = recipe.passes[0].spec.reducers, Tiling(recipe.leading, tile)
-        demands.append(demands_of(tiling, Options(*options), reducers, limits, DISCRETE))
+        size, threads, unroll, splits, subgroups, microseconds = map(
+            np.array, zip(*rests, strict=True)
+        )
+        reducers, tiling = problem.reducers, Tiling(recipe.leading, tile)
+        collects = can_collect(tiling, reducers, limits, size, threads, splits)
+        options = Options(
+            size, threads, unroll, splits, subgroups, collects & has_workspace(limits)
+        )
+        demands.append(demands_of(tiling, options, reducers, DISCRETE))
         times.append(microseconds)
     return _joined(demands), np.concatenate(times)
 

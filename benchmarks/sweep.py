@@ -72,17 +72,21 @@ class Sweeper:
     def wake(self) -> None:
         """The device has slowed down while everything compiled."""
         ((recipe, programs),) = self.waking
-        places = [self.places(recipe.problem.source, role, 4) for role in self.arenas]
+        places = [self.places(recipe.task.source, role, 4) for role in self.arenas]
         until = time.time() + WAKING_SECONDS
         while time.time() < until:
             self.time(recipe, programs, *places)
 
     def sweep(self, ready: list[tuple[Recipe, list]]) -> list[list[Any]]:
-        problem = ready[0][0].problem
+        problem = ready[0][0].task
         turns = rotation_length(problem.source.nbytes, is_gpu=True)
         inputs = self.places(problem.source, "input", turns)
         results = self.places(problem.results[0], "result", 1)
-        rows = [[*each[0].passes[0].schedule, self.time(*each, inputs, results)] for each in ready]
+        # The merge is left out, since it follows from the other fields.
+        rows = [
+            [*recipe.passes[0].schedule[:-1], self.time(recipe, programs, inputs, results)]
+            for recipe, programs in ready
+        ]
         for handle, _ in inputs + results:
             if handle not in self.arenas.values():
                 self.runtime.release(handle)
@@ -116,18 +120,18 @@ class Sweeper:
         return [(texture, 0) for texture in textures]
 
     def time(self, recipe: Recipe, programs: list, inputs: list, results: list) -> float:
-        calls = max(int(RUN_MICROSECONDS / (3 + recipe.problem.moved_bytes / 3e6)), 2)
+        calls = max(int(RUN_MICROSECONDS / (3 + recipe.task.moved_bytes / 3e6)), 2)
         calls = round_up(calls, len(inputs)) if calls > len(inputs) / 2 else calls
         dispatches = []
         for call in range(calls):
             places = {"input": inputs[call % len(inputs)], "result": results[call % len(results)]}
+            places["workspace"], scratch = (self.queue.workspace(), 0), iter(self.scratch)
+            table = [places.get(each.role) or (next(scratch), 0) for each in recipe.resources]
             for each, (program, arguments) in zip(recipe.passes, programs, strict=True):
                 bindings = []
-                for (role, number), offset, size in each.windows:
-                    handle, start = places.get(role) or (self.scratch[number], 0)
+                for resource, offset, size in each.windows:
+                    handle, start = table[resource]
                     bindings.append(Binding(handle, start + offset, size))
-                if each.workspace_bytes:
-                    bindings.append(Binding(self.queue.workspace(), 0, each.workspace_bytes))
                 dispatches.append(Dispatch(program, tuple(bindings), arguments, each.groups))
         return round(1e6 * min(self.runtime.time(dispatches, 3)) / calls, 3)
 
@@ -169,7 +173,8 @@ def main() -> None:
     workloads = load_workloads(options.workloads)
     wanted = [(each, options.per_workload) for each in workloads]
     for number in range(options.seed, options.seed + options.relatives):
-        wanted += [(random_relative(each, number), options.per_problem) for each in workloads]
+        relatives = (random_relative(each, number) for each in workloads)
+        wanted += [(each, options.per_problem) for each in relatives if each]
     for number in range(options.seed, options.seed + options.problems):
         (drawn,) = random_problems(1, int(SIZES[number % len(SIZES)]), number)
         if number % TEXTURE_PERIOD == 0:

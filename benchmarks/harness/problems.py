@@ -19,6 +19,8 @@ TINY_EXTENTS = range(1, 9)
 SIZE_SPREAD = 3
 #: A relative's extents are within this factor of its workload's.
 RELATIVE_SPREAD = 1.7
+#: Tiny extents stay as they are, so a workload may have no relative at all.
+RELATIVE_TRIES = 1000
 
 #: ONNX Runtime switches kernels at the middle of each of these.
 REDUCED_EXTENTS = ((31, 32, 33), (127, 128, 129))
@@ -53,8 +55,8 @@ def random_texture_problem(seed: int) -> Workload:
     return Workload("random-texture", op, dtype, tuple(shape), axes, keepdims=True, layout=layout)
 
 
-def random_relative(workload: Workload, seed: int) -> Workload:
-    """The same kind of problem at other extents, which are as aligned as the workload's."""
+def random_relative(workload: Workload, seed: int) -> Workload | None:
+    """The same kind of problem at other extents, as aligned as the workload's, if it has one."""
     generator = random.Random(f"{workload.name} {seed}")
 
     def moved(extent: int) -> int:
@@ -62,11 +64,12 @@ def random_relative(workload: Workload, seed: int) -> Workload:
         others = round(extent * RELATIVE_SPREAD ** generator.uniform(-1, 1) / unit)
         return extent if extent <= TEXEL_COMPONENTS else max(others, 1) * unit
 
-    while True:
+    for _ in range(RELATIVE_TRIES):
         shape = tuple(map(moved, workload.shape))
         size = math.prod(shape) / math.prod(workload.shape)
         if shape != workload.shape and 1 / 3 < size < 1.1:
             return dataclasses.replace(workload, name=f"random-{workload.name}-{seed}", shape=shape)
+    return None
 
 
 def neighbourhoods(least_bytes: int) -> dict[str, list[Workload]]:
