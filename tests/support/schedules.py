@@ -10,9 +10,29 @@ import pytest
 
 from axisfold.engine.devices.device import Device
 from axisfold.planning.cost.choice import candidates
+from axisfold.planning.device.limits import MIB, Limits
 from axisfold.planning.planner import Planner
 from axisfold.planning.schedule.spec import reduce_spec
 from axisfold.planning.space import tiling
+
+_LARGE_GPU = Limits(workgroup_size=1024, binding_bytes=4096 * MIB, device_class="discrete")
+#: For planning with no driver.
+DEVICE_CLASSES = {
+    "gpu": dataclasses.replace(
+        _LARGE_GPU, subgroup_arithmetic=True, subgroup_shuffle=True, subgroup_sizes=(32, 32)
+    ),
+    "gpu-without-subgroups": _LARGE_GPU,
+    "baseline": Limits(),
+    "software": Limits(
+        workgroup_size=1024,
+        subgroup_arithmetic=True,
+        subgroup_shuffle=True,
+        subgroup_sizes=(8, 8),
+        device_class="software",
+    ),
+    "mobile": Limits(workgroup_size=64, device_class="mobile"),
+    "cpu": Limits(workgroup_size=4096, binding_bytes=2048 * MIB, device_class="cpu"),
+}
 
 #: Each takes a schedule and its kernel's spec.
 KINDS = {
@@ -55,7 +75,8 @@ def large_job(device, kind, seed=0):
     if kind.startswith("merging") and not collects:
         pytest.skip("Oclgrind runs OpenCL's merging kernels where there is no GPU")
     every_job_is_large = mock.patch.object(tiling, "LARGE_BYTES", 0)
-    with every_job_is_large, mock.patch.object(Planner, "cheapest", chosen):
+    no_job_shares = mock.patch.object(Planner, "shared", return_value=None)
+    with every_job_is_large, no_job_shares, mock.patch.object(Planner, "cheapest", chosen):
         yield discrete
 
 

@@ -91,7 +91,7 @@ def _pass(number: int, each: Pass) -> list[str]:
     return [
         f"pass {number}: {reads} -> {writes}; groups {each.groups}, "
         f"workgroup size {each.workgroup_size}, {each.shared_bytes} shared bytes",
-        f"  {'row' if tiling.is_row_walk else 'column'} walk, "
+        f"  {'row' if each.spec.walk.is_row_walk else 'column'} walk, "
         f"{loads if source.storage is Storage.BUFFER else 'texel loads'}, "
         f"tiles of {tiling.elements} with {schedule.unroll} in flight; "
         f"for each output: threads {schedule.threads}, workgroups {schedule.splits}, "

@@ -4,17 +4,20 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import NamedTuple
 
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.operations.definition import WHERE, X
 from axisfold.operations.inputs import Input
 from axisfold.operations.problem import Problem
-from axisfold.planning.cost.choice import Candidate, candidates
+from axisfold.planning.cost.choice import Candidate, candidates, likeliest_first
+from axisfold.planning.cost.sharing import SharedKernel, fitted, shared_kernel
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.recipe import Recipe, RecipeBuilder
 from axisfold.planning.schedule.schedule import MAX_TRIPS, STRATEGIES, Schedule, Strategy
 from axisfold.planning.schedule.spec import reduce_spec
 from axisfold.planning.schedule.workspace import has_workspace, posted_size, workspace_bytes
+from axisfold.planning.space.buckets import bucket_of
 from axisfold.planning.space.canonical import Placed, box_of, position_weights
 from axisfold.planning.space.chunks import (
     check_chunk_count,
@@ -67,6 +70,11 @@ def check_strategy(strategy: object) -> None:
         )
 
 
+class Choice(NamedTuple):
+    schedule: Schedule
+    shared: SharedKernel | None = None  # with none, the kernel is made for the job's own extents
+
+
 class Planner:
     def __init__(
         self,
@@ -81,7 +89,7 @@ class Planner:
         self.workspace = workspace and _may_collect(limits, strategy)
         self.builder = RecipeBuilder(limits)
         self.leading: Job | None = None
-        self._chosen: dict[object, Schedule] = {}  # Most chunks are alike.
+        self._chosen: dict[object, Choice] = {}  # Most chunks are alike.
 
     def add_inputs(self, inputs: Sequence[Input]) -> tuple[tuple[Operand, ...], list[Placed]]:
         """With the one that takes the most memory in the lead."""
@@ -152,15 +160,16 @@ class Planner:
         if not fits(job, self.limits):
             self.solve_in_chunks(job, depth)
             return
-        schedule = self.choose(job)
+        choice = self.choose(job)
+        schedule = choice.schedule
         if schedule.merge != "second pass":
-            self.emit(job, schedule)
+            self.emit(job, choice)
         elif partial_bytes(job, self.reducers) * schedule.splits > self.limits.binding_bytes:
             for chunk in job.slices(*cut_for_states(job, self.reducers, self.limits)):
                 self.solve(chunk, depth)
         else:
             partials = self.partials(job, schedule.splits, depth)
-            self.emit(partials.writer(0), schedule)
+            self.emit(partials.writer(0), choice)
             self.solve(partials.merger(job), depth + 1)
 
     def solve_in_chunks(self, job: Job, depth: int) -> None:
@@ -189,20 +198,35 @@ class Planner:
             job, splits, Operand(SINK, resource, None, 32 * self.reducers.state_words, nbytes)
         )
 
-    def choose(self, job: Job) -> Schedule:
+    def choose(self, job: Job) -> Choice:
         if not job.reads_states and self.leading is None:
             self.leading = job
             if self.schedule:
-                return self.schedule
+                # A shared kernel's tile may be longer than this job's axis.
+                pairs = zip(self.schedule.tile, job.box.axes, strict=True)
+                tile = tuple(min(tile, max(axis.extent, 1)) for tile, axis in pairs)
+                return Choice(self.schedule._replace(tile=tile))
         key = (job.box.axes, job.reads_states, job.outputs[0].dtype)
         if key not in self._chosen:
-            self._chosen[key] = self.cheapest(job, None if job.reads_states else self.strategy)
+            strategy = None if job.reads_states else self.strategy
+            shared = None if strategy else self.shared(job)
+            self._chosen[key] = shared or Choice(self.cheapest(job, strategy))
         return self._chosen[key]
 
-    def cheapest(self, job: Job, strategy: Strategy | None) -> Schedule:
-        if best := next(
-            candidates(job, self.reducers, self.limits, strategy, self.workspace), None
+    def shared(self, job: Job) -> Choice | None:
+        """The kernel of the job's bucket, if it has one."""
+        reducers, limits = self.reducers, self.limits
+        if (
+            (bucket := bucket_of(job))
+            and (kernel := shared_kernel(bucket, reducers, limits, self.workspace))
+            and (schedule := fitted(kernel, bucket, job, reducers, limits))
         ):
+            return Choice(schedule, kernel)
+        return None
+
+    def cheapest(self, job: Job, strategy: Strategy | None) -> Schedule:
+        ranked = likeliest_first(job, self.reducers, self.limits, strategy, self.workspace)
+        if best := next(ranked, None):
             return best.schedule
         if strategy == "subgroup" and not self.limits.subgroup_shuffle:
             raise UnsupportedError(
@@ -216,8 +240,14 @@ class Planner:
             "leave the strategy to the planner"
         )
 
-    def emit(self, job: Job, schedule: Schedule) -> None:
-        tiling, reducers = Tiling(job, schedule.tile), self.reducers
+    def emit(self, job: Job, choice: Choice) -> None:
+        schedule, reducers = choice.schedule, self.reducers
+        if choice.shared and (bucket := bucket_of(job)):
+            tiling = Tiling(job, schedule.tile, bucket.varying)
+            spec = choice.shared.spec(bucket, reducers, self.limits)
+        else:
+            tiling = Tiling(job, schedule.tile)
+            spec = reduce_spec(tiling, schedule, reducers, self.limits)
         windows, arguments = job.windows(self.limits.offset_alignment), self.problem.arguments
         if schedule.merge == "last workgroup":
             nbytes = workspace_bytes(tiling, reducers, *schedule.spread)
@@ -226,7 +256,6 @@ class Planner:
         elif schedule.merge == "second pass":
             windows[-1] = windows[-1]._replace(size=job.outputs[0].nbytes)
             arguments = arguments | {"split_stride": partial_stride(job)}
-        spec = reduce_spec(tiling, schedule, reducers, self.limits)
         self.builder.add_pass(tiling, schedule, spec, windows, arguments)
 
 

@@ -50,14 +50,16 @@ def fastest_schedule(
     if not default.passes:
         return None, Tuning(0.0, 0.0, 0)
     executables: dict[Schedule, Executable] = {}
-    for schedule in _shortlist(default, device):
-        recipe = plan_recipe(problem, device.limits, schedule=schedule)
+    usual = default.passes[0].schedule
+    for schedule in list(dict.fromkeys([usual, *_shortlist(default, device)]))[:MOST_CANDIDATES]:
+        recipe = default
+        if schedule != usual:
+            recipe = plan_recipe(problem, device.limits, schedule=schedule)
         executable = device.hardware.backend.prepare(recipe)
         if all(
             is_right(executable.run(sources[0], _filled(device, problem, byte))) for byte in FILLERS
         ):
             executables[schedule] = executable
-    usual = default.passes[0].schedule
     if usual not in executables:
         raise DeviceError(
             f"{device.name} gives a wrong result for this reduction, so nothing was saved; "
@@ -91,4 +93,4 @@ def _shortlist(default: Recipe, device: Device) -> list[Schedule]:
         kinds[kind] = kinds.get(kind, 0) + 1
         if kinds[kind] <= PLACES_FOR_EACH_KIND:
             chosen.append(schedule)
-    return chosen[:MOST_CANDIDATES]
+    return chosen

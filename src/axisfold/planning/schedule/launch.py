@@ -79,8 +79,7 @@ def _odometer(tiling: Tiling, stride: int) -> Arguments:
     """What moves a thread on by `stride` tiles: a digit for each axis, and a jump at each carry."""
     looped = [
         (number, count, {name: s.offset(tile) for name, s in _strides(tiling, number).items()})
-        for number, ((axis, tile), count) in enumerate(zip(tiling.axes, tiling.counts, strict=True))
-        if axis.reduced and count != 1
+        for number, (_, tile, count) in zip(tiling.loop_axes, tiling.loops, strict=True)
     ]
     names = [POSITION, *(each.name for each in tiling.job.operands)]
     values: Arguments = {f"{name}_advance": 0 for name in names}

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES, Machine
-from axisfold.planning.schedule.schedule import MAX_TRIPS, Strategy
+from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule, Strategy
 from axisfold.planning.schedule.walk import BLOCKED_ROWS, is_blocked
 from axisfold.planning.schedule.workspace import can_collect
-from axisfold.planning.space.partials import MAX_PARTIAL_BYTES, partial_bytes
+from axisfold.planning.space.chunks import most_states_merged
+from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tiling import Tiling
 from axisfold.reducers.fused import FusedReducers
 from axisfold.tensors.storage import ceil_div, round_up
@@ -42,6 +43,9 @@ ROW_SHARES = (1, 2, 3)
 TEAM_BITS = 4
 #: The shares of the device's threads that one wave of a split may be made to fill.
 OCCUPANCIES = (0.5, 0.75, 1.0)
+#: Of 128 large jobs, the best schedule of each started at least this share of the threads that the
+#: device holds, and no split started more than it holds.
+LEAST_LIKELY_FILL = 1 / 8
 
 
 class Options(NamedTuple):
@@ -62,7 +66,9 @@ def options_for(
     strategy: Strategy | None,
     on_cpu: bool,
     workspace: bool,
+    likely_only: bool = False,
 ) -> Options:
+    machine = MACHINES[limits.device_class]
     sizes = _workgroup_sizes(tiling, reducers, limits, on_cpu)
     most_unrolled = _most_unrolled(tiling, reducers, strategy, on_cpu)
     most_splits = _most_splits(tiling, reducers, limits, strategy)
@@ -72,7 +78,10 @@ def options_for(
     if is_tailored:
         teams += _teams_across_a_row(tiling, sizes)
         unrolls += [unroll for unroll in ODD_UNROLLS if unroll < most_unrolled]
-    size, threads, unroll, splits = _grid(tuple(teams), tuple(unrolls), most_splits)
+    table = _grid(tuple(teams), tuple(unrolls), most_splits)
+    if likely_only and is_tailored:
+        table = table[:, _fills_the_device(tiling, table, machine)]
+    size, threads, unroll, splits = table
 
     # The first in each series that leaves a thread or a split idle is the last worth trying.
     least_threads = 2 if strategy in ("workgroup", "subgroup") else 1
@@ -83,8 +92,8 @@ def options_for(
     splits = np.maximum(_fewest_splits(steps, block, splits), least_splits)
     table = np.array([size, threads, unroll, splits])[:, useful]
     if is_tailored:
-        waves = _whole_waves(tiling, table, most_splits, MACHINES[limits.device_class])
-        table = np.concatenate([table, waves], axis=1)
+        waves = _whole_waves(tiling, _grid(tuple(teams), tuple(unrolls), 1), most_splits, machine)
+        table = np.concatenate([table, waves[:, waves[1] >= least_threads]], axis=1)
     if on_cpu and strategy is None:
         table = np.concatenate([table, _blocked_walks(tiling, limits, most_splits)], axis=1)
     size, threads, unroll, splits, subgroups = _allowed(
@@ -92,6 +101,26 @@ def options_for(
     )
     collects = can_collect(tiling, reducers, limits, size, threads, splits) & workspace
     return Options(size, threads, unroll, splits, subgroups > 0, collects)
+
+
+def split_options(
+    tiling: Tiling, schedule: Schedule, reducers: FusedReducers, limits: Limits
+) -> Options:
+    """The schedule with other numbers of splits. It stays split, or unsplit."""
+    size, threads, unroll = schedule.workgroup_size, schedule.threads, schedule.unroll
+    counts = {1}
+    if schedule.splits > 1:
+        most = _most_splits(tiling, reducers, limits, None)
+        counts = {_fewest_splits(tiling.steps, threads * unroll, n) for n in [*_powers(most), most]}
+        own = np.array([[size], [threads], [unroll], [schedule.splits]])
+        counts |= set(_whole_waves(tiling, own, most, MACHINES[limits.device_class])[-1].tolist())
+        counts = {min(n, most) for n in (*counts, schedule.splits)} - {1}
+    splits = np.array(sorted(counts), np.int64)
+    collects = can_collect(tiling, reducers, limits, size, threads, splits)
+    collects &= schedule.merge == "last workgroup"
+    fixed = (np.full(len(splits), each) for each in (size, threads, unroll, schedule.subgroups))
+    sizes, team_threads, unrolls, subgroups = fixed
+    return Options(sizes, team_threads, unrolls, splits, subgroups, collects)
 
 
 def _allowed(
@@ -151,10 +180,14 @@ def _most_unrolled(
 def _most_splits(
     tiling: Tiling, reducers: FusedReducers, limits: Limits, strategy: Strategy | None
 ) -> int:
-    room = min(MAX_PARTIAL_BYTES, limits.binding_bytes) // partial_bytes(tiling.job, reducers)
+    room = room_for_splits(tiling.job, reducers, limits)
     if strategy == "split":
-        return max(min(MAX_SPLITS, room), 2)
-    return 1 if strategy else max(min(MAX_SPLITS, room, tiling.steps // LEAST_STEPS_IN_A_SPLIT), 1)
+        return max(room, 2)
+    return 1 if strategy else max(min(room, tiling.steps // LEAST_STEPS_IN_A_SPLIT), 1)
+
+
+def room_for_splits(job: Job, reducers: FusedReducers, limits: Limits) -> int:
+    return min(MAX_SPLITS, most_states_merged(job, reducers, limits))
 
 
 def _teams_across_a_row(tiling: Tiling, sizes: list[int]) -> list[tuple[int, int]]:
@@ -173,17 +206,20 @@ def _teams_across_a_row(tiling: Tiling, sizes: list[int]) -> list[tuple[int, int
 
 def _whole_waves(tiling: Tiling, table: Column, most_splits: int, machine: Machine) -> Column:
     """Schedules with just enough splits to give every unit of the device the same work."""
-    size, threads, unroll, _ = _distinct(np.array([*table[:3], np.ones_like(table[3])]))
-    groups = ceil_div(tiling.teams, size // threads)
-    found = []
-    for occupancy in OCCUPANCIES:
-        held = int(occupancy * machine.resident_threads) // round_up(size, machine.simd_width)
-        splits = np.asarray(int(machine.units) * held // groups)
-        useful = (
-            (splits > 1) & (splits <= most_splits) & (threads * unroll * splits < 2 * tiling.steps)
-        )
-        found.append(np.array([size, threads, unroll, splits])[:, useful])
-    return np.concatenate(found, axis=1)
+    size, threads, unroll, _ = table
+    resident = np.array([[int(share * machine.resident_threads)] for share in OCCUPANCIES])
+    held = resident // round_up(size, machine.simd_width)
+    splits = int(machine.units) * held // ceil_div(tiling.teams, size // threads)
+    useful = (splits > 1) & (splits <= most_splits) & (threads * unroll * splits < 2 * tiling.steps)
+    return np.array([*table[:3, useful.nonzero()[1]], splits[useful]])
+
+
+def _fills_the_device(tiling: Tiling, table: Column, machine: Machine) -> Column:
+    _, threads, _, splits = table
+    fill = threads * splits * (tiling.teams / machine.units / machine.resident_threads)
+    # Dropping idle splits can nearly halve their number.
+    likely: Column = (fill >= LEAST_LIKELY_FILL) & ((fill < 2) | (splits == 1))
+    return likely
 
 
 def _blocked_walks(tiling: Tiling, limits: Limits, most_splits: int) -> Column:
@@ -221,4 +257,4 @@ def _powers(most: int) -> list[int]:
 def _grid(teams: tuple[tuple[int, int], ...], unrolls: tuple[int, ...], most_splits: int) -> Column:
     numbers = np.array(list(itertools.product(unrolls, _powers(most_splits))), np.int64)
     sizes = np.repeat(np.array(teams, np.int64), len(numbers), axis=0)
-    return np.concatenate([sizes, np.tile(numbers, (len(teams), 1))], axis=1).T
+    return np.concatenate([sizes, np.tile(numbers, (len(teams), 1))], axis=1).T.copy()

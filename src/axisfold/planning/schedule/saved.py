@@ -1,12 +1,11 @@
 """Whether a schedule from a file can run, whatever the planner's own candidates are."""
 
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.schedule.options import MAX_SPLITS
+from axisfold.planning.schedule.options import room_for_splits
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
 from axisfold.planning.schedule.spec import reduce_spec, runs_under
 from axisfold.planning.schedule.workspace import can_collect, has_workspace, merge_of
 from axisfold.planning.space.jobs import Job
-from axisfold.planning.space.partials import MAX_PARTIAL_BYTES, partial_bytes
 from axisfold.planning.space.tile_shapes import WIDEST_TILE_BITS, tilings
 from axisfold.planning.space.tiling import Tiling
 from axisfold.reducers.fused import FusedReducers
@@ -44,11 +43,11 @@ def _has_whole_teams(saved: Schedule, limits: Limits) -> bool:
 def _is_within_bounds(
     saved: Schedule, tiling: Tiling, reducers: FusedReducers, limits: Limits
 ) -> bool:
-    room = min(MAX_PARTIAL_BYTES, limits.binding_bytes) // partial_bytes(tiling.job, reducers)
+    room = room_for_splits(tiling.job, reducers, limits)
     return (
         saved.unroll <= MAX_UNROLLED_TILES
         and (saved.unroll == 1 or saved.unroll * tiling.elements <= MAX_UNROLLED_ELEMENTS)
-        and saved.splits <= max(min(MAX_SPLITS, room, tiling.steps), 1)
+        and saved.splits <= max(min(room, tiling.steps), 1)
         and saved.trips(tiling.steps) <= MAX_TRIPS
         and saved.groups(tiling) <= limits.groups_per_dimension**3
     )

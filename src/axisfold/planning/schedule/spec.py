@@ -132,10 +132,15 @@ def accumulator_fits(tiling: Tiling, reducers: FusedReducers, unroll: Any, trips
 
 
 def reduce_spec(
-    tiling: Tiling, schedule: Schedule, reducers: FusedReducers, limits: Limits
+    tiling: Tiling,
+    schedule: Schedule,
+    reducers: FusedReducers,
+    limits: Limits,
+    most_trips: int | None = None,
 ) -> ReduceSpec:
-    walk = walk_of(tiling, schedule, limits, reducers.position_type)
-    trips = schedule.trips(tiling.steps) if walk.loops else 1
+    """With `most_trips`, it also serves jobs that are like this one but for their trips."""
+    walk = walk_of(tiling, schedule, limits, reducers.position_type, most_trips)
+    trips = (most_trips or schedule.trips(tiling.steps)) if walk.loops else 1
     most_levels = LEVELS if reducers.rounds else 1
     collects = schedule.merge == "last workgroup"
     spec = ReduceSpec(

@@ -83,14 +83,21 @@ def is_blocked(tiling: Tiling, threads: Any, unroll: Any, trips: Any) -> Any:
     return is_possible & (threads == 1) & (unroll == BLOCKED_ROWS) & (trips <= MAX_BLOCKS)
 
 
-def walk_of(tiling: Tiling, schedule: Schedule, limits: Limits, position_type: Type = U32) -> Walk:
-    trips, on_cpu = schedule.trips(tiling.steps), limits.device_class == "cpu"
+def walk_of(
+    tiling: Tiling,
+    schedule: Schedule,
+    limits: Limits,
+    position_type: Type = U32,
+    most_trips: int | None = None,
+) -> Walk:
+    """With `most_trips`, it holds for any number of trips up to that, and any number of splits."""
+    trips, on_cpu = most_trips or schedule.trips(tiling.steps), limits.device_class == "cpu"
     blocked = on_cpu and is_blocked(tiling, schedule.threads, schedule.unroll, trips)
     is_ragged = any(axis.extent % tile for axis, tile in tiling.axes)
     has_edges = schedule.unroll == 1 and is_ragged and tiling.elements >= BRANCHING_TILE
     # Together, a GPU's splits then read one stretch of memory, which ran 1 to 3% faster.
     interleaved = schedule.splits > 1 and not on_cpu
-    stride = schedule.threads * (schedule.splits if interleaved else 1)
+    stride = schedule.threads * (schedule.splits if interleaved and not most_trips else 1)
     return Walk(
         axes=tuple(
             TiledAxis(axis.reduced, tile, looped=count != 1, ragged=axis.extent % tile != 0)
@@ -113,7 +120,7 @@ def walk_of(tiling: Tiling, schedule: Schedule, limits: Limits, position_type: T
         subgroups=schedule.subgroups,
         unroll=schedule.unroll,
         loops=trips > 1 and not blocked,  # A blocked walk's loop is around the teams.
-        trip_layout=None if on_cpu else _trip_layout(tiling, schedule),
+        trip_layout=None if on_cpu else _trip_layout(tiling, schedule, bool(most_trips)),
         branches_on_edges=blocked or (on_cpu and has_edges),
         blocked=blocked,
         folded=schedule.groups(tiling) > limits.groups_per_dimension,
@@ -136,9 +143,11 @@ def last_trip(tiling: Tiling, schedule: Schedule, looped: int) -> tuple[int, int
     return ceil_div(tiling.steps, stride) - done, tiling.full_steps // stride - done
 
 
-def _trip_layout(tiling: Tiling, schedule: Schedule) -> TripLayout | None:
+def _trip_layout(tiling: Tiling, schedule: Schedule, is_shared: bool) -> TripLayout | None:
     trips = schedule.trips(tiling.steps)
     looped = schedule.full_trips(tiling) if trips > 1 else 0
     if not tiling.is_large or trips > looped + 1:
         return None
+    if is_shared:
+        return TripLayout(loops=True, last_tiles=schedule.unroll, last_sure_tiles=0)
     return TripLayout(looped > 0, *last_trip(tiling, schedule, looped))

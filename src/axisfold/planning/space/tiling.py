@@ -58,6 +58,8 @@ class Tiling:
 
     job: Job
     tile: tuple[int, ...]
+    #: Reduced axes along which the kernel loops, even if this job has only one tile there.
+    varying: tuple[int, ...] = ()
 
     @cached_property
     def axes(self) -> list[tuple[Axis, int]]:
@@ -101,9 +103,16 @@ class Tiling:
 
     @cached_property
     def loops(self) -> list[tuple[Axis, int, int]]:
-        """The reduced axes of more than one tile, each with its tile and their count."""
-        triples = zip(self.job.box.axes, self.tile, self.counts, strict=True)
-        return [(axis, tile, n) for axis, tile, n in triples if axis.reduced and n != 1]
+        """The reduced axes that a thread steps along, each with its tile and their count."""
+        return [(*self.axes[number], self.counts[number]) for number in self.loop_axes]
+
+    @cached_property
+    def loop_axes(self) -> list[int]:
+        return [
+            number
+            for number, axis in enumerate(self.job.box.axes)
+            if axis.reduced and (self.counts[number] != 1 or number in self.varying)
+        ]
 
     @cached_property
     def full_steps(self) -> int:
@@ -162,10 +171,7 @@ class Tiling:
 
     def is_invariant(self, access: Access) -> bool:
         """Whether a further input is the same in all of a thread's tiles, and so loaded once."""
-        moving = (
-            n for n, (axis, _) in enumerate(self.axes) if axis.reduced and self.counts[n] != 1
-        )
-        return access is not self.lead and all(number in access.still for number in moving)
+        return access is not self.lead and all(n in access.still for n in self.loop_axes)
 
     def cells(self, access: Access) -> int:
         """An operand's distinct elements in one tile."""
@@ -213,11 +219,14 @@ class Tiling:
                 boundaries.append(stride.step)
         if is_output and not operand.packed:
             boundaries += [length, *self._cut_short(run, index)]
+        widest = min(VECTOR_BITS, 1 << (length * operand.element_bits - 1).bit_length())
         granule = math.gcd(
-            min(VECTOR_BITS, 1 << (length * operand.element_bits - 1).bit_length()),
+            widest,
             8 * operand.nbytes if operand.storage is Storage.BUFFER else 0,
             *(boundary * operand.element_bits for boundary in boundaries),
         )
+        if granule < widest and not (is_output or self.is_large):
+            granule = min(granule, WORD_BITS)  # Half vectors would not earn back their programs.
         peers = range(len(job.inputs) if is_output else index, index + 1)
         alike = (n for n in peers if all(a.strides[n] == a.strides[index] for a in job.box.axes))
         return Access(
