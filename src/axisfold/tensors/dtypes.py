@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 
 from axisfold.errors import DTypeError
@@ -31,7 +30,12 @@ class DType:
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
-        return np.dtype(ml_dtypes.bfloat16 if self.name == "bfloat16" else self.name)
+        if self.name != "bfloat16":
+            return np.dtype(self.name)
+        import ml_dtypes  # only now, since it can take longer to import than all the rest
+
+        bfloat16: type[np.generic] = ml_dtypes.bfloat16
+        return np.dtype(bfloat16)
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -74,6 +78,8 @@ def as_dtype(spec: Any) -> DType:
     """The element type that a name, a NumPy dtype or a scalar type stands for."""
     if isinstance(spec, DType):
         return spec
+    if isinstance(spec, str) and spec in DTYPES:  # NumPy may not know "bfloat16" yet.
+        return DTYPES[spec]
     try:
         return DTYPES[np.dtype(spec).name]
     except (KeyError, TypeError, ValueError, SyntaxError):
