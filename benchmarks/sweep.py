@@ -129,7 +129,10 @@ class Sweeper:
                 if each.workspace_bytes:
                     bindings.append(Binding(self.queue.workspace(), 0, each.workspace_bytes))
                 dispatches.append(Dispatch(program, tuple(bindings), arguments, each.groups))
-        return round(1e6 * min(self.runtime.time(dispatches, 3)) / calls, 3)
+        recording = self.runtime.record(dispatches)
+        seconds = min(self.runtime.time(recording, 3))
+        self.runtime.release(recording)
+        return round(1e6 * seconds / calls, 3)
 
 
 def work(device: str, tasks: Any, deadline: float, everyone: Any, turn: Any, lines: Any) -> None:

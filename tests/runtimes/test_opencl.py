@@ -76,7 +76,7 @@ def test_every_queued_and_timed_dispatch_runs(runtime, add, timed):
     recording = runtime.record([dispatch])
     for _ in range(300):
         runtime.submit([recording, recording])
-    seconds = runtime.time([dispatch] * timed, 2)
+    seconds = runtime.time(runtime.record([dispatch] * timed), 2)
     # On a GPU, a run that the host could not queue in time is run again.
     runs, rest = divmod(first_word(runtime, total) - 600, timed)
     assert rest == 0
@@ -129,5 +129,5 @@ def test_a_refused_launch_raises_and_the_device_survives(runtime):
     with pytest.raises(DeviceError, match="clEnqueueNDRangeKernel"):
         runtime.submit([runtime.record([dispatch])])
     with pytest.raises(DeviceError, match="clEnqueueNDRangeKernel"):
-        runtime.time([dispatch], 1)
+        runtime.time(runtime.record([dispatch]), 1)
     check_buffer_round_trip(runtime, 100, 0)

@@ -80,7 +80,7 @@ def test_every_queued_and_timed_dispatch_runs(runtime):
     recording = runtime.record([dispatch])
     for _ in range(300):
         runtime.submit([recording, recording])
-    seconds = runtime.time([dispatch] * 50, 2)
+    seconds = runtime.time(runtime.record([dispatch] * 50), 2)
     result = np.empty(1, np.uint32)
     runtime.read(count, result.view(np.uint8))
     assert result[0] == 700

@@ -61,7 +61,13 @@ def spied_on(device: af.Device, spy: Spy) -> af.Device:
     """It has its own plans, pool and counters."""
     real = device.hardware
     spy.runtime = real.backend.runtime
-    opener = functools.partial(DriverBackend, spy)
+    real.backend.synchronize()
+
+    def opener(counters):
+        backend = DriverBackend(spy, counters)
+        backend.lock.mutex = real.backend.lock.mutex  # The runtime serves one caller at a time.
+        return backend
+
     hardware = Hardware(real.name, real.description, real.driver, real.is_gpu, opener)
     return hardware.device(device.limits, device.profile)
 

@@ -80,14 +80,16 @@ class Runtime(Protocol):
         one of its resources has been released.
         """
 
-    def submit(self, recordings: Sequence[Handle]) -> None:
-        """Queue recordings as one submission, without waiting for them."""
+    def submit(self, recordings: Sequence[Handle], next_read: Binding | None = None) -> None:
+        """Queue recordings as one submission, without waiting for them.
 
-    def time(self, dispatches: Sequence[Dispatch], repeats: int) -> list[float]:
-        """Run the whole sequence `repeats` times, and return the seconds that each run took.
+        `next_read` is what `read` is about to ask for, which may be copied in the same submission.
+        """
 
-        The clock is the device's. Dispatches run back to back with their barriers, and the
-        host's time to issue them is left out.
+    def time(self, recording: Handle, repeats: int) -> list[float]:
+        """Run a recording `repeats` times, and return the seconds that each run took.
+
+        The clock is the device's, and the host's time to issue the dispatches is left out.
         """
 
     def synchronize(self) -> None:

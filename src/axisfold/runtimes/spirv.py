@@ -1,7 +1,5 @@
 """Vulkan GLSL to SPIR-V, through a compiler on PATH and a cache on disk."""
 
-import contextlib
-import hashlib
 import shutil
 import subprocess
 import tempfile
@@ -9,10 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from axisfold.errors import DeviceError
-from axisfold.runtimes.cache_folder import cache_folder, write_atomically
+from axisfold.runtimes.cache_folder import CachedCode
 
-CACHE_FORMAT = 1  # an entry is the SHA-256 of a module, then the module
-CHECKSUM_BYTES = hashlib.sha256().digest_size
 COMPILE_TIMEOUT_SECONDS = 120
 
 GLSLANG_OPTIONS = ("-V", "--target-env", "vulkan1.1")
@@ -45,24 +41,12 @@ def find_compiler() -> Compiler:
 def compile_spirv(glsl_text: str) -> bytes:
     """The SPIR-V module of a compute shader, for Vulkan 1.1. Any thread may call this."""
     compiler = find_compiler()
-    key = hashlib.sha256(f"{compiler}\0{glsl_text}".encode()).hexdigest()
-    entry = cache_folder() / f"spirv-v{CACHE_FORMAT}" / key
-    module = _read_entry(entry)
+    entry = CachedCode("spirv-v1", f"{compiler}\0{glsl_text}".encode())
+    module = entry.load()
     if module is None:
         module = _run_compiler(compiler, glsl_text)
-        with contextlib.suppress(OSError):  # the cache only saves time
-            write_atomically(entry, hashlib.sha256(module).digest() + module)
+        entry.save(module)
     return module
-
-
-def _read_entry(entry: Path) -> bytes | None:
-    """A cached module, if it is intact: drivers do not check SPIR-V, and crash on bad input."""
-    try:
-        stored = entry.read_bytes()
-    except OSError:
-        return None
-    checksum, module = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
-    return module if hashlib.sha256(module).digest() == checksum else None
 
 
 def _run_compiler(compiler: Compiler, glsl_text: str) -> bytes:

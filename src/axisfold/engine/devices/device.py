@@ -1,6 +1,5 @@
 """A device, as users hold it."""
 
-import threading
 from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from axisfold.engine.devices.backend import Backend
 from axisfold.engine.devices.counters import Counters
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.profiles import lowered
+from axisfold.runtimes.interrupts import Section
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Hardware:
     #: Its devices by their limits, so that equal restrictions share their plans.
     devices: "dict[tuple[Limits, str | None], Device]" = field(default_factory=dict)
     _backend: Backend | None = None
-    _opening: threading.Lock = field(default_factory=threading.Lock)
+    _opening: Section = field(default_factory=Section)
 
     @property
     def backend(self) -> Backend:

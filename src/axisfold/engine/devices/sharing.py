@@ -32,7 +32,7 @@ class ForeignMemory(Memory):
     def __init__(
         self, device: Device, block: Block, nbytes: int, source: object, write_refusal: str | None
     ) -> None:
-        super().__init__(block, nbytes, queue_of(device)._give_back)
+        super().__init__(block, nbytes, queue_of(device).way_back(block))
         self.source = source  # the user's object, which a memory pool must not take back
         self.write_refusal = write_refusal
 
@@ -43,7 +43,7 @@ def device_of(owner: Owner) -> Device:
         device = _devices.get((owner.api, owner.identity))
         if device is None:
             device = device_for(f"{owner.api}:wrapped{next(_numbers)}", owner.describe())
-            queue_of(device)  # A queue that cannot serve is refused now.
+            queue_of(device).is_guest = True  # A queue that cannot serve is refused now.
             _devices[owner.api, owner.identity] = device
         if device in _recent:
             _recent.remove(device)

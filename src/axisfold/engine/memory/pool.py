@@ -4,6 +4,7 @@ import gc
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import partial
 
 from axisfold.engine.devices.counters import Counters
 from axisfold.errors import DeviceError, OutOfMemoryError
@@ -44,27 +45,25 @@ class Block:
     handle: Handle
     kind: Kind | None = None
     nbytes: int = 0
-    recordings: set[Hashable] = field(default_factory=set)
-    failure: str | None = None  # of the batch that was to write it
+    recordings: set[Hashable] = field(default_factory=set, repr=False)
+    failure: str | None = None  # why the work that was to write it never ran
 
     def check_written(self) -> None:
         if self.failure is not None:
-            raise DeviceError(
-                f"this array has no values, since its batch failed ({self.failure}); "
-                "compute it again"
-            )
+            raise DeviceError(f"this array has no values, since {self.failure}; compute it again")
 
 
 class Memory:
-    """An array's hold on a block, which goes back when the last view of it does."""
+    """An array's hold on a block, which goes back when the last view of it does.
 
-    __slots__ = ("_give_back", "block", "nbytes")
+    Its finalizer is a slot, not a method, so that dropping it need run no Python code: a Ctrl-C
+    that arrived there would be ignored, and the block lost.
+    """
 
-    def __init__(self, block: Block, nbytes: int, give_back: Callable[[Block], None]) -> None:
-        self.block, self.nbytes, self._give_back = block, nbytes, give_back
+    __slots__ = ("__del__", "block", "nbytes")
 
-    def __del__(self) -> None:
-        self._give_back(self.block)
+    def __init__(self, block: Block, nbytes: int, give_back: Callable[[Block], object]) -> None:
+        self.block, self.nbytes, self.__del__ = block, nbytes, partial(give_back, block)
 
 
 class Pool:

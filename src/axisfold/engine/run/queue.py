@@ -1,9 +1,9 @@
 """A runtime with its caches: programs, recordings and pooled memory."""
 
 import sys
-import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from threading import get_ident
 
 import numpy as np
 
@@ -11,19 +11,18 @@ from axisfold.dialects.shader import Shader
 from axisfold.engine.devices.counters import Counters
 from axisfold.engine.devices.forks import abandon_in_children, check_not_forked, is_forked
 from axisfold.engine.memory.pool import Block, Kind, Memory, Pool, kind_for
+from axisfold.engine.run.submissions import Recording, Submissions
 from axisfold.errors import DeviceError
 from axisfold.planning.device.limits import MIB
 from axisfold.planning.schedule.workspace import WORKSPACE_BYTES
-from axisfold.runtimes.base import Bytes, Dispatch, Handle, Runtime
+from axisfold.runtimes.base import Binding, Bytes, Dispatch, Handle, Runtime
+from axisfold.runtimes.interrupts import Scope, Section, allow_interrupt
 from axisfold.tensors.tensor import Tensor
 
 #: Each holds driver objects, so a program that never repeats a call must not keep them all.
 MAX_RECORDINGS = 1024
 #: A dropped array of this size is dealt with at once: the device's next call may never come.
 PROMPTLY_FREED_BYTES = 4 * MIB
-
-#: The driver's handle, the blocks that it binds, and how many of the first it only reads.
-Recording = tuple[Handle, Sequence[Block], int]
 
 
 class Queue:
@@ -32,18 +31,18 @@ class Queue:
     def __init__(self, runtime: Runtime, counters: Counters) -> None:
         self.runtime, self.counters = runtime, counters
         self.pool = Pool(runtime, counters, self._forget)
-        self._lock = threading.Lock()
+        #: Whether the device is another library's, so that no call may be held back.
+        self.is_guest = False
+        self._submissions = Submissions(runtime, self._spoil)
         self._programs: dict[str, Handle] = {}
         self._recordings: dict[Hashable, Recording] = {}
         self._workspace: Block | None = None
-        self._batching_threads: list[int] = []  # once for each open batch
-        self._batched: list[Recording] = []
         abandon_in_children(self)
 
     @property
-    def lock(self) -> threading.Lock:
+    def lock(self) -> Section:
         check_not_forked()  # first, since the parent may have held the lock
-        return self._lock
+        return self._submissions.section
 
     def upload(self, tensor: Tensor, data: Bytes) -> Memory:
         with self.lock:
@@ -57,27 +56,26 @@ class Queue:
         with self.lock:
             self.read(memory.block, into, tensor.texture is not None, offset)
 
-    @contextmanager
-    def batch(self) -> Iterator[None]:
-        thread = threading.get_ident()
-        with self.lock:
-            self._batching_threads.append(thread)
-        try:
-            yield
-        finally:
-            with self.lock:
-                self._batching_threads.remove(thread)
-                if thread not in self._batching_threads:
-                    self.flush()
+    def batch(self) -> Scope[None]:
+        submissions, thread = self._submissions, get_ident()
+        return Scope(
+            lambda: self.lock,
+            lambda: submissions.open_batch(thread),
+            lambda *_: submissions.close_batch(thread),
+        )
 
     def synchronize(self) -> None:
         with self.lock:
-            self.flush()
+            self._submissions.send_before_wait()
             self.pool.collect()
             self.runtime.synchronize()
 
     def hold(self, block: Block, tensor: Tensor) -> Memory:
-        return Memory(block, tensor.nbytes, self._give_back)
+        return Memory(block, tensor.nbytes, self.way_back(block))
+
+    def way_back(self, block: Block) -> Callable[[Block], None]:
+        is_large = block.nbytes >= PROMPTLY_FREED_BYTES
+        return self._give_back_now if is_large else self.pool.returned.append
 
     @contextmanager
     def lent(self) -> Iterator[Callable[[Kind], Block]]:
@@ -106,7 +104,8 @@ class Queue:
 
     def read(self, block: Block, into: Bytes, is_texture: bool = False, offset: int = 0) -> None:
         if len(into):
-            self.flush()
+            span = None if is_texture else Binding(block.handle, offset, len(into))
+            self._submissions.send_before_wait(span)
             block.check_written()
             if is_texture:
                 self.runtime.read_texture(block.handle, into)
@@ -150,24 +149,12 @@ class Queue:
     ) -> None:
         """Queue what `owner` does with these blocks, the `inputs` first. It is recorded once."""
         key = (owner, *blocks)
-        known = self._recordings.get(key)
-        if known is None:
-            for block in blocks[:inputs]:
-                block.check_written()
-            if len(self._recordings) >= MAX_RECORDINGS:
-                self._drop(next(iter(self._recordings)))
-            known = self._recordings[key] = self.runtime.record(dispatches(blocks)), blocks, inputs
-            for block in blocks:
-                block.recordings.add(key)
-                block.failure = None
-        if self._batching_threads:
-            self._batched.append(known)
-            if threading.get_ident() not in self._batching_threads:
-                self.flush()  # Another thread's batch must not hold this call back.
-        else:
-            self.runtime.submit(known[:1])
+        self._submissions.add(
+            self._recordings.get(key) or self._record(key, blocks, inputs, dispatches)
+        )
 
     def run_once(self, dispatches: Sequence[Dispatch]) -> None:
+        allow_interrupt()  # A stream holds the lock from its first window to its last.
         self.flush()
         recording = self.runtime.record(dispatches)
         try:
@@ -177,43 +164,54 @@ class Queue:
         self.counters.dispatches += len(dispatches)
 
     def flush(self) -> None:
-        if self._batched:
-            batched, self._batched = self._batched, []
-            try:
-                self.runtime.submit([handle for handle, _, _ in batched])
-            except BaseException as error:
-                self._spoil({block for _, blocks, n in batched for block in blocks[n:]}, error)
-                raise
+        self._submissions.send()
 
-    def _spoil(self, unwritten: set[Block], error: BaseException) -> None:
+    def _record(
+        self,
+        key: Hashable,
+        blocks: Sequence[Block],
+        inputs: int,
+        dispatches: Callable[[Sequence[Block]], list[Dispatch]],
+    ) -> Recording:
+        if len(self._recordings) >= MAX_RECORDINGS:
+            self._drop(next(iter(self._recordings)))
+        for block in blocks[:inputs]:
+            block.check_written()
+        work = dispatches(blocks)
+        is_shared = self.is_guest or any(block.kind is None for block in blocks)
+        recording = Recording(self.runtime.record(work), work, blocks, inputs, is_shared)
+        self._recordings[key] = recording
+        for block in blocks:
+            block.recordings.add(key)
+            block.failure = None
+        return recording
+
+    def _spoil(self, unwritten: set[Block], cause: str) -> None:
         """Callers already hold these as results. Without recordings, their next use is checked."""
         for block in unwritten:
-            block.failure = str(error) or type(error).__name__
+            block.failure = cause
         for block in unwritten:
             self._forget(block)
 
-    def _give_back(self, block: Block) -> None:
+    def _give_back_now(self, block: Block) -> None:
+        """A finalizer must neither wait, nor raise, nor send a batch early."""
         self.pool.returned.append(block)
-        if block.nbytes >= PROMPTLY_FREED_BYTES:
-            self._collect_if_idle()
+        if not (self._submissions.waiting or is_forked() or sys.is_finalizing()):
+            self.lock.run_in_finalizer(self._collect_if_idle)
 
     def _collect_if_idle(self) -> None:
-        """A finalizer must neither wait, nor raise, nor send a batch early."""
-        if not (is_forked() or sys.is_finalizing()) and self._lock.acquire(blocking=False):
-            try:
-                if not self._batched:
-                    with suppress(DeviceError):
-                        self.pool.collect()
-            finally:
-                self._lock.release()
+        if not self._submissions.waiting:
+            with suppress(DeviceError):
+                self.pool.collect()
 
     def _forget(self, block: Block) -> None:
         for key in list(block.recordings):
             self._drop(key)
 
     def _drop(self, key: Hashable) -> None:
-        self.flush()
-        recording, blocks, _ = self._recordings.pop(key)
-        for block in blocks:
-            block.recordings.discard(key)
-        self.runtime.release(recording)
+        if self._recordings.get(key) in self._submissions.waiting:
+            self._submissions.send_without_raising()
+        if recording := self._recordings.pop(key, None):  # A failed submission drops its own.
+            for block in recording.blocks:
+                block.recordings.discard(key)
+            self.runtime.release(recording.handle)

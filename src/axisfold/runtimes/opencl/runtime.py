@@ -1,6 +1,7 @@
 """The `Runtime` protocol on an OpenCL command queue."""
 
 from collections.abc import Sequence
+from ctypes import c_void_p
 from functools import cached_property, partial
 
 import pyopencl as cl
@@ -8,7 +9,7 @@ import pyopencl as cl
 from axisfold.dialects.shader import Shader, Target
 from axisfold.errors import OutOfMemoryError, UnsupportedError
 from axisfold.planning.device.limits import MIB
-from axisfold.runtimes.base import Bytes, Dispatch, Handle
+from axisfold.runtimes.base import Binding, Bytes, Dispatch, Handle
 from axisfold.runtimes.holding_back import Spinner
 from axisfold.runtimes.opencl.failures import translating_errors
 from axisfold.runtimes.opencl.limits import read_limits
@@ -37,7 +38,7 @@ class OpenClRuntime:
         self.queue = queue
         self.limits = read_limits(queue.device)
         self._context = queue.context
-        self._queue_pointer = queue.int_ptr
+        self._queue_pointer = c_void_p(queue.int_ptr)
         self._checkpoint: cl.Event | None = None
         self._since_checkpoint = 0
 
@@ -117,10 +118,11 @@ class OpenClRuntime:
 
     @translating_errors
     def record(self, dispatches: Sequence[Dispatch]) -> list[Launch]:
-        return [Launch(dispatch) for dispatch in dispatches]
+        launches = {dispatch: Launch(dispatch) for dispatch in set(dispatches)}
+        return [launches[dispatch] for dispatch in dispatches]
 
     @translating_errors
-    def submit(self, recordings: Sequence[list[Launch]]) -> None:
+    def submit(self, recordings: Sequence[list[Launch]], next_read: Binding | None = None) -> None:
         for recording in recordings:
             for launch in recording:
                 launch.enqueue(self._queue_pointer)
@@ -132,15 +134,11 @@ class OpenClRuntime:
             self._checkpoint, self._since_checkpoint = cl.enqueue_marker(self.queue), 0
 
     @translating_errors
-    def time(self, dispatches: Sequence[Dispatch], repeats: int) -> list[float]:
-        if not dispatches:
-            return [0.0] * repeats
-        prepared = {dispatch: Launch(dispatch) for dispatch in set(dispatches)}
-        launches = [prepared[dispatch] for dispatch in dispatches]
+    def time(self, recording: list[Launch], repeats: int) -> list[float]:
         spinner = self._spinner
         self.queue.finish()
         return spinner.time(
-            partial(time_run, self._profiling_queue, launches), len(launches), repeats
+            partial(time_run, self._profiling_queue, recording), len(recording), repeats
         )
 
     @translating_errors

@@ -1,6 +1,7 @@
 """Times launches by the device's clock."""
 
 from collections.abc import Sequence
+from ctypes import c_void_p
 
 import pyopencl as cl
 
@@ -17,7 +18,7 @@ def time_run(
 
     Only those two have events: each event adds timestamps, and so a gap, between two kernels.
     """
-    pointer, spinning = queue.int_ptr, Launch(spin)
+    pointer, spinning = c_void_p(queue.int_ptr), Launch(spin)
     try:
         spun = spinning.enqueue_with_event(pointer)
         queue.flush()

@@ -10,7 +10,7 @@ from typing import Any
 import moderngl
 
 from axisfold.errors import DeviceError
-from axisfold.runtimes.base import Dispatch
+from axisfold.runtimes.base import Binding, Dispatch
 from axisfold.runtimes.opengl.functions import Context
 from axisfold.runtimes.opengl.recording import GL_TEXTURE0, Recording
 from axisfold.runtimes.opengl.resources import Resource
@@ -69,7 +69,7 @@ class GuestRuntime(ContextRuntime):
         self._recorded[recording] = dispatches
         return recording
 
-    def submit(self, recordings: Sequence[Recording]) -> None:
+    def submit(self, recordings: Sequence[Recording], next_read: Binding | None = None) -> None:
         self._enter()
         for recording in recordings:
             _check_intact(self._recorded[recording])
@@ -77,10 +77,11 @@ class GuestRuntime(ContextRuntime):
             super().submit(recordings)
         self._gl.memory_barrier(GL_ALL_BARRIER_BITS)  # The user may use a result in any way.
 
-    def time(self, dispatches: Sequence[Dispatch], repeats: int) -> list[float]:
+    def time(self, recording: Recording, repeats: int) -> list[float]:
         self._enter()
+        _check_intact(self._recorded[recording])
         with self._unfiltered():
-            return super().time(dispatches, repeats)
+            return super().time(recording, repeats)
 
     def _enter(self) -> None:
         if threading.get_ident() != self._thread:

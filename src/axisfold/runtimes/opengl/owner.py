@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from axisfold.dialects.shader import Shader, Target
 from axisfold.errors import DeviceError
 from axisfold.planning.device.limits import KIB
-from axisfold.runtimes.base import Bytes, Dispatch, Handle, Runtime
+from axisfold.runtimes.base import Binding, Bytes, Dispatch, Handle, Runtime
 from axisfold.tensors.storage import TextureFormat
 
 Result = TypeVar("Result")
@@ -114,11 +114,11 @@ class ThreadedRuntime:
     def record(self, dispatches: Sequence[Dispatch]) -> Handle:
         return self._owner.call(self._runtime.record, dispatches)
 
-    def submit(self, recordings: Sequence[Handle]) -> None:
+    def submit(self, recordings: Sequence[Handle], next_read: Binding | None = None) -> None:
         self._enqueue(self._runtime.submit, tuple(recordings))
 
-    def time(self, dispatches: Sequence[Dispatch], repeats: int) -> list[float]:
-        return self._owner.call(self._runtime.time, dispatches, repeats)
+    def time(self, recording: Handle, repeats: int) -> list[float]:
+        return self._owner.call(self._runtime.time, recording, repeats)
 
     def synchronize(self) -> None:
         self._owner.call(self._runtime.synchronize)

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 from axisfold.dialects.shader import Shader, Target
 from axisfold.errors import OutOfMemoryError
-from axisfold.runtimes.base import Bytes, Dispatch
+from axisfold.runtimes.base import Binding, Bytes, Dispatch
 from axisfold.runtimes.holding_back import Spinner
 from axisfold.runtimes.opengl.capabilities import read_limits
 from axisfold.runtimes.opengl.es_resources import EsResources
@@ -68,19 +68,15 @@ class ContextRuntime:
     def record(self, dispatches: Sequence[Dispatch]) -> Recording:
         return self._recorder.record(dispatches)
 
-    def submit(self, recordings: Sequence[Recording]) -> None:
+    def submit(self, recordings: Sequence[Recording], next_read: Binding | None = None) -> None:
         for recording in recordings:
             recording.issue()
         self._gl.flush()
         self._gl.check("run a kernel")
 
-    def time(self, dispatches: Sequence[Dispatch], repeats: int) -> list[float]:
-        recording = self.record(dispatches)
-        try:
-            run = partial(self._stopwatch.time_run, recording)
-            return self._spinner.time(run, len(recording.calls), repeats)
-        finally:
-            self.release(recording)
+    def time(self, recording: Recording, repeats: int) -> list[float]:
+        run = partial(self._stopwatch.time_run, recording)
+        return self._spinner.time(run, len(recording.calls), repeats)
 
     def synchronize(self) -> None:
         self._gl.finish()

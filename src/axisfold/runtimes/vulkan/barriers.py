@@ -19,6 +19,7 @@ class Barrier:
 
     def __init__(self, earlier: int, writes: int, later: int, accesses: int) -> None:
         memory = struct("VkMemoryBarrier", srcAccessMask=writes, dstAccessMask=accesses)
+        self.parts = earlier, later, memory
         self._arguments = (earlier, later, 0, 1, memory, 0, NULL, 0, NULL)
 
     def encode(self, commands: CData) -> None:

@@ -59,9 +59,10 @@ class Hardware:
     timestamp_bits: int
     timestamp_seconds: float  # of one tick
     uniform_alignment: int
-    #: Workgroups of a multiple of this size can demand full subgroups; None if none can.
+    #: Workgroups of a multiple of this can demand full subgroups of any size; None if none can.
     full_subgroup_size: int | None
     uses_addresses: bool
+    pipeline_cache_id: bytes  # differs wherever compiled pipelines would
 
 
 def find_hardware() -> list[Hardware]:
@@ -82,7 +83,11 @@ def open_device(hardware: Hardware) -> CData:
     extensions = sorted(hardware.extensions & {SIZE_CONTROL, PORTABILITY_SUBSET})
     features = NULL
     if hardware.full_subgroup_size:
-        features = struct("VkPhysicalDeviceSubgroupSizeControlFeatures", computeFullSubgroups=1)
+        features = struct(
+            "VkPhysicalDeviceSubgroupSizeControlFeatures",
+            subgroupSizeControl=1,
+            computeFullSubgroups=1,
+        )
     if hardware.uses_addresses:
         extensions.append(BUFFER_ADDRESS)
         features = struct(
@@ -150,6 +155,13 @@ def _inspect(handle: CData) -> Hardware | None:
     ]
     if core.apiVersion < API_VERSION or not computing:
         return None
+    # On an H100, a submission to a queue without graphics is 4 us quicker.
+    computing.sort(
+        key=lambda index: (
+            not families[index].timestampValidBits,
+            families[index].queueFlags & vk.VK_QUEUE_GRAPHICS_BIT,
+        )
+    )
     extensions = _extensions("Device", handle)
     memory = fetch(
         "vkGetPhysicalDeviceMemoryProperties", "VkPhysicalDeviceMemoryProperties", handle
@@ -173,6 +185,7 @@ def _inspect(handle: CData) -> Hardware | None:
         uniform_alignment=core.limits.minUniformBufferOffsetAlignment,
         full_subgroup_size=_full_subgroup_size(handle) if SIZE_CONTROL in extensions else None,
         uses_addresses=_uses_addresses(core, extensions),
+        pipeline_cache_id=bytes(core.pipelineCacheUUID) + b"%d" % core.deviceID,
     )
 
 
@@ -185,7 +198,9 @@ def _uses_addresses(core: CData, extensions: frozenset[str]) -> bool:
 def _full_subgroup_size(handle: CData) -> int | None:
     control = struct("VkPhysicalDeviceSubgroupSizeControlFeatures")
     lib.vkGetPhysicalDeviceFeatures2(handle, struct("VkPhysicalDeviceFeatures2", pNext=control))
-    return _properties(handle, "Subgroup").subgroupSize if control.computeFullSubgroups else None
+    if not (control.subgroupSizeControl and control.computeFullSubgroups):
+        return None
+    return int(_properties(handle, "SubgroupSizeControl").maxSubgroupSize)
 
 
 def _largest_buffer(handle: CData, memory: CData, extensions: frozenset[str]) -> int:

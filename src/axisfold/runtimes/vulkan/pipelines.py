@@ -8,6 +8,7 @@ import vulkan as vk
 
 from axisfold.dialects.shader import ADDRESS_BYTES, Shader, Slot
 from axisfold.runtimes.base import Binding
+from axisfold.runtimes.cache_folder import CachedCode
 from axisfold.runtimes.spirv import compile_spirv
 from axisfold.runtimes.vulkan.binding import (
     NULL,
@@ -20,12 +21,19 @@ from axisfold.runtimes.vulkan.binding import (
     lib,
     struct,
 )
+from axisfold.runtimes.vulkan.hardware import Hardware
 from axisfold.runtimes.vulkan.resources import IMAGE_LAYOUT, Texture
 from axisfold.tensors.storage import Storage
 
 SETS_PER_POOL = 128
 STAGE = vk.VK_SHADER_STAGE_COMPUTE_BIT
-REQUIRE_FULL_SUBGROUPS = lib.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+#: Without the second flag, Intel's compiler must use its widest subgroups, and spills.
+FULL_SUBGROUPS = (
+    lib.VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT
+    | lib.VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT
+)
+#: A driver that caches nothing gives back only this much.
+CACHE_HEADER_BYTES = 32
 
 
 class DescriptorSets:
@@ -105,9 +113,9 @@ class Program:
 
 
 class Pipelines:
-    def __init__(self, device: CData, full_subgroup_size: int | None) -> None:
+    def __init__(self, device: CData, hardware: Hardware) -> None:
         self._device = device
-        self._full_subgroup_size = full_subgroup_size
+        self._hardware = hardware
         self._sampler = create("Sampler", device)  # all zeros: nearest, with no mipmaps
         self._descriptor_sets: dict[tuple[int, ...], DescriptorSets] = {}
 
@@ -134,19 +142,33 @@ class Pipelines:
                 pName=ffi.new("char[]", shader.entry.encode()),
             )
             info = struct("VkComputePipelineCreateInfo", stage=stage[0], layout=layout)
-            pipeline = fetch(
-                "vkCreateComputePipelines", "VkPipeline", self._device, NULL, 1, info, NULL
-            )
+            pipeline = self._create_through_cache(info, spirv + bytes([stage.flags]))
         finally:
             lib.vkDestroyShaderModule(self._device, module, NULL)
         return Program(
             pipeline, layout, descriptor_sets, shader.push_constants, shader.addresses > 0
         )
 
+    def _create_through_cache(self, info: CData, key: bytes) -> CData:
+        """Each pipeline has a file of its own, so that processes never have to merge caches."""
+        device, hardware = self._device, self._hardware
+        driver = hardware.pipeline_cache_id + hardware.driver.encode()
+        entry = CachedCode("vulkan-pipelines-v1", driver + key)
+        stored = entry.load() or b""
+        data = ffi.from_buffer(stored) if stored else NULL
+        cache = create("PipelineCache", device, initialDataSize=len(stored), pInitialData=data)
+        try:
+            pipeline = fetch("vkCreateComputePipelines", "VkPipeline", device, cache, 1, info, NULL)
+            if not stored and len(compiled := _contents(device, cache)) > CACHE_HEADER_BYTES:
+                entry.save(compiled)
+        finally:
+            lib.vkDestroyPipelineCache(device, cache, NULL)
+        return pipeline
+
     def _stage_flags(self, shader: Shader) -> int:
-        size = self._full_subgroup_size
+        size = self._hardware.full_subgroup_size
         can_be_full = size is not None and shader.workgroup_size % size == 0
-        return REQUIRE_FULL_SUBGROUPS if can_be_full and "subgroups" in shader.features else 0
+        return FULL_SUBGROUPS if can_be_full and "subgroups" in shader.features else 0
 
     def _descriptor_sets_for(self, shader: Shader) -> DescriptorSets:
         types = tuple(_descriptor_type(slot) for slot in shader.slots)
@@ -155,6 +177,14 @@ class Pipelines:
         if types not in self._descriptor_sets:
             self._descriptor_sets[types] = DescriptorSets(self._device, types, self._sampler)
         return self._descriptor_sets[types]
+
+
+def _contents(device: CData, cache: CData) -> bytes:
+    size = ffi.new("size_t *")
+    call("vkGetPipelineCacheData", device, cache, size, NULL)
+    data = ffi.new("char[]", size[0])
+    call("vkGetPipelineCacheData", device, cache, size, data)
+    return bytes(ffi.buffer(data, size[0]))
 
 
 def _descriptor_type(slot: Slot) -> int:

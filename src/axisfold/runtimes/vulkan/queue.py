@@ -1,145 +1,168 @@
 """Submits command buffers, and learns when they have run."""
 
-import contextlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from time import monotonic
+from typing import NamedTuple
 
 import vulkan as vk
 
 from axisfold.errors import DeviceError
-from axisfold.runtimes.vulkan.binding import (
-    NULL,
-    CData,
-    array,
-    call,
-    create,
-    failure,
-    fetch,
-    lib,
-    struct,
-)
+from axisfold.runtimes.interrupts import allow_interrupt
+from axisfold.runtimes.vulkan.binding import CData, array, call, create, fetch, lib, struct
 
 #: A wait returns to Python this often, so that Ctrl-C works.
 WAIT_SLICE_NANOSECONDS = 100_000_000
 #: With this many clean-ups waiting, a fence is worth a submission of its own.
 CLEANUPS_PER_FENCE = 32
+#: Each unfinished submission holds a command buffer, so the host stays at most this many ahead.
+SUBMISSIONS_AHEAD = 64
+#: A wait polls for this long before it sleeps, since waking takes 30 us on an H100's host.
+POLLING_SECONDS = 200e-6
 
 Cleanup = Callable[[], None]
+
+
+class _Submission(NamedTuple):
+    """What one submission needs, all of which serves again once it has run."""
+
+    commands: CData
+    info: CData
+    fence: CData
+    fences: CData  # the same, as an array of one
 
 
 @dataclass(eq=False)
 class Checkpoint:
     """A place in the queue. When it has passed, so has all that was submitted before it."""
 
-    fence: CData
+    submission: _Submission
     cleanups: list[Cleanup]
     passed: bool = False
 
 
-def submission(command_buffers: Sequence[CData]) -> CData:
-    """A `VkSubmitInfo`, which may be used any number of times."""
-    return struct(
-        "VkSubmitInfo",
-        commandBufferCount=len(command_buffers),
-        pCommandBuffers=array("VkCommandBuffer", command_buffers),
-    )
-
-
 class Queue:
-    """The device's one queue. Plain submissions carry no fence: a later checkpoint covers them."""
+    """The device's one queue."""
 
-    def __init__(self, device: CData, family: int) -> None:
+    def __init__(self, device: CData, family: int, polls: bool) -> None:
         self._device = device
         self._handle = fetch("vkGetDeviceQueue", "VkQueue", device, family, 0)
-        self._submit = lib.vkQueueSubmit
+        self._polls = polls
         self._process = os.getpid()
-        self._command_pool = create("CommandPool", device, queueFamilyIndex=family)
-        self._command_buffer_request = struct(
-            "VkCommandBufferAllocateInfo", commandPool=self._command_pool, commandBufferCount=1
+        self._pool = create(
+            "CommandPool",
+            device,
+            flags=vk.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+            queueFamilyIndex=family,
+        )
+        self._beginning = struct(
+            "VkCommandBufferBeginInfo", flags=vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
         )
         self._checkpoints: deque[Checkpoint] = deque()
-        self._spare_fences: list[CData] = []
+        self._spare: list[_Submission] = []
         self._cleanups: list[Cleanup] = []  # for the next checkpoint
+        self.latest: Checkpoint | None = None
 
-    @contextlib.contextmanager
-    def recording(self, usage: int) -> Iterator[CData]:
-        """A new command buffer, open inside the block."""
-        commands = fetch(
-            "vkAllocateCommandBuffers",
-            "VkCommandBuffer",
-            self._device,
-            self._command_buffer_request,
-        )
+    def submit(self, encode: Callable[[CData], None] | None = None) -> Checkpoint:
+        """Queue the commands that `encode` puts in a command buffer, and mark the place after."""
+        submission = self._take_submission()
+        commands, info, fence, _ = submission
         try:
-            call("vkBeginCommandBuffer", commands, struct("VkCommandBufferBeginInfo", flags=usage))
-            yield commands
-            call("vkEndCommandBuffer", commands)
+            if encode:
+                call("vkBeginCommandBuffer", commands, self._beginning)
+                encode(commands)
+                call("vkEndCommandBuffer", commands)
+            call("vkQueueSubmit", self._handle, int(encode is not None), info, fence)
         except BaseException:
-            self.free(commands)
+            lib.vkResetCommandBuffer(commands, 0)
+            self._spare.append(submission)
             raise
+        self.latest, self._cleanups = Checkpoint(submission, self._cleanups), []
+        self._checkpoints.append(self.latest)
+        return self.latest
 
-    def free(self, commands: CData) -> None:
-        lib.vkFreeCommandBuffers(self._device, self._command_pool, 1, [commands])
-
-    def submit(self, info: CData, fence: CData = NULL) -> None:
-        if result := self._submit(self._handle, 1, info, fence):
-            raise failure("vkQueueSubmit", result)
-
-    def run_once(self, encode: Callable[[CData], None]) -> Checkpoint:
-        """Queue the commands that `encode` puts in a command buffer."""
-        with self.recording(vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT) as commands:
-            encode(commands)
-        self.defer(partial(self.free, commands))
-        return self.checkpoint(commands)
+    def secondary(self, encode: Callable[[CData], None], undo: ExitStack) -> CData:
+        """A command buffer that others may execute any number of times, until `undo` frees it."""
+        commands = self._allocate(vk.VK_COMMAND_BUFFER_LEVEL_SECONDARY)
+        undo.callback(lib.vkFreeCommandBuffers, self._device, self._pool, 1, [commands])
+        beginning = struct(
+            "VkCommandBufferBeginInfo",
+            flags=vk.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT,
+            pInheritanceInfo=struct("VkCommandBufferInheritanceInfo"),
+        )
+        call("vkBeginCommandBuffer", commands, beginning)
+        encode(commands)
+        call("vkEndCommandBuffer", commands)
+        return commands
 
     def defer(self, cleanup: Cleanup) -> None:
         """Call `cleanup` some time after all that is queued now has run."""
         self._cleanups.append(cleanup)
 
-    def checkpoint(self, *command_buffers: CData) -> Checkpoint:
-        """Queue command buffers, or none, and mark the place after them."""
-        fence = self._spare_fences.pop() if self._spare_fences else create("Fence", self._device)
-        self.submit(submission(command_buffers), fence)
-        checkpoint = Checkpoint(fence, self._cleanups)
-        self._cleanups = []
-        self._checkpoints.append(checkpoint)
-        return checkpoint
-
     def collect(self, *, eagerly: bool = False) -> None:
         """Run the clean-ups that are due, without waiting."""
         if len(self._cleanups) >= (1 if eagerly else CLEANUPS_PER_FENCE):
-            self.checkpoint()
+            self.submit()
         while self._checkpoints and self._retire_oldest(timeout=0):
             pass
 
-    def wait(self, checkpoint: Checkpoint) -> None:
+    def wait(self, checkpoint: Checkpoint, *, interruptible: bool = True) -> None:
         if os.getpid() != self._process:  # the driver's threads are gone, so it would never end
             raise DeviceError(
                 "a Vulkan device does not survive a fork; start processes with the 'spawn' method"
             )
+        until = monotonic() + POLLING_SECONDS * self._polls
+        while not checkpoint.passed and monotonic() < until:
+            self._retire_oldest(timeout=0)
         while not checkpoint.passed:
-            self._retire_oldest(WAIT_SLICE_NANOSECONDS)
+            if not self._retire_oldest(WAIT_SLICE_NANOSECONDS) and interruptible:
+                allow_interrupt()
 
     def drain(self) -> None:
         """Wait for all queued work, and run every clean-up."""
-        self.wait(self.checkpoint())
+        # With nothing queued, an empty submission still finds out if the device was lost.
+        self.wait(self._checkpoints[-1] if self._checkpoints else self.submit())
+        while self._cleanups:
+            self._cleanups.pop(0)()
 
     def drain_at_exit(self) -> None:
         """A driver that is unloaded in the middle of a kernel crashes the process."""
         if os.getpid() == self._process:
             lib.vkQueueWaitIdle(self._handle)
 
+    def _allocate(self, level: int) -> CData:
+        request = struct(
+            "VkCommandBufferAllocateInfo", commandPool=self._pool, level=level, commandBufferCount=1
+        )
+        return fetch("vkAllocateCommandBuffers", "VkCommandBuffer", self._device, request)
+
+    def _take_submission(self) -> _Submission:
+        if len(self._checkpoints) >= SUBMISSIONS_AHEAD:
+            self.wait(self._checkpoints[0], interruptible=False)
+        if self._spare or (self._checkpoints and self._retire_oldest(timeout=0)):
+            submission = self._spare.pop()
+            call("vkResetFences", self._device, 1, submission.fences)
+            return submission
+        commands = self._allocate(vk.VK_COMMAND_BUFFER_LEVEL_PRIMARY)
+        info = struct(
+            "VkSubmitInfo",
+            commandBufferCount=1,
+            pCommandBuffers=array("VkCommandBuffer", [commands]),
+        )
+        fence = create("Fence", self._device)
+        return _Submission(commands, info, fence, array("VkFence", [fence]))
+
     def _retire_oldest(self, timeout: int) -> bool:
         oldest = self._checkpoints[0]
-        if call("vkWaitForFences", self._device, 1, [oldest.fence], True, timeout) == vk.VK_TIMEOUT:
+        fences = oldest.submission.fences
+        if call("vkWaitForFences", self._device, 1, fences, True, timeout) == vk.VK_TIMEOUT:
             return False
         oldest.passed = True
         self._checkpoints.popleft()
-        call("vkResetFences", self._device, 1, [oldest.fence])
-        self._spare_fences.append(oldest.fence)
-        for cleanup in oldest.cleanups:
-            cleanup()
+        self._spare.append(oldest.submission)
+        while oldest.cleanups:
+            oldest.cleanups.pop(0)()
         return True

@@ -107,7 +107,7 @@ class Resources:
                 subresourceRange=whole,
             )
             undo.callback(lib.vkDestroyImageView, self._device, view, NULL)
-            self._queue.run_once(partial(_encode_first_layout, image, whole))
+            self._queue.submit(partial(_encode_first_layout, image, whole))
             return Texture(image, view, format, undo.pop_all().close)
 
     def _buffer(self, nbytes: int, usage: int, take: Callable[[CData], Region]) -> Buffer:

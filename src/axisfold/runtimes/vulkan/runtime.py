@@ -3,7 +3,7 @@
 import atexit
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import vulkan as vk
@@ -12,27 +12,21 @@ from axisfold.dialects.shader import Shader, Target
 from axisfold.errors import OutOfMemoryError, UnsupportedError
 from axisfold.runtimes.base import Binding, Bytes, Dispatch
 from axisfold.runtimes.texture_limits import check_texture_size
-from axisfold.runtimes.vulkan.barriers import BEFORE_DISPATCH
 from axisfold.runtimes.vulkan.binding import NULL, CData, call, create, ffi, lib
+from axisfold.runtimes.vulkan.encoding import Encoder, Recording
 from axisfold.runtimes.vulkan.hardware import Hardware, open_device
 from axisfold.runtimes.vulkan.memory import Allocator
-from axisfold.runtimes.vulkan.pipelines import STAGE, Pipelines, Program
-from axisfold.runtimes.vulkan.queue import Cleanup, Queue, submission
+from axisfold.runtimes.vulkan.pipelines import Pipelines, Program
+from axisfold.runtimes.vulkan.queue import Queue
 from axisfold.runtimes.vulkan.resources import Buffer, Resources, Texture
 from axisfold.runtimes.vulkan.staging import Staging, buffer_chunks, texture_chunks
 from axisfold.tensors.storage import TextureFormat, round_up
 
-BIND_POINT = vk.VK_PIPELINE_BIND_POINT_COMPUTE
+#: A recording this long gets a command buffer of its own: encoding a dispatch again takes 2 us.
+PRERECORDED_DISPATCHES = 8
 #: A timestamp at this stage is written once all earlier commands have finished.
 WHEN_FINISHED = vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
 TIMESTAMP_FLAGS = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
-
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    commands: CData
-    submission: CData
-    destroy: Cleanup
 
 
 class VulkanRuntime:
@@ -41,11 +35,13 @@ class VulkanRuntime:
         self.limits = hardware.limits
         self._hardware = hardware
         self._device = device = open_device(hardware)
-        self._queue = Queue(device, hardware.queue_family)
+        # A software driver needs the core that polling would take.
+        self._queue = Queue(device, hardware.queue_family, polls=hardware.limits.is_gpu)
+        self._encoder = Encoder(device)
         allocator = Allocator(device, hardware.memory_types, hardware.uses_addresses)
         self._resources = Resources(device, self._queue, allocator)
         self._staging = Staging(device, self._queue, self._resources)
-        self._pipelines = Pipelines(device, hardware.full_subgroup_size)
+        self._pipelines = Pipelines(device, hardware)
         atexit.register(self._queue.drain_at_exit)
 
     def allocate(self, nbytes: int) -> Buffer:
@@ -64,7 +60,7 @@ class VulkanRuntime:
         self._staging.upload(buffer_chunks(buffer, offset, len(data)), data)
 
     def read(self, buffer: Buffer, into: Bytes, offset: int = 0) -> None:
-        self._staging.download(buffer_chunks(buffer, offset, len(into)), into)
+        self._staging.read(buffer, into, offset)
 
     def write_texture(self, texture: Texture, data: Bytes) -> None:
         self._staging.upload(texture_chunks(texture), data)
@@ -76,40 +72,31 @@ class VulkanRuntime:
         return self._pipelines.compile(shader)
 
     def record(self, dispatches: Sequence[Dispatch]) -> Recording:
-        self._queue.collect()
         with contextlib.ExitStack() as undo:
-            sets = self._describe(dispatches, undo)
-            with self._queue.recording(vk.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) as commands:
-                _encode_dispatches(commands, dispatches, sets)
-            undo.callback(self._queue.free, commands)
-            return Recording(commands, submission([commands]), undo.pop_all().close)
+            launches = list(map(self._encoder.launch, dispatches, self._describe(dispatches, undo)))
+            if len(launches) >= PRERECORDED_DISPATCHES:
+                secondary = self._queue.secondary(partial(self._encoder.encode, launches), undo)
+                launches = [self._encoder.execution(secondary)]
+            return Recording(launches, undo.pop_all().close)
 
-    def submit(self, recordings: Sequence[Recording]) -> None:
-        if len(recordings) == 1:
-            self._queue.submit(recordings[0].submission)
+    def submit(self, recordings: Sequence[Recording], next_read: Binding | None = None) -> None:
+        launches = [launch for recording in recordings for launch in recording.launches]
+        encode = partial(self._encoder.encode, launches)
+        if next_read is None:
+            self._queue.submit(encode)
         else:
-            self._queue.submit(submission([recording.commands for recording in recordings]))
+            self._staging.submit_and_copy_ahead(encode, next_read)
 
-    def time(self, dispatches: Sequence[Dispatch], repeats: int) -> list[float]:
+    def time(self, recording: Recording, repeats: int) -> list[float]:
         if not self._hardware.timestamp_bits:
             raise UnsupportedError("this Vulkan device has no timestamps; time on another device")
-        undo = contextlib.ExitStack()
+        timestamps = create(
+            "QueryPool", self._device, queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=2
+        )
         try:
-            sets = self._describe(dispatches, undo)
-            timestamps = create(
-                "QueryPool", self._device, queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=2
-            )
-            undo.callback(lib.vkDestroyQueryPool, self._device, timestamps, NULL)
-            # One command buffer holds a whole run, so the device never waits for the host.
-            with self._queue.recording(usage=0) as commands:
-                lib.vkCmdResetQueryPool(commands, timestamps, 0, 2)
-                lib.vkCmdWriteTimestamp(commands, WHEN_FINISHED, timestamps, 0)
-                _encode_dispatches(commands, dispatches, sets)
-                lib.vkCmdWriteTimestamp(commands, WHEN_FINISHED, timestamps, 1)
-            undo.callback(self._queue.free, commands)
-            return [self._time_once(commands, timestamps) for _ in range(repeats)]
+            return [self._time_once(recording, timestamps) for _ in range(repeats)]
         finally:
-            self._queue.defer(undo.close)
+            self._queue.defer(partial(lib.vkDestroyQueryPool, self._device, timestamps, NULL))
 
     def synchronize(self) -> None:
         self._queue.drain()
@@ -148,33 +135,16 @@ class VulkanRuntime:
         self.write(buffer, np.frombuffer(packed, np.uint8))
         return [Binding(buffer, index * stride, len(block)) for index, block in enumerate(blocks)]
 
-    def _time_once(self, commands: CData, timestamps: CData) -> float:
-        self._queue.wait(self._queue.checkpoint(commands))
+    def _time_once(self, recording: Recording, timestamps: CData) -> float:
+        def encode(commands: CData) -> None:
+            lib.vkCmdResetQueryPool(commands, timestamps, 0, 2)
+            lib.vkCmdWriteTimestamp(commands, WHEN_FINISHED, timestamps, 0)
+            self._encoder.encode(recording.launches, commands)
+            lib.vkCmdWriteTimestamp(commands, WHEN_FINISHED, timestamps, 1)
+
+        self._queue.wait(self._queue.submit(encode))
         ticks = ffi.new("uint64_t[2]")
         destination = (ffi.sizeof(ticks), ticks, ffi.sizeof("uint64_t"))
         call("vkGetQueryPoolResults", self._device, timestamps, 0, 2, *destination, TIMESTAMP_FLAGS)
         elapsed: int = (ticks[1] - ticks[0]) % (1 << self._hardware.timestamp_bits)
         return elapsed * self._hardware.timestamp_seconds
-
-
-def _encode_dispatches(
-    commands: CData, dispatches: Sequence[Dispatch], sets: Sequence[CData]
-) -> None:
-    bound = None
-    for (program, bindings, arguments, groups), descriptors in zip(dispatches, sets, strict=True):
-        # State is set ahead of the barrier, where the device can take it in during the last kernel.
-        if program is not bound:
-            lib.vkCmdBindPipeline(commands, BIND_POINT, program.pipeline)
-            bound = program
-        layout = program.layout
-        if descriptors is not None:
-            lib.vkCmdBindDescriptorSets(commands, BIND_POINT, layout, 0, 1, [descriptors], 0, NULL)
-        if program.takes_addresses:
-            starts = [
-                b.resource.address + b.offset for b in bindings if isinstance(b.resource, Buffer)
-            ]
-            arguments += np.array(starts, np.uint64).tobytes()
-        if program.push_constants:
-            lib.vkCmdPushConstants(commands, layout, STAGE, 0, len(arguments), arguments)
-        BEFORE_DISPATCH.encode(commands)
-        lib.vkCmdDispatch(commands, *groups)

@@ -12,7 +12,7 @@ import numpy as np
 import vulkan as vk
 
 from axisfold.planning.device.limits import MIB
-from axisfold.runtimes.base import Bytes
+from axisfold.runtimes.base import Binding, Bytes
 from axisfold.runtimes.host_copies import copy_in_parallel
 from axisfold.runtimes.vulkan.barriers import AFTER_COPY, BEFORE_COPY
 from axisfold.runtimes.vulkan.binding import WHOLE_SIZE, CData, call, fetch, ffi, lib, struct
@@ -115,11 +115,13 @@ class Staging:
         self._ring = deque(
             StagingBuffer(device, resources.host_buffer(CHUNK_BYTES)) for _ in range(RING_LENGTH)
         )
+        self._copied_ahead: Binding | None = None
 
     def upload(self, chunks: Iterable[Chunk], data: Bytes) -> None:
         for chunk in chunks:
             staging = self._next_buffer()
-            self._wait_for(staging)
+            if staging.last_copy is not None:  # An interrupt would leave the data half written.
+                self._queue.wait(staging.last_copy, interruptible=False)
             staging.fill(data[chunk.start : chunk.start + chunk.nbytes])
             self._queue_copy(staging, chunk.encode_upload)
 
@@ -135,20 +137,42 @@ class Staging:
         for staging, part in arriving:
             self._receive(staging, part)
 
+    def submit_and_copy_ahead(self, encode: Callable[[CData], None], span: Binding) -> None:
+        """One submission for some commands and, if it is one chunk, the download of `span`."""
+        if span.size > CHUNK_BYTES:
+            self._queue.submit(encode)
+            return
+        buffer, offset, nbytes = span
+        staging = self._next_buffer()
+
+        def encode_both(commands: CData) -> None:
+            encode(commands)
+            BEFORE_COPY.encode(commands)
+            lib.vkCmdCopyBuffer(commands, buffer.handle, staging.handle, 1, [(offset, 0, nbytes)])
+            AFTER_COPY.encode(commands)
+
+        staging.last_copy, self._copied_ahead = self._queue.submit(encode_both), span
+
+    def read(self, buffer: Buffer, into: Bytes, offset: int) -> None:
+        staging = self._ring[0]
+        is_current = staging.last_copy is self._queue.latest
+        if is_current and self._copied_ahead == (buffer, offset, len(into)):
+            self._receive(staging, into)
+        else:
+            self.download(buffer_chunks(buffer, offset, len(into)), into)
+
     def _next_buffer(self) -> StagingBuffer:
+        self._copied_ahead = None
         self._ring.rotate()
         return self._ring[0]
 
-    def _wait_for(self, staging: StagingBuffer) -> None:
+    def _receive(self, staging: StagingBuffer, into: Bytes) -> None:
         if staging.last_copy is not None:
             self._queue.wait(staging.last_copy)
-
-    def _receive(self, staging: StagingBuffer, into: Bytes) -> None:
-        self._wait_for(staging)
         staging.empty(into)
 
     def _queue_copy(self, staging: StagingBuffer, copy: Callable[[CData, CData], None]) -> None:
-        staging.last_copy = self._queue.run_once(partial(_encode_copy, copy, staging.handle))
+        staging.last_copy = self._queue.submit(partial(_encode_copy, copy, staging.handle))
 
 
 def _encode_copy(copy: Callable[[CData, CData], None], staging: CData, commands: CData) -> None:

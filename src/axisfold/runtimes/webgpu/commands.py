@@ -4,15 +4,13 @@ This is the path of every call, so it uses wgpu's C functions directly: their Py
 several times as much, and wait through a second thread.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import wgpu
 from wgpu.backends.wgpu_native import ffi, lib
 
 from axisfold.runtimes.webgpu.failures import Guard
-from axisfold.runtimes.webgpu.programs import Launch
-from axisfold.runtimes.webgpu.resources import require_alive
 
 #: A pointer to one of wgpu's C objects.
 Pointer = Any
@@ -63,7 +61,7 @@ class Queue:
         lib.wgpuQueueWriteBuffer(self._queue, buffer._internal, offset, source, len(source))
         self._unsubmitted_writes += 1
         if self._unsubmitted_writes >= WRITES_PER_SUBMISSION:
-            self.submit(_encode_nothing)
+            self.flush()
 
     def wait_for(self, submission: int) -> None:
         """Wait until a submission has run. Index 0 comes before the first."""
@@ -74,39 +72,17 @@ class Queue:
     def run_callbacks(self) -> None:
         lib.wgpuDevicePoll(self._device, False, NULL)
 
+    def flush(self) -> int:
+        """Send any small writes that are waiting."""
+        return self.submit(_encode_nothing)
+
     def finish(self) -> None:
-        # Submitting flushes the small writes, and finds a lost device before a wait would abort.
-        self.wait_for(self.submit(_encode_nothing))
+        # Submitting also finds a lost device, before a wait would abort.
+        self.wait_for(self.flush())
 
     def seconds_per_tick(self) -> float:
         nanoseconds: float = lib.wgpuQueueGetTimestampPeriod(self._queue)
         return nanoseconds * 1e-9
-
-
-def encode_pass(
-    encoder: Pointer,
-    recordings: Iterable[Iterable[Launch]],
-    descriptor: Pointer = NULL,
-    second_group: wgpu.GPUBindGroup | None = None,
-) -> None:
-    """One compute pass. wgpu puts a barrier wherever a dispatch depends on an earlier one."""
-    compute = lib.wgpuCommandEncoderBeginComputePass(encoder, descriptor)
-    try:
-        for recording in recordings:
-            for pipeline, bind_group, groups, bindings, recheck, _ in recording:
-                require_alive(bindings)
-                if recheck:
-                    recheck()
-                lib.wgpuComputePassEncoderSetPipeline(compute, pipeline._internal)
-                lib.wgpuComputePassEncoderSetBindGroup(compute, 0, bind_group._internal, 0, NULL)
-                if second_group is not None:
-                    lib.wgpuComputePassEncoderSetBindGroup(
-                        compute, 1, second_group._internal, 0, NULL
-                    )
-                lib.wgpuComputePassEncoderDispatchWorkgroups(compute, *groups)
-    finally:
-        lib.wgpuComputePassEncoderEnd(compute)
-        lib.wgpuComputePassEncoderRelease(compute)
 
 
 def _encode_nothing(encoder: Pointer) -> None:

@@ -9,6 +9,7 @@ import wgpu
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.runtimes.base import Adapter
 from axisfold.runtimes.foreign import ForeignBuffer, ForeignTexture, Owner
+from axisfold.runtimes.interrupts import Section
 from axisfold.runtimes.webgpu.adapters import driver_names
 from axisfold.runtimes.webgpu.failures import Guard
 from axisfold.runtimes.webgpu.limits import read_limits
@@ -67,7 +68,7 @@ def _texture(texture: wgpu.GPUTexture, owner: Owner) -> ForeignTexture:
     component = FLOAT32 if is_normalized else DTYPES[_COMPONENT_NAMES[kind] + bits]
     size = (texture.width, texture.height, texture.depth_or_array_layers)
     handles = {}
-    with Guard():
+    with Section(), Guard():
         for storage in _storages(texture):
             view = texture.create_view(dimension=VIEW_DIMENSIONS[storage], mip_level_count=1)
             handles[storage] = Texture(texture, view, TextureFormat(storage, component, size))

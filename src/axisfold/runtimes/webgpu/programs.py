@@ -1,7 +1,6 @@
 """Compiles shaders, and binds them to resources."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import wgpu
 from wgpu.backends.wgpu_native import GPUShaderModule, ffi, lib
@@ -14,33 +13,15 @@ from axisfold.runtimes.webgpu.resources import VIEW_DIMENSIONS, Texture, texel_f
 SAMPLE_TYPES = {"float": "unfilterable-float", "signed": "sint", "unsigned": "uint"}
 
 
-class Launch(NamedTuple):
-    """A dispatch that is ready to encode."""
-
-    pipeline: wgpu.GPUComputePipeline
-    bind_group: wgpu.GPUBindGroup
-    groups: tuple[int, int, int]
-    bindings: tuple[Binding, ...]
-    #: Binds them again, which raises where a submission would abort. Only for a user's memory.
-    recheck: Callable[[], object] | None
-    arguments: wgpu.GPUBuffer  # kept for other launches to share
-
-
 class Program:
     def __init__(self, device: wgpu.GPUDevice, shader: Shader) -> None:
         self._device = device
-        self._entry = shader.entry
-        self._module = _compile_trusted(device, shader.text)
+        module = _compile_trusted(device, shader.text)
         kinds = [*map(_binding_kind, shader.slots), {"buffer": {"type": "uniform"}}]
-        self._layout = create_layout(device, kinds)
-        self.pipeline = self.link()
-
-    def link(self, *extra_layouts: wgpu.GPUBindGroupLayout) -> wgpu.GPUComputePipeline:
-        """A pipeline with the shader's own bind group first, and then any that it ignores."""
-        layouts = [self._layout, *extra_layouts]
-        return self._device.create_compute_pipeline(
-            layout=self._device.create_pipeline_layout(bind_group_layouts=layouts),
-            compute={"module": self._module, "entry_point": self._entry},
+        self._layout = _create_layout(device, kinds)
+        self.pipeline = device.create_compute_pipeline(
+            layout=device.create_pipeline_layout(bind_group_layouts=[self._layout]),
+            compute={"module": module, "entry_point": shader.entry},
         )
 
     def bind(self, bindings: tuple[Binding, ...], arguments: wgpu.GPUBuffer) -> wgpu.GPUBindGroup:
@@ -51,7 +32,7 @@ class Program:
         )
 
 
-def create_layout(device: wgpu.GPUDevice, kinds: list[dict[str, Any]]) -> wgpu.GPUBindGroupLayout:
+def _create_layout(device: wgpu.GPUDevice, kinds: list[dict[str, Any]]) -> wgpu.GPUBindGroupLayout:
     return device.create_bind_group_layout(
         entries=[
             {"binding": i, "visibility": wgpu.ShaderStage.COMPUTE, **kind}

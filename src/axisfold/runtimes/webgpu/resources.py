@@ -1,13 +1,10 @@
 """Creates and destroys wgpu's buffers and textures."""
 
 import weakref
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import wgpu
 
-from axisfold.errors import DeviceError
-from axisfold.runtimes.base import Binding
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.storage import Storage, TextureFormat
 
@@ -54,13 +51,6 @@ def destroy(resource: Texture | wgpu.GPUBuffer) -> None:
     native = native_object(resource)
     native.destroy()
     native._release()
-
-
-def require_alive(bindings: Iterable[Binding]) -> None:
-    """wgpu aborts the process on a submission that binds a destroyed resource."""
-    for binding in bindings:
-        if native_object(binding.resource)._internal is None:
-            raise DeviceError("a WebGPU buffer or texture was used after it had been released")
 
 
 def native_object(resource: Texture | wgpu.GPUBuffer) -> wgpu.GPUObjectBase:

@@ -1,18 +1,19 @@
 """The `Runtime` protocol on a wgpu device."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from weakref import WeakValueDictionary
 
 import wgpu
 
 from axisfold.dialects.shader import Shader, Target
 from axisfold.errors import OutOfMemoryError
-from axisfold.runtimes.base import Bytes, Dispatch, Handle
+from axisfold.runtimes.base import Binding, Bytes, Dispatch, Handle
 from axisfold.runtimes.texture_limits import check_texture_size
-from axisfold.runtimes.webgpu.commands import Queue, encode_pass
+from axisfold.runtimes.webgpu.commands import Queue
+from axisfold.runtimes.webgpu.encoding import Encoder, Launch
 from axisfold.runtimes.webgpu.limits import read_limits
-from axisfold.runtimes.webgpu.programs import Launch, Program
+from axisfold.runtimes.webgpu.programs import Program
 from axisfold.runtimes.webgpu.resources import (
     BUFFER_USAGE,
     SHARED,
@@ -20,7 +21,6 @@ from axisfold.runtimes.webgpu.resources import (
     create_texture,
     destroy,
     native_object,
-    require_alive,
 )
 from axisfold.runtimes.webgpu.staging import Copier
 from axisfold.runtimes.webgpu.timing import Stopwatch
@@ -39,6 +39,7 @@ class WebGpuRuntime:
         self.limits = read_limits(device.adapter.info, device.features, device.limits)
         self._queue = Queue(device)
         self._guard = self._queue.guard
+        self._encoder = Encoder()
         self._copier = Copier(self._queue)
         self._argument_buffers = WeakValueDictionary[bytes, wgpu.GPUBuffer]()
 
@@ -63,7 +64,7 @@ class WebGpuRuntime:
 
     def hand_over(self, handle: Handle) -> wgpu.GPUObjectBase:
         with self._guard:
-            self._queue.submit(encode_pass, [])  # sends any small writes that are waiting
+            self._queue.flush()
         SHARED.add(native_object(handle))
         return native_object(handle)
 
@@ -89,22 +90,19 @@ class WebGpuRuntime:
 
     def record(self, dispatches: Sequence[Dispatch]) -> list[Launch]:
         with self._guard:
-            return [self._prepare(each, each.program.pipeline) for each in dispatches]
-
-    def submit(self, recordings: Sequence[list[Launch]]) -> None:
-        with self._guard:
-            self._queue.submit(encode_pass, recordings)
-
-    def time(self, dispatches: Sequence[Dispatch], repeats: int) -> list[float]:
-        if not dispatches or not repeats:
-            return [0.0] * repeats
-        with self._guard:
-            stopwatch = self._stopwatch
-            prepared = {
-                each: self._prepare(each, stopwatch.pipeline(each.program))
-                for each in set(dispatches)
+            launches = {
+                each: self._encoder.launch(each, self._argument_buffer(each.arguments))
+                for each in dict.fromkeys(dispatches)
             }
-            return stopwatch.time([prepared[each] for each in dispatches], repeats)
+        return [launches[each] for each in dispatches]
+
+    def submit(self, recordings: Sequence[list[Launch]], next_read: Binding | None = None) -> None:
+        with self._guard:
+            self._queue.submit(self._encoder.encode, recordings)
+
+    def time(self, recording: list[Launch], repeats: int) -> list[float]:
+        with self._guard:
+            return self._stopwatch.time(recording, repeats)
 
     def synchronize(self) -> None:
         with self._guard:
@@ -112,15 +110,7 @@ class WebGpuRuntime:
 
     @cached_property
     def _stopwatch(self) -> Stopwatch:
-        return Stopwatch(self._queue, self._copier)
-
-    def _prepare(self, dispatch: Dispatch, pipeline: wgpu.GPUComputePipeline) -> Launch:
-        require_alive(dispatch.bindings)
-        arguments = self._argument_buffer(dispatch.arguments)
-        bind = partial(dispatch.program.bind, dispatch.bindings, arguments)
-        is_shared = any(native_object(each.resource) in SHARED for each in dispatch.bindings)
-        recheck = bind if is_shared else None
-        return Launch(pipeline, bind(), dispatch.groups, dispatch.bindings, recheck, arguments)
+        return Stopwatch(self._queue, self._encoder, self._copier)
 
     def _argument_buffer(self, arguments: bytes) -> wgpu.GPUBuffer:
         """One for all equal blocks, since it then stays in the cache: 0.3 us on an H100."""

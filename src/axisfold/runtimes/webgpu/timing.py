@@ -7,23 +7,18 @@ import wgpu
 from wgpu.backends.wgpu_native import ffi, lib
 
 from axisfold.errors import UnsupportedError
-from axisfold.runtimes.webgpu.commands import Pointer, Queue, encode_pass
-from axisfold.runtimes.webgpu.programs import Launch, Program, create_layout
+from axisfold.runtimes.webgpu.commands import Pointer, Queue
+from axisfold.runtimes.webgpu.encoding import Encoder, Launch
 from axisfold.runtimes.webgpu.staging import Copier
-from axisfold.tensors.storage import VECTOR_BYTES
 
 #: Timestamps are resolved only to offsets that are multiples of this.
 RESOLVE_ALIGNMENT = 256
 
 
 class Stopwatch:
-    """All its methods are called inside the queue's guard.
+    """All its methods are called inside the queue's guard."""
 
-    wgpu lets dispatches overlap unless one writes a resource that the other binds. So every timed
-    dispatch also binds the same writable buffer, the baton, which its shader never touches.
-    """
-
-    def __init__(self, queue: Queue, copier: Copier) -> None:
+    def __init__(self, queue: Queue, encoder: Encoder, copier: Copier) -> None:
         device = queue.device
         if "timestamp-query" not in device.features:
             raise UnsupportedError(
@@ -31,20 +26,9 @@ class Stopwatch:
                 "use another device"
             )
         self._queue = queue
+        self._encoder = encoder
         self._copier = copier
         self._timestamps = device.create_query_set(type="timestamp", count=2)
-        self._baton_layout = create_layout(device, [{"buffer": {"type": "storage"}}])
-        baton = device.create_buffer(size=VECTOR_BYTES, usage=wgpu.BufferUsage.STORAGE)
-        self._baton = device.create_bind_group(
-            layout=self._baton_layout, entries=[{"binding": 0, "resource": baton}]
-        )
-        self._pipelines: dict[Program, wgpu.GPUComputePipeline] = {}
-
-    def pipeline(self, program: Program) -> wgpu.GPUComputePipeline:
-        """The program's pipeline for launches that are to be timed."""
-        if program not in self._pipelines:
-            self._pipelines[program] = program.link(self._baton_layout)
-        return self._pipelines[program]
 
     def time(self, launches: Sequence[Launch], repeats: int) -> list[float]:
         readings = np.empty(repeats * RESOLVE_ALIGNMENT, np.uint8)
@@ -67,5 +51,5 @@ class Stopwatch:
             {"querySet": timestamps, "beginningOfPassWriteIndex": 0, "endOfPassWriteIndex": 1},
         )
         descriptor = ffi.new("WGPUComputePassDescriptor *", {"timestampWrites": writes})
-        encode_pass(encoder, [launches], descriptor, self._baton)
+        self._encoder.encode(encoder, [launches], descriptor)
         lib.wgpuCommandEncoderResolveQuerySet(encoder, timestamps, 0, 2, resolved._internal, offset)
