@@ -48,6 +48,8 @@ def pytest_generate_tests(metafunc):
         parametrize_sweep(metafunc, devices, *sweep.args, **sweep.kwargs)
     elif "device" in metafunc.fixturenames:
         metafunc.parametrize("device", devices, indirect=True)
+    elif "any_device" in metafunc.fixturenames:
+        metafunc.parametrize("any_device", [*dict.fromkeys([*devices, "numpy"])], indirect=True)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -64,6 +66,12 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture
 def device(request):
     """One device of each runtime in turn: a real GPU where there is one."""
+    return open_device(request.param)
+
+
+@pytest.fixture
+def any_device(request):
+    """Those, and the `numpy` device."""
     return open_device(request.param)
 
 

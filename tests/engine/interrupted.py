@@ -44,7 +44,19 @@ def batches(device, x):
     device.synchronize()
 
 
-ACTIVITIES = (copies, plain_loop, batches)
+def graphs(device, x):
+    for _ in range(10):
+        with device.capture():
+            pass
+    with device.capture() as graph:
+        for _ in range(4):
+            af.max(af.max(x, 1), 0)
+    x[...] = X
+    graph.replay()
+    device.synchronize()
+
+
+ACTIVITIES = (copies, plain_loop, batches, graphs)
 
 
 def press_ctrl_c(delays):

@@ -134,7 +134,8 @@ def test_vulkan_validation_with_buffer_addresses(validated_device):
 
 @pytest.mark.runtime("vulkan")
 @pytest.mark.parametrize(
-    "part", ["api/test_residency.py", pytest.param(".", marks=pytest.mark.long)]
+    "part",
+    ["api/test_residency.py", "api/test_graphs.py", pytest.param(".", marks=pytest.mark.long)],
 )
 def test_vulkan_validation_of_the_suite(validated_device, part):
     """Chained calls and reused memory are where a barrier would be missing."""

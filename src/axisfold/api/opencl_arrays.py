@@ -47,6 +47,7 @@ def reduce_array(
     outs = _outs(options.pop("out", None), len(names), [x, *further.values()])
     source = _as_array(x)
     queue = queue_of(source.device)
+    queue.captures.refuse("a PyOpenCL array cannot be taken", "pass axisfold.wrap(x)")
     options = options | {name: _as_array(each) for name, each in further.items()}
     results = reduce_on_device(names, source, axis, options)
     for out, result in zip(outs, results, strict=False):
@@ -90,6 +91,9 @@ def _as_array(x: ClArray) -> Array:
         return Array(tensor, padded, device)
     block = Block(buffer, nbytes=tensor.nbytes)
     memory = ForeignMemory(device, block, tensor.nbytes, x, WRITE_REFUSAL)
+    memory.is_assignable = foreign.is_writable(buffer)
+    if not memory.is_assignable:
+        memory.write_refusal = "its buffer was created READ_ONLY"
     return Array(tensor.within(buffer.size), memory, device)
 
 

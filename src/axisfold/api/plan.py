@@ -191,7 +191,7 @@ class Plan:
         turns = range(max(map(len, lists)))
         sources = [[arrays[turn % len(arrays)]._memory for arrays in lists] for turn in turns]
         wake(device, executable, sources)
-        return time_calls(executable, sources, calls, repeats)
+        return time_calls(device, executable, sources, calls, repeats)
 
     def _by_input(self, x: Any, keywords: dict[str, Any]) -> dict[str, Any]:
         """What a call gives for each of the planned inputs, in their order."""

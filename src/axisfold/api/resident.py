@@ -7,10 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from axisfold.api import views
+from axisfold.api.inputs import host_values
 from axisfold.engine.devices.device import Device
 from axisfold.engine.devices.sharing import ForeignMemory, hand_over
 from axisfold.engine.memory.host import as_bytes, strided_view
 from axisfold.engine.memory.pool import Memory
+from axisfold.engine.run.assignment import assign, assign_host_data
 from axisfold.engine.run.prepared import copied
 from axisfold.errors import InvalidValueError, LayoutError
 from axisfold.tensors.axes import Shape
@@ -127,6 +129,20 @@ class Resident:
     def __getitem__(self, key: Any) -> Self:
         return self._view(views.indexed(self._tensor, key))
 
+    def __setitem__(self, key: Any, data: Any) -> None:
+        """Fill it, or a view of it, in place. `data` broadcasts and is cast as in NumPy."""
+        is_all = key is ... or (self.shape and isinstance(key, slice) and key == slice(None))
+        target = self._tensor if is_all else views.indexed(self._tensor, key)
+        if not isinstance(data, Resident):
+            assign_host_data(self.device, target, self._memory, _host_source(data, self.dtype))
+        elif data.device.hardware is self.device.hardware:
+            assign(self.device, target, self._memory, data._tensor, data._memory)
+        else:
+            raise InvalidValueError(
+                f"the source is on {data.device.name}, but the array is on {self.device.name}; "
+                "move it with axisfold.asarray(x, device=...)"
+            )
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("an array of rank 0 has no length")
@@ -188,6 +204,15 @@ class Resident:
     def _download(self, into: Values, offset: int = 0) -> Values:
         self.device.hardware.backend.download(self._memory, self._tensor, as_bytes(into), offset)
         return into
+
+
+def _host_source(data: Any, dtype: np.dtype[Any]) -> Values:
+    """Python's numbers go straight to `dtype`, so that NumPy refuses those that it cannot hold."""
+    values = data if isinstance(data, int | float | list | tuple) else host_values(data)
+    try:
+        return np.asarray(values, dtype)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise InvalidValueError(f"cannot assign this to an array of {dtype}: {error}") from None
 
 
 def _one_or_many(arguments: tuple[Any, ...]) -> Any:

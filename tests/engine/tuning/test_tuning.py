@@ -37,7 +37,7 @@ def later_is_faster(monkeypatch):
     """Two candidates, of which the default is the slower."""
     timed = []
 
-    def time_calls(executable, sources, calls, repeats):
+    def time_calls(device, executable, sources, calls, repeats):
         if executable not in timed:
             timed.append(executable)
         return [1e-3 / (1 + timed.index(executable))]

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, Protocol
 
 from axisfold.engine.devices.counters import Counters
+from axisfold.engine.devices.graph import Captures
 from axisfold.engine.memory.host import HostData
 from axisfold.engine.memory.pool import Memory
 from axisfold.planning.recipe import Recipe
@@ -23,17 +24,18 @@ class Executable(Protocol):
     def run_on_host(self, inputs: Sequence[HostData], results: Sequence[Bytes]) -> None:
         """Run it from host memory to host memory, holding no more than its windows."""
 
-    def time(self, rotation: Sequence[Sequence[Memory]], calls: int, repeats: int) -> list[float]:
-        """The device's seconds for one of `calls` back-to-back runs, `repeats` times."""
-
 
 class Backend(Protocol):
     """Shared by a device and all its restricted forms. Any thread may call it."""
 
     counters: Counters
+    captures: Captures[Any]
 
     def upload(self, tensor: Tensor, data: Bytes) -> Memory:
         """`data` is a buffer's bytes, or texels."""
+
+    def fill(self, memory: Memory, tensor: Tensor, data: Bytes) -> None:
+        """As `upload`, into memory that `tensor` fills."""
 
     def download(self, memory: Memory, tensor: Tensor, into: Bytes, offset: int = 0) -> None: ...
 

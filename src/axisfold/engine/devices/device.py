@@ -7,6 +7,7 @@ from typing import Any
 
 from axisfold.engine.devices.backend import Backend
 from axisfold.engine.devices.counters import Counters
+from axisfold.engine.devices.graph import Graph
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.profiles import lowered
 from axisfold.runtimes.interrupts import Section
@@ -72,8 +73,12 @@ class Device:
         self.hardware.backend.synchronize()
 
     def batch(self) -> AbstractContextManager[None]:
-        """Send a `with` block's reductions in one submission. A copy in it sends them early."""
+        """Hold a `with` block's calls until it ends, or they fill a submission, or a copy."""
         return self.hardware.backend.batch()
+
+    def capture(self) -> AbstractContextManager[Graph[Any]]:
+        """Record a `with` block's calls as a graph, which runs at its end and at each `replay`."""
+        return self.hardware.backend.captures.scope()
 
     def restricted(
         self,

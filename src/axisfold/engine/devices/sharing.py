@@ -7,10 +7,12 @@ from collections import deque
 from collections.abc import Hashable
 from typing import Any, cast
 
+import numpy as np
+
 from axisfold.engine.devices.device import Device
 from axisfold.engine.devices.discovery import device_for
 from axisfold.engine.memory.pool import Block, Memory
-from axisfold.engine.run.queue import Queue
+from axisfold.engine.run.queue import PROMPTLY_FREED_BYTES, Queue
 from axisfold.errors import UnsupportedError
 from axisfold.runtimes.base import Handle
 from axisfold.runtimes.foreign import Owner
@@ -27,14 +29,16 @@ _looking_up = threading.Lock()
 class ForeignMemory(Memory):
     """A hold on a buffer or texture that is not ours to pad, to reuse or to free."""
 
-    __slots__ = ("source", "write_refusal")
+    __slots__ = ("is_assignable", "source", "write_refusal")
 
     def __init__(
         self, device: Device, block: Block, nbytes: int, source: object, write_refusal: str | None
     ) -> None:
-        super().__init__(block, nbytes, queue_of(device).way_back(block))
+        queue, is_large = queue_of(device), nbytes >= PROMPTLY_FREED_BYTES
+        super().__init__(block, nbytes, queue.give_back_now if is_large else queue.pool.give_back)
         self.source = source  # the user's object, which a memory pool must not take back
         self.write_refusal = write_refusal
+        self.is_assignable = False  # whether that refusal is only for `out=`
 
 
 def device_of(owner: Owner) -> Device:
@@ -63,6 +67,7 @@ def hand_over(device: Device, memory: Memory) -> Any:
             f"no other library can use the memory of {device.name}; use .numpy(), or reduce "
             "an array from axisfold.wrap"
         )
+    queue.captures.refuse_wait()
     block = memory.block
     with queue.lock:
         queue.flush()
@@ -78,3 +83,9 @@ def hand_over(device: Device, memory: Memory) -> Any:
 def native_of(handle: Handle) -> Any:
     """What two handles have in common if they stand for the same memory."""
     return getattr(handle, "native", handle)
+
+
+def is_same_memory(a: Memory, b: Memory) -> bool:
+    """PyOpenCL has many objects for one buffer, which compare equal."""
+    first, second = native_of(a.block.handle), native_of(b.block.handle)
+    return first is second or (not isinstance(first, np.ndarray) and bool(first == second))

@@ -81,6 +81,7 @@ class Pool:
         self._owned: set[Block] = set()
         #: Finalizers run at any time and in any thread, so all they do is append here.
         self.returned: deque[Block] = deque()
+        self.give_back = self.returned.append
 
     def take(self, kind: Kind) -> Block:
         returned = self.returned

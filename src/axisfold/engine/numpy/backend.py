@@ -1,17 +1,20 @@
 """The `numpy` device, for a machine with no driver at all."""
 
-import time
-from collections.abc import Sequence
+import timeit
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 import numpy as np
 
 from axisfold.engine.devices.counters import Counters
+from axisfold.engine.devices.graph import Captures
 from axisfold.engine.memory.host import HostData, as_bytes, strided_view
 from axisfold.engine.memory.pool import Block, Memory
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.recipe import Recipe
 from axisfold.runtimes.base import Bytes
+from axisfold.runtimes.interrupts import Section, allow_interrupt
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
 
@@ -34,6 +37,8 @@ class NumpyBackend:
 
     def __init__(self, counters: Counters) -> None:
         self.counters = counters
+        section = Section()
+        self.captures = Captures(lambda: section, _Capture)
 
     def allocate(self, tensor: Tensor) -> Memory:
         block = Block(np.empty(tensor.nbytes, np.uint8), nbytes=tensor.nbytes)
@@ -42,11 +47,18 @@ class NumpyBackend:
 
     def upload(self, tensor: Tensor, data: Bytes) -> Memory:
         memory = self.allocate(tensor)
-        memory.block.handle[:] = data
-        self.counters.uploaded_bytes += len(data)
+        self.fill(memory, tensor, data)
         return memory
 
+    def fill(self, memory: Memory, tensor: Tensor, data: Bytes) -> None:
+        self.captures.refuse_host_data()
+        memory.block.handle[:] = data
+        memory.block.failure = None
+        self.counters.uploaded_bytes += len(data)
+
     def download(self, memory: Memory, tensor: Tensor, into: Bytes, offset: int = 0) -> None:
+        self.captures.refuse_wait()
+        memory.block.check_written()
         into[:] = memory.block.handle[offset : offset + len(into)]
         self.counters.downloaded_bytes += len(into)
 
@@ -57,10 +69,35 @@ class NumpyBackend:
         return nullcontext()
 
     def synchronize(self) -> None:
-        """Nothing is ever queued."""
+        self.captures.refuse_wait()  # Nothing is ever queued.
 
     def _give_back(self, block: Block) -> None:
         self.counters.allocated_bytes -= block.nbytes
+
+
+class _Capture:
+    def __init__(self) -> None:
+        self.calls: list[Callable[[], None]] = []
+        self.made: list[Block] = []
+
+    def include(self, other: "_Capture") -> None:
+        self.calls += other.calls
+
+    def finish(self) -> None:
+        """Its calls need no more preparing."""
+
+    def abandon(self, cause: str) -> None:
+        for block in self.made:
+            block.failure = cause
+        self.calls, self.made = [], []
+
+    def run(self) -> None:
+        for call in self.calls:
+            call()
+            allow_interrupt()
+
+    def time(self, repeats: int) -> list[float]:
+        return timeit.repeat(self.run, number=1, repeat=repeats)
 
 
 class _Evaluation:
@@ -72,22 +109,26 @@ class _Evaluation:
     def run(
         self, inputs: Sequence[Memory], results: Sequence[Memory] | None = None
     ) -> Sequence[Memory]:
+        is_new = results is None
         results = results or [self._backend.allocate(tensor) for tensor in self._results]
-        values = list(map(_values, (memory.block.handle for memory in inputs), self._inputs))
-        self._evaluate(values, [memory.block.handle for memory in results])
+        if capture := self._backend.captures.current():
+            capture.calls.append(partial(self._run_now, inputs, results))
+            capture.made += [memory.block for memory in results if is_new]
+        else:
+            self._run_now(inputs, results)
         return results
 
     def run_on_host(self, inputs: Sequence[HostData], results: Sequence[Bytes]) -> None:
+        self._backend.captures.refuse_host_data()
         self._evaluate([each.values for each in inputs], results)
 
-    def time(self, rotation: Sequence[Sequence[Memory]], calls: int, repeats: int) -> list[float]:
-        seconds = []
-        for _ in range(repeats):
-            start = time.perf_counter()
-            for call in range(calls):
-                self.run(rotation[call % len(rotation)])
-            seconds.append((time.perf_counter() - start) / calls)
-        return seconds
+    def _run_now(self, inputs: Sequence[Memory], results: Sequence[Memory]) -> None:
+        for memory in inputs:
+            memory.block.check_written()
+        values = list(map(_values, (memory.block.handle for memory in inputs), self._inputs))
+        self._evaluate(values, [memory.block.handle for memory in results])
+        for memory in results:
+            memory.block.failure = None
 
     def _evaluate(self, values: Sequence[Values], results: Sequence[Bytes]) -> None:
         evaluated = self._task.evaluate(values)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from axisfold.dialects.generate import generate
 from axisfold.engine.memory.host import HostData
 from axisfold.engine.memory.pool import Block, Kind, Memory, buffer_kind, kind_for
+from axisfold.engine.run.capture import DriverCapture
 from axisfold.engine.run.queue import Queue
 from axisfold.engine.run.streaming import stream
 from axisfold.planning.recipe import Recipe
@@ -54,45 +55,42 @@ class Compiled:
     ) -> Sequence[Memory]:
         queue, pool = self._queue, self._queue.pool
         with queue.lock:
+            if queue.captures.open and (capture := queue.captures.current()):
+                return self._record(capture, inputs, results)
+            # Plain loops, since a comprehension is a function call, and this is every call's path.
+            blocks = []
+            for memory in inputs:
+                blocks.append(memory.block)
             if results is None:
-                results = [
-                    queue.hold(pool.take(kind), tensor) for kind, tensor in self._result_kinds
-                ]
-            if not self._steps:
-                return results
-            blocks = [memory.block for memory in (*inputs, *results)]
+                results = []
+                for kind, tensor in self._result_kinds:
+                    results.append(queue.hold(pool.take(kind), tensor))
+            for memory in results:
+                blocks.append(memory.block)
             given = len(blocks)
             try:
                 for kind in self._scratch_kinds:
                     blocks.append(pool.take(kind))
-                queue.replay(self, blocks, len(inputs), self._dispatches)
+                if self._steps:
+                    queue.replay(self, blocks, len(inputs), self._dispatches)
             finally:
-                pool.returned.extend(blocks[given:])
-            queue.counters.dispatches += len(self._steps)
+                if self._scratch_kinds:
+                    pool.returned.extend(blocks[given:])
         return results
 
     def run_on_host(self, inputs: Sequence[HostData], results: Sequence[Bytes]) -> None:
+        self._queue.captures.refuse_host_data()
         with self._queue.lock:
             stream(self._queue, self._recipe, self._dispatch, inputs, results)
 
-    def time(self, rotation: Sequence[Sequence[Memory]], calls: int, repeats: int) -> list[float]:
-        if not self._steps:
-            return [0.0] * repeats
-        queue = self._queue
-        with queue.lock, queue.lent() as take:
-            queue.flush()
-            # One result serves every call, as the pool's would in a loop.
-            own = [
-                take(kind) for kind in (*(k for k, _ in self._result_kinds), *self._scratch_kinds)
-            ]
-            rounds = [
-                self._dispatches([*(each.block for each in inputs), *own])
-                for inputs in rotation[:calls]
-            ]
-            dispatches = [each for call in range(calls) for each in rounds[call % len(rounds)]]
-            seconds = queue.runtime.time(dispatches, repeats + 1)[1:]  # after one to warm up
-            queue.counters.dispatches += len(dispatches) * (repeats + 1)
-        return [each / calls for each in seconds]
+    def _record(
+        self, capture: DriverCapture, inputs: Sequence[Memory], results: Sequence[Memory] | None
+    ) -> Sequence[Memory]:
+        if results is None:
+            results = [capture.new_memory(kind, tensor) for kind, tensor in self._result_kinds]
+        if self._steps:
+            capture.add(inputs, results, self._scratch_kinds, self._dispatches)
+        return results
 
     def _dispatches(self, blocks: Sequence[Block]) -> list[Dispatch]:
         remaining = iter(blocks)

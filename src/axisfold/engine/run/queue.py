@@ -10,7 +10,9 @@ import numpy as np
 from axisfold.dialects.shader import Shader
 from axisfold.engine.devices.counters import Counters
 from axisfold.engine.devices.forks import abandon_in_children, check_not_forked, is_forked
+from axisfold.engine.devices.graph import Captures
 from axisfold.engine.memory.pool import Block, Kind, Memory, Pool, kind_for
+from axisfold.engine.run.capture import DriverCapture
 from axisfold.engine.run.submissions import Recording, Submissions
 from axisfold.errors import DeviceError
 from axisfold.planning.device.limits import MIB
@@ -33,7 +35,8 @@ class Queue:
         self.pool = Pool(runtime, counters, self._forget)
         #: Whether the device is another library's, so that no call may be held back.
         self.is_guest = False
-        self._submissions = Submissions(runtime, self._spoil)
+        self._submissions = Submissions(runtime, self.spoil)
+        self.captures = Captures(lambda: self.lock, lambda: DriverCapture(self))
         self._programs: dict[str, Handle] = {}
         self._recordings: dict[Hashable, Recording] = {}
         self._workspace: Block | None = None
@@ -45,6 +48,7 @@ class Queue:
         return self._submissions.section
 
     def upload(self, tensor: Tensor, data: Bytes) -> Memory:
+        self.captures.refuse_host_data()
         with self.lock:
             memory = self.hold(
                 self.pool.take(kind_for(tensor, self.runtime.limits.buffer_bytes)), tensor
@@ -52,7 +56,13 @@ class Queue:
             self.write(memory.block, data, tensor.texture is not None)
         return memory
 
+    def fill(self, memory: Memory, tensor: Tensor, data: Bytes) -> None:
+        self.captures.refuse_host_data()
+        with self.lock:
+            self.write(memory.block, data, tensor.texture is not None)
+
     def download(self, memory: Memory, tensor: Tensor, into: Bytes, offset: int = 0) -> None:
+        self.captures.refuse_wait()
         with self.lock:
             self.read(memory.block, into, tensor.texture is not None, offset)
 
@@ -65,17 +75,21 @@ class Queue:
         )
 
     def synchronize(self) -> None:
+        self.captures.refuse_wait()
         with self.lock:
             self._submissions.send_before_wait()
             self.pool.collect()
             self.runtime.synchronize()
 
     def hold(self, block: Block, tensor: Tensor) -> Memory:
-        return Memory(block, tensor.nbytes, self.way_back(block))
-
-    def way_back(self, block: Block) -> Callable[[Block], None]:
         is_large = block.nbytes >= PROMPTLY_FREED_BYTES
-        return self._give_back_now if is_large else self.pool.returned.append
+        return Memory(block, tensor.nbytes, self.give_back_now if is_large else self.pool.give_back)
+
+    def give_back_now(self, block: Block) -> None:
+        """A finalizer must neither wait, nor raise, nor send a batch early."""
+        self.pool.give_back(block)
+        if not (self._submissions.waiting or is_forked() or sys.is_finalizing()):
+            self.lock.run_in_finalizer(self._collect_if_idle)
 
     @contextmanager
     def lent(self) -> Iterator[Callable[[Kind], Block]]:
@@ -148,10 +162,33 @@ class Queue:
         dispatches: Callable[[Sequence[Block]], list[Dispatch]],
     ) -> None:
         """Queue what `owner` does with these blocks, the `inputs` first. It is recorded once."""
+        known = self._recordings.get((owner, *blocks))
+        recording = known or self.recording(owner, blocks, inputs, dispatches)
+        self._submissions.add(recording)
+        self.counters.dispatches += recording.dispatches
+
+    def recording(
+        self,
+        owner: object,
+        blocks: Sequence[Block],
+        inputs: int,
+        dispatches: Callable[[Sequence[Block]], list[Dispatch]],
+    ) -> Recording:
         key = (owner, *blocks)
-        self._submissions.add(
-            self._recordings.get(key) or self._record(key, blocks, inputs, dispatches)
-        )
+        if known := self._recordings.get(key):
+            return known
+        if len(self._recordings) >= MAX_RECORDINGS:
+            self._drop(next(iter(self._recordings)))
+        for block in blocks[:inputs]:
+            block.check_written()
+        work = dispatches(blocks)
+        is_shared = self.is_guest or any(block.kind is None for block in blocks)
+        recording = Recording(self.runtime.record(work), work, blocks, inputs, is_shared)
+        self._recordings[key] = recording
+        for block in blocks:
+            block.recordings.add(key)
+            block.failure = None
+        return recording
 
     def run_once(self, dispatches: Sequence[Dispatch]) -> None:
         allow_interrupt()  # A stream holds the lock from its first window to its last.
@@ -166,38 +203,12 @@ class Queue:
     def flush(self) -> None:
         self._submissions.send()
 
-    def _record(
-        self,
-        key: Hashable,
-        blocks: Sequence[Block],
-        inputs: int,
-        dispatches: Callable[[Sequence[Block]], list[Dispatch]],
-    ) -> Recording:
-        if len(self._recordings) >= MAX_RECORDINGS:
-            self._drop(next(iter(self._recordings)))
-        for block in blocks[:inputs]:
-            block.check_written()
-        work = dispatches(blocks)
-        is_shared = self.is_guest or any(block.kind is None for block in blocks)
-        recording = Recording(self.runtime.record(work), work, blocks, inputs, is_shared)
-        self._recordings[key] = recording
-        for block in blocks:
-            block.recordings.add(key)
-            block.failure = None
-        return recording
-
-    def _spoil(self, unwritten: set[Block], cause: str) -> None:
+    def spoil(self, unwritten: set[Block], cause: str) -> None:
         """Callers already hold these as results. Without recordings, their next use is checked."""
         for block in unwritten:
             block.failure = cause
         for block in unwritten:
             self._forget(block)
-
-    def _give_back_now(self, block: Block) -> None:
-        """A finalizer must neither wait, nor raise, nor send a batch early."""
-        self.pool.returned.append(block)
-        if not (self._submissions.waiting or is_forked() or sys.is_finalizing()):
-            self.lock.run_in_finalizer(self._collect_if_idle)
 
     def _collect_if_idle(self) -> None:
         if not self._submissions.waiting:

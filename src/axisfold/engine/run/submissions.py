@@ -25,7 +25,7 @@ PAUSE_SECONDS = 1e-3
 class Recording:
     """`is_shared`: another library has some of its memory, and may use that at any moment."""
 
-    __slots__ = ("blocks", "handle", "inputs", "is_shared", "nbytes", "share")
+    __slots__ = ("blocks", "dispatches", "handle", "inputs", "is_shared", "nbytes", "share")
 
     def __init__(
         self,
@@ -36,6 +36,7 @@ class Recording:
         is_shared: bool,
     ) -> None:
         self.handle, self.blocks, self.inputs, self.is_shared = handle, blocks, inputs, is_shared
+        self.dispatches = len(dispatches)
         self.share = max(1 / CALLS_PER_SUBMISSION, len(dispatches) / DISPATCHES_PER_SUBMISSION)
         bound = sum(binding.size for each in dispatches for binding in each.bindings)
         # A texture's binding has no size.

@@ -66,7 +66,7 @@ def fastest_schedule(
 
     def microseconds(schedule: Schedule) -> float:
         wake(device, executables[schedule], sources)
-        return 1e6 * min(time_calls(executables[schedule], sources, None, repeats=2))
+        return 1e6 * min(time_calls(device, executables[schedule], sources, None, repeats=2))
 
     # The finalists take turns, so that a slow spell of the device falls on them all.
     finalists = [usual, *sorted(executables, key=microseconds)[:FINALISTS]]

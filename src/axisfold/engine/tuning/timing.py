@@ -29,13 +29,14 @@ _last_woken: dict[str, float] = {}
 
 def wake(device: Device, executable: Executable, sources: Sequence[Sequence[Memory]]) -> None:
     """Bring a GPU that may have idled back to its full clock."""
+    device.hardware.backend.captures.refuse_wait()
     if not device.is_gpu or hold_clock_up(device):
         return
     start = time.monotonic()
     if start - _last_woken.get(device.name, -math.inf) > AWAKE_SECONDS:
-        calls, repeats = _calls_in_a_run(executable, sources), 4
+        calls, repeats = _calls_in_a_run(device, executable, sources), 4
         while time.monotonic() - start < WAKING_SECONDS:
-            executable.time(sources, calls, repeats)
+            time_calls(device, executable, sources, calls, repeats)
             repeats *= 2
         _last_woken[device.name] = time.monotonic()
 
@@ -49,13 +50,24 @@ def hold_clock_up(device: Device) -> bool:
 
 
 def time_calls(
-    executable: Executable, sources: Sequence[Sequence[Memory]], calls: int | None, repeats: int
+    device: Device,
+    executable: Executable,
+    sources: Sequence[Sequence[Memory]],
+    calls: int | None,
+    repeats: int,
 ) -> list[float]:
-    return executable.time(sources, calls or _calls_in_a_run(executable, sources), repeats)
+    """The device's seconds for one of the back-to-back calls of a graph, `repeats` times."""
+    calls = calls or _calls_in_a_run(device, executable, sources)
+    with device.capture() as graph:  # Its own run warms the device up.
+        for call in range(calls):
+            executable.run(sources[call % len(sources)])  # Its result serves the next call too.
+    return [seconds / calls for seconds in graph.time(repeats)]
 
 
-def _calls_in_a_run(executable: Executable, sources: Sequence[Sequence[Memory]]) -> int:
-    (once,) = executable.time(sources, 1, 1)
+def _calls_in_a_run(
+    device: Device, executable: Executable, sources: Sequence[Sequence[Memory]]
+) -> int:
+    (once,) = time_calls(device, executable, sources, 1, 1)
     calls = max(int(RUN_SECONDS / max(once, 1e-9)), 1)
     if once < QUICK_CALL_SECONDS:
         calls = ceil_div(calls, len(sources)) * len(sources)

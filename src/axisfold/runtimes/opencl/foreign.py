@@ -50,6 +50,10 @@ def buffer_of(array: ClArray, queue: cl.CommandQueue) -> cl.Buffer:
     return cl.Buffer.from_int_ptr(array.base_data.int_ptr, retain=True)
 
 
+def is_writable(buffer: cl.Buffer) -> bool:
+    return not buffer.flags & cl.mem_flags.READ_ONLY
+
+
 def check_readable(buffer: cl.Buffer) -> None:
     if buffer.flags & cl.mem_flags.WRITE_ONLY:
         raise InvalidValueError("kernels cannot read this buffer; create it without WRITE_ONLY")

@@ -70,7 +70,9 @@ class Encoder:
 
     def execution(self, secondary: CData) -> Launch:
         buffers = byref(c_void_p(_number(secondary)))
-        return Launch(None, lambda: None, (self._execute(self._commands, 1, buffers),))
+        # It starts with the same barrier, but the validation layer does not look inside.
+        calls = self._barrier, self._execute(self._commands, 1, buffers)
+        return Launch(None, lambda: None, calls)
 
     def encode(self, launches: Iterable[Launch], commands: CData) -> None:
         self._commands.value = _number(commands)
