@@ -20,8 +20,6 @@ WAIT_SLICE_NANOSECONDS = 100_000_000
 CLEANUPS_PER_FENCE = 32
 #: Each unfinished submission holds a command buffer, so the host stays at most this many ahead.
 SUBMISSIONS_AHEAD = 64
-#: A wait polls for this long before it sleeps, since waking takes 30 us on an H100's host.
-POLLING_SECONDS = 200e-6
 
 Cleanup = Callable[[], None]
 
@@ -47,10 +45,10 @@ class Checkpoint:
 class Queue:
     """The device's one queue."""
 
-    def __init__(self, device: CData, family: int, polls: bool) -> None:
+    def __init__(self, device: CData, family: int, polling_seconds: float) -> None:
         self._device = device
         self._handle = fetch("vkGetDeviceQueue", "VkQueue", device, family, 0)
-        self._polls = polls
+        self._polling_seconds = polling_seconds
         self._process = os.getpid()
         self._pool = create(
             "CommandPool",
@@ -114,7 +112,7 @@ class Queue:
             raise DeviceError(
                 "a Vulkan device does not survive a fork; start processes with the 'spawn' method"
             )
-        until = monotonic() + POLLING_SECONDS * self._polls
+        until = monotonic() + self._polling_seconds
         while not checkpoint.passed and monotonic() < until:
             self._retire_oldest(timeout=0)
         while not checkpoint.passed:

@@ -11,6 +11,7 @@ import vulkan as vk
 from axisfold.dialects.shader import Shader, Target
 from axisfold.errors import OutOfMemoryError, UnsupportedError
 from axisfold.runtimes.base import Binding, Bytes, Dispatch
+from axisfold.runtimes.polling import polling_seconds
 from axisfold.runtimes.texture_limits import check_texture_size
 from axisfold.runtimes.vulkan.binding import NULL, CData, call, create, ffi, lib
 from axisfold.runtimes.vulkan.encoding import Encoder, Recording
@@ -35,8 +36,7 @@ class VulkanRuntime:
         self.limits = hardware.limits
         self._hardware = hardware
         self._device = device = open_device(hardware)
-        # A software driver needs the core that polling would take.
-        self._queue = Queue(device, hardware.queue_family, polls=hardware.limits.is_gpu)
+        self._queue = Queue(device, hardware.queue_family, polling_seconds(self.limits))
         self._encoder = Encoder(device)
         allocator = Allocator(device, hardware.memory_types, hardware.uses_addresses)
         self._resources = Resources(device, self._queue, allocator)

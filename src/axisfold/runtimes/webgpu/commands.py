@@ -5,6 +5,7 @@ several times as much, and wait through a second thread.
 """
 
 from collections.abc import Callable
+from time import monotonic
 from typing import Any
 
 import wgpu
@@ -24,14 +25,15 @@ WRITES_PER_SUBMISSION = 16
 class Queue:
     """A device's queue. All its methods are called inside `guard`."""
 
-    def __init__(self, device: wgpu.GPUDevice) -> None:
+    def __init__(self, device: wgpu.GPUDevice, polling_seconds: float) -> None:
         self.device = device
         self.guard = Guard()
         self._device = device._internal
         self._queue = device.queue._internal
         self._commands = ffi.new("WGPUCommandBuffer[1]")
         self._awaited = ffi.new("WGPUSubmissionIndex *")
-        self._checkpoint = 0
+        self._polling_seconds = polling_seconds
+        self._latest = self._checkpoint = 0
         self._since_checkpoint = 0
         self._unsubmitted_writes = 0
 
@@ -48,7 +50,7 @@ class Queue:
             submission: int = lib.wgpuQueueSubmitForIndex(self._queue, 1, self._commands)
         finally:
             lib.wgpuCommandBufferRelease(self._commands[0])
-        self._unsubmitted_writes = 0
+        self._latest, self._unsubmitted_writes = submission, 0
         self._since_checkpoint += 1
         if self._since_checkpoint >= SUBMISSIONS_AHEAD:
             self.wait_for(self._checkpoint)
@@ -65,6 +67,11 @@ class Queue:
 
     def wait_for(self, submission: int) -> None:
         """Wait until a submission has run. Index 0 comes before the first."""
+        if submission == self._latest:  # A poll tells only whether the whole queue has run.
+            until = monotonic() + self._polling_seconds
+            while monotonic() < until:
+                if lib.wgpuDevicePoll(self._device, False, NULL):
+                    return
         if submission:
             self._awaited[0] = submission
             lib.wgpuDevicePoll(self._device, True, self._awaited)

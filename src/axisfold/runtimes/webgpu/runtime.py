@@ -9,6 +9,7 @@ import wgpu
 from axisfold.dialects.shader import Shader, Target
 from axisfold.errors import OutOfMemoryError
 from axisfold.runtimes.base import Binding, Bytes, Dispatch, Handle
+from axisfold.runtimes.polling import polling_seconds
 from axisfold.runtimes.texture_limits import check_texture_size
 from axisfold.runtimes.webgpu.commands import Queue
 from axisfold.runtimes.webgpu.encoding import Encoder, Launch
@@ -37,7 +38,7 @@ class WebGpuRuntime:
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self.device = device
         self.limits = read_limits(device.adapter.info, device.features, device.limits)
-        self._queue = Queue(device)
+        self._queue = Queue(device, polling_seconds(self.limits))
         self._guard = self._queue.guard
         self._encoder = Encoder()
         self._copier = Copier(self._queue)
