@@ -95,7 +95,8 @@ class Section:
     def _wait_for_turn(self) -> None:
         try:
             while not self.mutex.acquire(timeout=POLL_SECONDS):
-                allow_interrupt()
+                if _here.sections == 1:  # An outer section may be halfway through its work.
+                    allow_interrupt()
         except BaseException:
             _leave()
             raise
@@ -131,7 +132,7 @@ class Scope(Generic[Value]):
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         _here.sections += 1  # before any call, since each one lets signals in
         try:
-            with self._lock().mutex:
+            with self._lock():
                 self._end(self._begun.pop(), kind is not None)
         finally:
             _here.scopes -= 1

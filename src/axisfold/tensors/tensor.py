@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from axisfold.errors import LayoutError
 from axisfold.tensors.axes import Shape, dense_strides
@@ -41,7 +41,11 @@ class Tensor:
         if quant is not None:
             check_quant(quant, dtype)
         if layout is None:
-            return Tensor(shape, dtype, dense_strides(shape), quant=quant)
+            return (
+                _dense(shape, dtype)
+                if quant is None
+                else Tensor(shape, dtype, dense_strides(shape), quant=quant)
+            )
         if refusal := layout.refusal(shape):
             raise LayoutError(f"{refusal}; use layout {BUFFER!r}")
         if dtype.bits > MAX_COMPONENT_BITS:
@@ -118,3 +122,9 @@ class Tensor:
     def _hash(self) -> int:
         # Kept, because every call looks its plan up by the input's tensor.
         return hash((self.shape, self.dtype.bits, self.strides, self.offset))
+
+
+@lru_cache(maxsize=1024)
+def _dense(shape: Shape, dtype: DType) -> Tensor:
+    """Arrays that are alike share one, so that a call finds its plan without comparing them."""
+    return Tensor(shape, dtype, dense_strides(shape))

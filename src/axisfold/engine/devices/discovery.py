@@ -4,7 +4,6 @@ import functools
 import importlib
 import os
 import re
-import threading
 import warnings
 
 from axisfold.engine.devices.counters import Counters
@@ -15,6 +14,7 @@ from axisfold.engine.run.compiled import DriverBackend
 from axisfold.errors import DeviceError, Error, UnknownDeviceError
 from axisfold.planning.device.profiles import with_detected_profile
 from axisfold.runtimes.base import Adapter
+from axisfold.runtimes.interrupts import Section
 from axisfold.runtimes.skipping import cause_of, noting_skips, skipping
 
 #: For one GPU, the earlier API is the default: calls cost the host least there.
@@ -28,7 +28,7 @@ _NUMPY = Hardware("numpy", "NumPy on the host", "", False, NumpyBackend).device(
 _found: dict[str, list[Device] | str] = {}
 #: By API or device, what went wrong beside the devices that work.
 _faults: dict[str, list[str]] = {}
-_searching = threading.Lock()
+_searching = Section()
 
 
 def devices() -> list[Device]:

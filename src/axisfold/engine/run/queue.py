@@ -9,7 +9,7 @@ import numpy as np
 
 from axisfold.dialects.shader import Shader
 from axisfold.engine.devices.counters import Counters
-from axisfold.engine.devices.forks import abandon_in_children, check_not_forked, is_forked
+from axisfold.engine.devices.forks import abandon_in_children, is_forked
 from axisfold.engine.devices.graph import Captures
 from axisfold.engine.memory.pool import Block, Kind, Memory, Pool, kind_for
 from axisfold.engine.run.capture import DriverCapture
@@ -18,7 +18,7 @@ from axisfold.errors import DeviceError
 from axisfold.planning.device.limits import MIB
 from axisfold.planning.schedule.workspace import WORKSPACE_BYTES
 from axisfold.runtimes.base import Binding, Bytes, Dispatch, Handle, Runtime
-from axisfold.runtimes.interrupts import Scope, Section, allow_interrupt
+from axisfold.runtimes.interrupts import Scope, allow_interrupt
 from axisfold.tensors.tensor import Tensor
 
 #: Each holds driver objects, so a program that never repeats a call must not keep them all.
@@ -36,16 +36,12 @@ class Queue:
         #: Whether the device is another library's, so that no call may be held back.
         self.is_guest = False
         self._submissions = Submissions(runtime, self.spoil)
+        self.lock = self._submissions.section
         self.captures = Captures(lambda: self.lock, lambda: DriverCapture(self))
         self._programs: dict[str, Handle] = {}
         self._recordings: dict[Hashable, Recording] = {}
         self._workspace: Block | None = None
         abandon_in_children(self)
-
-    @property
-    def lock(self) -> Section:
-        check_not_forked()  # first, since the parent may have held the lock
-        return self._submissions.section
 
     def upload(self, tensor: Tensor, data: Bytes) -> Memory:
         self.captures.refuse_host_data()

@@ -11,7 +11,6 @@ from wgpu.backends.wgpu_native.extras import set_instance_extras
 
 from axisfold.errors import DeviceError
 from axisfold.runtimes.base import Adapter
-from axisfold.runtimes.interrupts import Section
 from axisfold.runtimes.mesa import quiet_mesa
 from axisfold.runtimes.skipping import skipping
 from axisfold.runtimes.webgpu.failures import Guard
@@ -20,7 +19,7 @@ from axisfold.runtimes.webgpu.runtime import WebGpuRuntime
 
 
 def find_adapters() -> list[Adapter]:
-    with Section(), Guard(), quiet_mesa():
+    with Guard(), quiet_mesa():
         # Probing wgpu's GL backend would break the caller's current GL context.
         with suppress(RuntimeError):  # the instance exists already
             set_instance_extras(backends=["Primary"])
