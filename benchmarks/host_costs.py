@@ -2,9 +2,12 @@
 
 import argparse
 import contextlib
+import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from axisfold.cli.files.writing import check_writable, write_json
 from axisfold.planning.device.limits import MIB
@@ -13,6 +16,8 @@ from harness.roster import RUNTIMES
 from harness.workers import Worker, WorkerError
 
 PATIENCE_SECONDS = 30.0
+#: Where axisfold and the drivers keep compiled kernels.
+CACHE_VARIABLES = ("AXISFOLD_CACHE_DIR", "XDG_CACHE_HOME", "CUDA_CACHE_PATH")
 
 Costs = dict[str, Any]
 
@@ -36,7 +41,8 @@ def main() -> int:
             results[device] = {
                 # Apart, because two users of one API can disturb each other.
                 "bare": measure("Bare", device.partition(":")[0], arguments.mebibytes * MIB),
-                "axisfold": measure("Ours", device, arguments.mebibytes * MIB),
+                "axisfold": measure("Ours", device, arguments.mebibytes * MIB)
+                | first_calls(device),
             }
         except WorkerError as error:
             print(f"- {device} did not run: {error}")
@@ -57,6 +63,20 @@ def measure(side: str, device: str, upload_bytes: int) -> Costs:
         return dict(worker.ask("measure", seconds=PATIENCE_SECONDS))
 
 
+def first_calls(device: str) -> Costs:
+    """In a process whose caches are empty, and in the next one."""
+    costs = {}
+    with (
+        tempfile.TemporaryDirectory(prefix="axisfold-") as folder,
+        mock.patch.dict(os.environ, dict.fromkeys(CACHE_VARIABLES, folder)),
+    ):
+        for name in ("cold_ms", "cached_ms"):
+            worker = Worker("harness.host_timing:Ours", device, 0)
+            with contextlib.closing(worker):
+                costs[name] = worker.ask("first_call_ms", seconds=PATIENCE_SECONDS)
+    return costs
+
+
 def column(bare: Costs, axisfold: Costs) -> dict[str, str]:
     return {
         "Queue a call, bare binding, µs": f"{bare['queue_us']:.1f}",
@@ -68,6 +88,8 @@ def column(bare: Costs, axisfold: Costs) -> dict[str, str]:
         "Queue inside `dev.batch()`, µs": f"{axisfold['batched_us']:.1f}",
         "Run and read the result, bare binding, µs": f"{bare['round_trip_us']:.0f}",
         "Run and read the result, axisfold, µs": f"{axisfold['round_trip_us']:.0f}",
+        "A new kernel's first call, ms": f"{axisfold['cold_ms']:.0f}",
+        "The same in the next process, ms": f"{axisfold['cached_ms']:.0f}",
         "Upload, bare binding, GB/s": f"{bare['upload_gbps']:.1f}",
         "Upload, axisfold, GB/s": f"{axisfold['upload_gbps']:.1f}",
         "**Share of the binding's rate**": f"{axisfold['upload_gbps'] / bare['upload_gbps']:.0%}",

@@ -52,6 +52,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--no-torch", action="store_true")
     add("--only", type=names, default=[], help="patterns of the workloads' names")
     add("--random", type=int, default=16, help="how many random problems, from 50 KB to 200 MB")
+    add("--light-seconds", type=float, default=8, help="of light load, on the first device")
     add("--seed", type=int, default=0)
     return parser.parse_args()
 
@@ -78,6 +79,8 @@ def main() -> int:
             columns = [summary(each, chosen, rows, theirs) for each, rows in results.items()]
             lines = [[name, *(column[name] for column in columns)] for name in columns[0]]
             print_table(title, ["Measure", *results], lines)
+    if arguments.light_seconds and arguments.devices:
+        run.report_light_load(arguments.devices[0], arguments.light_seconds)
     for failure in run.failures:
         print(f"- {failure}")
     return 1 if run.failures else 0
@@ -125,18 +128,30 @@ class Run:
         with contextlib.closing(Worker(*factory)) as worker:
             with contextlib.suppress(WorkerError):
                 print(f"- {library}: {worker.ask('describe', seconds=PATIENCE_SECONDS)}")
-            rows = self._go_through(worker, library, *[False] * is_ours)
-            if is_ours:
-                for name, row in self._go_through(worker, library, True).items():
-                    rows.setdefault(name, {}).update({f"held {k}": us for k, us in row.items()})
+            rows = self._go_through(worker, library, "measure")
+            if is_ours:  # Last, since timing on the device holds NVIDIA's clock up from then on.
+                for name, row in self._go_through(worker, library, "device_times").items():
+                    rows.setdefault(name, {}).update(row)
         progress(f"{library} timed")
         return rows
 
-    def _go_through(self, worker: Worker, library: str, *options: object) -> Rows:
+    def report_light_load(self, device: str, seconds: float) -> None:
+        lines = []
+        with contextlib.closing(Worker("harness.loops:Ours", device)) as worker:
+            for holds, name in enumerate(("As it is", "With an OpenCL device open")):
+                try:
+                    row = worker.ask("after_light_load", seconds, holds, seconds=PATIENCE_SECONDS)
+                    lines.append([name, *map(microseconds, row.values())])
+                except WorkerError as error:
+                    print(f"- {name}: did not run: {error}")
+        headings = ["Program", "Warm", f"After {seconds:g} s of light load"]
+        print_table(f"A loop of 67 MB sums on {device}, µs a call", headings, lines)
+
+    def _go_through(self, worker: Worker, library: str, method: str) -> Rows:
         rows = {}
         for workload, file, checker in self.cases:
             try:
-                row = worker.ask("measure", workload, file, *options, seconds=PATIENCE_SECONDS)
+                row = worker.ask(method, workload, file, seconds=PATIENCE_SECONDS)
                 verdict = checker.judge(row.pop("result"))
                 failure = None if verdict.correct else verdict.message
             except (WorkerError, ValueError) as error:
@@ -150,13 +165,10 @@ class Run:
 
 def print_rows(device: str, problems: Sequence[Workload], rows: Rows, theirs: Rows) -> None:
     columns = {
-        "Device": "held device",
+        "Device": "device",
         "Loop": "loop",
         "Batch": "batch",
         "Replay": "replay",
-        "Loop, clock held": "held loop",
-        "Batch, clock held": "held batch",
-        "Replay, clock held": "held replay",
     }
     lines = [
         [
@@ -174,7 +186,7 @@ def summary(device: str, problems: Sequence[Workload], rows: Rows, theirs: Rows)
     timed = [
         rows[each.name] | {TORCH: theirs.get(each.name, {}).get("loop", 0.0)}
         for each in problems
-        if {"loop", "held loop"} <= rows.get(each.name, {}).keys()
+        if {"loop", "device"} <= rows.get(each.name, {}).keys()
     ]
     contested = [row for row in timed if row[TORCH]]
     host_us = HOST_US.get(device.partition(":")[0], USUAL_HOST_US)
@@ -185,26 +197,18 @@ def summary(device: str, problems: Sequence[Workload], rows: Rows, theirs: Rows)
     def count(holds: Callable[[Any], bool], among: Sequence[dict[str, float]] = timed) -> str:
         return f"{sum(map(holds, among))} of {len(among)}"
 
-    def keeps_up(key: str) -> Callable[[Any], bool]:
-        return lambda row: row[key] <= max(row["held device"] + ALLOWED_US, host_us)
-
-    def replays_closely(key: str) -> Callable[[Any], bool]:
-        return lambda row: row[key] <= ALLOWED_REPLAY * row["held graph"]
-
-    lines = {}
-    for held, note in ("", ""), ("held ", ", clock held"):
-        loop, batch, replay = (held + key for key in ("loop", "batch", "replay"))
-        lines |= {
-            f"Loop's speedup over PyTorch's loop{note}": mean(TORCH, loop, contested),
-            f"Replay's speedup over PyTorch's loop{note}": mean(TORCH, replay, contested),
-            f"PyTorch's loop is faster{note}": count(lambda r, k=loop: r[TORCH] < r[k], contested),
-            f"Loop over device time{note}": mean(loop, "held device"),
-            f"Loop within {ALLOWED_US} µs of it, or the host's limit{note}": count(keeps_up(loop)),
-            f"Batch over loop{note}": mean(batch, loop),
-            f"Replay over its device time{note}": mean(replay, "held graph"),
-            f"Replay within 5% of it{note}": count(replays_closely(replay)),
-        }
-    return lines
+    return {
+        "Loop's speedup over PyTorch's loop": mean(TORCH, "loop", contested),
+        "Replay's speedup over PyTorch's loop": mean(TORCH, "replay", contested),
+        "PyTorch's loop is faster than ours": count(lambda r: r[TORCH] < r["loop"], contested),
+        "Loop over device time": mean("loop", "device"),
+        f"Loop within {ALLOWED_US} µs of it, or the host's limit": count(
+            lambda row: row["loop"] <= max(row["device"] + ALLOWED_US, host_us)
+        ),
+        "Batch over loop": mean("batch", "loop"),
+        "Replay over its device time": mean("replay", "graph"),
+        "Replay within 5% of it": count(lambda row: row["replay"] <= ALLOWED_REPLAY * row["graph"]),
+    }
 
 
 if __name__ == "__main__":

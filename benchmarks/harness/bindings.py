@@ -124,7 +124,7 @@ class ModernGl:
 class Vulkan:
     """The `vulkan` package is C's API, so axisfold's runtime sets it up.
 
-    A call is then one submission of a recorded command buffer. The binding has no upload of its
+    A call is then one submission of one dispatch. The binding has no upload of its
     own; the least that any takes is the host's copy into mapped memory, which stands in for it.
     """
 
@@ -132,7 +132,7 @@ class Vulkan:
         from axisfold.runtimes.vulkan import find_adapters
 
         adapter = find_adapters()[0]
-        self.description = f"a recorded submission: {adapter.description}"
+        self.description = f"one submission: {adapter.description}"
         self.runtime = runtime = adapter.open()
         slots = (Slot("word", Storage.BUFFER, writable=True),)
         text = glsl_touching_a_word("#version 450")

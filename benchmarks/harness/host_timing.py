@@ -17,6 +17,7 @@ CALLS = 100
 ROUNDS = 15
 UPLOADS = 5
 SMALL_SHAPE = (8, 64)
+FIRST_SHAPE = (512, 768)
 
 
 class Bare:
@@ -41,6 +42,14 @@ class Ours:
     def __init__(self, device: str, upload_bytes: int) -> None:
         self.device = af.device(device)
         self.data = np.ones(upload_bytes, np.uint8)
+
+    def first_call_ms(self) -> float:
+        """Planning, compiling and running a kernel, on a device that is open."""
+        x = af.asarray(np.ones(FIRST_SHAPE, np.float32), device=self.device)
+        x.numpy()
+        start = time.perf_counter()
+        af.var(x, axis=1).numpy()
+        return (time.perf_counter() - start) * 1e3
 
     def measure(self) -> dict[str, Any]:
         device, wait = self.device, self.device.synchronize

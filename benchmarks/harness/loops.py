@@ -1,6 +1,5 @@
 """Loops as a program would write them, by the wall clock. Both classes live in workers."""
 
-import contextlib
 import itertools
 import statistics
 import time
@@ -25,6 +24,8 @@ REPLAYING_US = 10_000
 FEWEST_REPLAYS = 2
 WARMING_ROUNDS = 2
 ROUNDS = 5
+LIGHT_LOAD_SHAPE = (16384, 1024)
+FRAME_SECONDS = 1 / 60
 
 
 def load(workload: Workload, file: Path) -> np.ndarray:
@@ -47,6 +48,13 @@ def in_turn(inputs: Sequence[Any], calls: int) -> list[Any]:
     return list(itertools.islice(itertools.cycle(inputs), calls))
 
 
+def loop_over(workload: Workload, sources: Sequence[af.Array]) -> af.Array:
+    function, axes, keepdims = getattr(af, workload.op), workload.axes, workload.keepdims
+    for x in sources:
+        result = function(x, axes, keepdims=keepdims)
+    return result
+
+
 class Ours:
     def __init__(self, device: str) -> None:
         self.device = af.device(device)
@@ -58,32 +66,20 @@ class Ours:
         first = af.asarray(load(workload, file), device=self.device)
         plan_workload(workload, self.device)(first.copy()).numpy()
 
-    def measure(self, workload: Workload, file: Path, with_device_time: bool) -> Row:
-        """Device times hold NVIDIA's clock up from then on, so ask for them last."""
-        device = self.device
-        first = af.asarray(load(workload, file), device=device)
-        copies = rotation_length(first.nbytes, device.is_gpu) - 1
-        inputs = [first, *(first.copy() for _ in range(copies))]
-        function, axes, keepdims = getattr(af, workload.op), workload.axes, workload.keepdims
-        row = {"result": function(first, axes, keepdims=keepdims).numpy()}
-        if with_device_time:
-            row["device"] = 1e6 * seconds_per_call(plan_workload(workload, device), inputs)
+    def measure(self, workload: Workload, file: Path) -> Row:
+        device, sources = self.device, in_turn(self._rotation(workload, file), CALLS)
+        expected = loop_over(workload, sources[:1]).numpy()
 
-        def loop(sources: Sequence[af.Array], around: Any = contextlib.nullcontext) -> af.Array:
-            with around():
-                for x in sources:
-                    result = function(x, axes, keepdims=keepdims)
-            return result
+        def batch() -> af.Array:
+            with device.batch():
+                return loop_over(workload, sources)
 
-        sources = in_turn(inputs, CALLS)
-        loops = {
-            "loop": (lambda: loop(sources), CALLS),
-            "batch": (lambda: loop(sources, device.batch), CALLS),
-        }
-        row |= wall_us(loops, device.synchronize)
+        loops = {"loop": (lambda: loop_over(workload, sources), CALLS), "batch": (batch, CALLS)}
+        row = wall_us(loops, device.synchronize)
         results = [each().numpy() for each, _ in loops.values()]
+
         with device.capture() as graph:
-            replayed = loop(sources[:GRAPH_CALLS])
+            replayed = loop_over(workload, sources[:GRAPH_CALLS])
         replayed[...] = np.zeros(replayed.shape)
         replays = max(round(REPLAYING_US / (GRAPH_CALLS * row["loop"])), FEWEST_REPLAYS)
 
@@ -92,12 +88,44 @@ class Ours:
                 graph.replay()
 
         row |= wall_us({"replay": (replay, replays * GRAPH_CALLS)}, device.synchronize)
-        results.append(replayed.numpy())
-        if with_device_time:
-            row["graph"] = 1e6 * statistics.median(graph.time()) / GRAPH_CALLS
-        if any(each.tobytes() != row["result"].tobytes() for each in results):
+        if any(each.tobytes() != expected.tobytes() for each in (*results, replayed.numpy())):
             raise RuntimeError("a loop's result differs from a single call's")
-        return row
+        return row | {"result": expected}
+
+    def device_times(self, workload: Workload, file: Path) -> Row:
+        inputs = self._rotation(workload, file)
+        seconds = seconds_per_call(plan_workload(workload, self.device), inputs)
+        with self.device.capture() as graph:
+            result = loop_over(workload, in_turn(inputs, GRAPH_CALLS))
+        in_graph = statistics.median(graph.time()) / GRAPH_CALLS
+        return {"device": 1e6 * seconds, "graph": 1e6 * in_graph, "result": result.numpy()}
+
+    def after_light_load(self, seconds: float, holds_clock: bool) -> Row:
+        """One loop when warm, and again after one small call for each frame of a display."""
+        if holds_clock:
+            af.device("opencl").synchronize()
+        x = af.asarray(np.ones(LIGHT_LOAD_SHAPE, np.float32), device=self.device)
+
+        def loop() -> None:
+            for _ in range(CALLS):
+                af.sum(x, axis=1)
+
+        loops = {"loop": (loop, CALLS)}
+        warm = wall_us(loops, self.device.synchronize)["loop"]
+        until = time.monotonic() + seconds
+        while time.monotonic() < until:
+            if af.sum(x[0]).item() != LIGHT_LOAD_SHAPE[1]:
+                raise RuntimeError("the sum is wrong")
+            time.sleep(FRAME_SECONDS)
+        start = time.perf_counter()
+        loop()
+        self.device.synchronize()
+        return {"warm": warm, "after": (time.perf_counter() - start) / CALLS * 1e6}
+
+    def _rotation(self, workload: Workload, file: Path) -> list[af.Array]:
+        first = af.asarray(load(workload, file), device=self.device)
+        copies = rotation_length(first.nbytes, self.device.is_gpu) - 1
+        return [first, *(first.copy() for _ in range(copies))]
 
 
 class Torch:
