@@ -13,11 +13,10 @@ from axisfold.runtimes.interrupts import Section
 
 #: A command buffer costs an H100 10 to 14 us. Loops were slower with 16 calls in each, and with 64.
 CALLS_PER_SUBMISSION = 32
-DISPATCHES_PER_SUBMISSION = 256
 #: An idle device gets its first work early, and then enough to last while the next is gathered.
-FIRST_BYTES, BYTES_GROWTH = 256 * MIB, 4
-#: Under a second of a phone's time, since watchdogs count a submission as a whole.
-MOST_BYTES = 8192 * MIB
+FIRST_DISPATCHES, DISPATCHES_GROWTH, MOST_DISPATCHES = 64, 2, 256
+#: The most is under a second of a phone's time, since watchdogs count a submission as a whole.
+FIRST_BYTES, BYTES_GROWTH, MOST_BYTES = 256 * MIB, 4, 8192 * MIB
 #: A call that comes this long after the last submission is sent at once.
 PAUSE_SECONDS = 1e-3
 
@@ -25,7 +24,7 @@ PAUSE_SECONDS = 1e-3
 class Recording:
     """`is_shared`: another library has some of its memory, and may use that at any moment."""
 
-    __slots__ = ("blocks", "dispatches", "handle", "inputs", "is_shared", "nbytes", "share")
+    __slots__ = ("blocks", "dispatches", "handle", "inputs", "is_shared", "nbytes")
 
     def __init__(
         self,
@@ -37,7 +36,6 @@ class Recording:
     ) -> None:
         self.handle, self.blocks, self.inputs, self.is_shared = handle, blocks, inputs, is_shared
         self.dispatches = len(dispatches)
-        self.share = max(1 / CALLS_PER_SUBMISSION, len(dispatches) / DISPATCHES_PER_SUBMISSION)
         bound = sum(binding.size for each in dispatches for binding in each.bindings)
         # A texture's binding has no size.
         self.nbytes = max(bound, sum(block.nbytes for block in blocks))
@@ -50,7 +48,8 @@ class Submissions:
         self.waiting: list[Recording] = []
         self.section = Section(self.waiting)
         self._runtime, self._spoil = runtime, spoil
-        self._fill, self._bytes, self._full_bytes = 0.0, 0, FIRST_BYTES
+        self._dispatches = self._bytes = 0
+        self._full_dispatches, self._full_bytes = FIRST_DISPATCHES, FIRST_BYTES
         self._sent_at = -PAUSE_SECONDS
         self._batching_threads: list[int] = []  # once for each open batch
         self._is_watched = False
@@ -59,9 +58,13 @@ class Submissions:
 
     def add(self, recording: Recording) -> None:
         self.waiting.append(recording)
-        self._fill += recording.share
+        self._dispatches += recording.dispatches
         self._bytes += recording.nbytes
-        if self._fill >= 1 or self._bytes >= self._full_bytes:
+        if (
+            len(self.waiting) >= CALLS_PER_SUBMISSION
+            or self._dispatches >= self._full_dispatches
+            or self._bytes >= self._full_bytes
+        ):
             self.send()
         elif self._batching_threads:
             if get_ident() not in self._batching_threads:
@@ -88,7 +91,8 @@ class Submissions:
             return
         recordings = self.waiting.copy()
         self.waiting.clear()
-        self._fill, self._bytes = 0.0, 0
+        self._dispatches = self._bytes = 0
+        self._full_dispatches = min(self._full_dispatches * DISPATCHES_GROWTH, MOST_DISPATCHES)
         self._full_bytes = min(self._full_bytes * BYTES_GROWTH, MOST_BYTES)
         try:
             self._runtime.submit([each.handle for each in recordings], next_read)
@@ -108,7 +112,7 @@ class Submissions:
 
     def send_before_wait(self, next_read: Binding | None = None) -> None:
         self.send(next_read)
-        self._full_bytes = FIRST_BYTES
+        self._full_dispatches, self._full_bytes = FIRST_DISPATCHES, FIRST_BYTES
         if self._unreported is not None:
             error, self._unreported = self._unreported, None
             raise error
