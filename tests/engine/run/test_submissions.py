@@ -77,6 +77,15 @@ def test_a_failure_that_nobody_saw_comes_from_the_next_wait(x, spy, pause):
     assert_array_equal(sent.numpy(), X[:, -1])
 
 
+def test_a_call_that_raises_leaves_its_out_as_it_was(x, spy, pause):
+    out = af.max(x, 1)
+    spy.failures["submit"] = af.OutOfMemoryError("no room")
+    pause()
+    with pytest.raises(af.OutOfMemoryError, match="no room"):
+        af.min(x, 1, out=out)
+    assert_array_equal(out.numpy(), X[:, -1])
+
+
 def test_large_calls_go_sooner_while_the_device_may_be_idle(x, spy, monkeypatch):
     monkeypatch.setattr(submissions, "FIRST_BYTES", 2 * X.nbytes)
     af.max(x, 1).numpy()

@@ -57,6 +57,8 @@ class Submissions:
         sender.stop_before_drivers_close()
 
     def add(self, recording: Recording) -> None:
+        if recording.is_shared and not self._batching_threads:
+            self.send()  # It fails if its owner has freed its memory, and these need not.
         self.waiting.append(recording)
         self._dispatches += recording.dispatches
         self._bytes += recording.nbytes
@@ -65,16 +67,16 @@ class Submissions:
             or self._dispatches >= self._full_dispatches
             or self._bytes >= self._full_bytes
         ):
-            self.send()
+            self.send(is_for_last=True)
         elif self._batching_threads:
             if get_ident() not in self._batching_threads:
-                self.send()  # Another thread's batch must not hold this call back.
+                self.send(is_for_last=True)  # Another thread's batch must not hold this call back.
         elif recording.is_shared or monotonic() - self._sent_at > PAUSE_SECONDS:
-            self.send()
+            self.send(is_for_last=True)
         elif not self._is_watched:
             self._is_watched = sender.repeat_until_done(self._send_after_pause)
             if not self._is_watched:
-                self.send()
+                self.send(is_for_last=True)
 
     def open_batch(self, thread: int) -> None:
         if not self._batching_threads:
@@ -86,7 +88,8 @@ class Submissions:
         if thread not in self._batching_threads:
             self.send()
 
-    def send(self, next_read: Binding | None = None) -> None:
+    def send(self, next_read: Binding | None = None, *, is_for_last: bool = False) -> None:
+        """`is_for_last`: the last call has not returned, so its `out` stays good if this fails."""
         if not self.waiting:
             return
         recordings = self.waiting.copy()
@@ -97,7 +100,8 @@ class Submissions:
         try:
             self._runtime.submit([each.handle for each in recordings], next_read)
         except BaseException as error:
-            unwritten = {block for each in recordings for block in each.blocks[each.inputs :]}
+            promised = recordings[:-1] if is_for_last else recordings
+            unwritten = {block for each in promised for block in each.blocks[each.inputs :]}
             self._spoil(unwritten, f"its batch failed ({str(error) or type(error).__name__})")
             raise
         self._sent_at = monotonic()
