@@ -46,10 +46,11 @@ def reduce_array(
     further = {name: each for name in INPUT_NAMES[1:] if is_opencl_array(each := options.get(name))}
     theirs: list[Any] = [each for each in (x, *further.values()) if is_opencl_array(each)]
     outs = _outs(options.pop("out", None), len(names), theirs)
+    queue = queue_of(_as_array(theirs[0]).device)
+    queue.captures.refuse("a PyOpenCL array cannot be taken", "pass axisfold.wrap(x)")
     source = _as_array(x) if is_opencl_array(x) else x
     options = options | {name: _as_array(each) for name, each in further.items()}
     results = reduce_on_device(names, source, axis, options)
-    queue = queue_of(results[0].device)
     for out, result in zip(outs, results, strict=False):
         check_matches(out, result._tensor)
     outs = outs or [foreign.empty_array(theirs[0], result._tensor) for result in results]
@@ -91,6 +92,9 @@ def _as_array(x: ClArray) -> Array:
         return Array(tensor, padded, device)
     block = Block(buffer, nbytes=tensor.nbytes)
     memory = ForeignMemory(device, block, tensor.nbytes, x, WRITE_REFUSAL)
+    memory.is_assignable = foreign.is_writable(buffer)
+    if not memory.is_assignable:
+        memory.write_refusal = "its buffer was created READ_ONLY"
     return Array(tensor.within(buffer.size), memory, device)
 
 

@@ -4,15 +4,14 @@ This is the path of every call, so it uses wgpu's C functions directly: their Py
 several times as much, and wait through a second thread.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from time import monotonic
 from typing import Any
 
 import wgpu
 from wgpu.backends.wgpu_native import ffi, lib
 
 from axisfold.runtimes.webgpu.failures import Guard
-from axisfold.runtimes.webgpu.programs import Launch
-from axisfold.runtimes.webgpu.resources import require_alive
 
 #: A pointer to one of wgpu's C objects.
 Pointer = Any
@@ -26,14 +25,15 @@ WRITES_PER_SUBMISSION = 16
 class Queue:
     """A device's queue. All its methods are called inside `guard`."""
 
-    def __init__(self, device: wgpu.GPUDevice) -> None:
+    def __init__(self, device: wgpu.GPUDevice, polling_seconds: float) -> None:
         self.device = device
         self.guard = Guard()
         self._device = device._internal
         self._queue = device.queue._internal
         self._commands = ffi.new("WGPUCommandBuffer[1]")
         self._awaited = ffi.new("WGPUSubmissionIndex *")
-        self._checkpoint = 0
+        self._polling_seconds = polling_seconds
+        self._latest = self._checkpoint = 0
         self._since_checkpoint = 0
         self._unsubmitted_writes = 0
 
@@ -50,7 +50,7 @@ class Queue:
             submission: int = lib.wgpuQueueSubmitForIndex(self._queue, 1, self._commands)
         finally:
             lib.wgpuCommandBufferRelease(self._commands[0])
-        self._unsubmitted_writes = 0
+        self._latest, self._unsubmitted_writes = submission, 0
         self._since_checkpoint += 1
         if self._since_checkpoint >= SUBMISSIONS_AHEAD:
             self.wait_for(self._checkpoint)
@@ -63,10 +63,15 @@ class Queue:
         lib.wgpuQueueWriteBuffer(self._queue, buffer._internal, offset, source, len(source))
         self._unsubmitted_writes += 1
         if self._unsubmitted_writes >= WRITES_PER_SUBMISSION:
-            self.submit(_encode_nothing)
+            self.flush()
 
     def wait_for(self, submission: int) -> None:
         """Wait until a submission has run. Index 0 comes before the first."""
+        if submission == self._latest:  # A poll tells only whether the whole queue has run.
+            until = monotonic() + self._polling_seconds
+            while monotonic() < until:
+                if lib.wgpuDevicePoll(self._device, False, NULL):
+                    return
         if submission:
             self._awaited[0] = submission
             lib.wgpuDevicePoll(self._device, True, self._awaited)
@@ -74,39 +79,17 @@ class Queue:
     def run_callbacks(self) -> None:
         lib.wgpuDevicePoll(self._device, False, NULL)
 
+    def flush(self) -> int:
+        """Send any small writes that are waiting."""
+        return self.submit(_encode_nothing)
+
     def finish(self) -> None:
-        # Submitting flushes the small writes, and finds a lost device before a wait would abort.
-        self.wait_for(self.submit(_encode_nothing))
+        # Submitting also finds a lost device, before a wait would abort.
+        self.wait_for(self.flush())
 
     def seconds_per_tick(self) -> float:
         nanoseconds: float = lib.wgpuQueueGetTimestampPeriod(self._queue)
         return nanoseconds * 1e-9
-
-
-def encode_pass(
-    encoder: Pointer,
-    recordings: Iterable[Iterable[Launch]],
-    descriptor: Pointer = NULL,
-    second_group: wgpu.GPUBindGroup | None = None,
-) -> None:
-    """One compute pass. wgpu puts a barrier wherever a dispatch depends on an earlier one."""
-    compute = lib.wgpuCommandEncoderBeginComputePass(encoder, descriptor)
-    try:
-        for recording in recordings:
-            for pipeline, bind_group, groups, bindings, recheck, _ in recording:
-                require_alive(bindings)
-                if recheck:
-                    recheck()
-                lib.wgpuComputePassEncoderSetPipeline(compute, pipeline._internal)
-                lib.wgpuComputePassEncoderSetBindGroup(compute, 0, bind_group._internal, 0, NULL)
-                if second_group is not None:
-                    lib.wgpuComputePassEncoderSetBindGroup(
-                        compute, 1, second_group._internal, 0, NULL
-                    )
-                lib.wgpuComputePassEncoderDispatchWorkgroups(compute, *groups)
-    finally:
-        lib.wgpuComputePassEncoderEnd(compute)
-        lib.wgpuComputePassEncoderRelease(compute)
 
 
 def _encode_nothing(encoder: Pointer) -> None:
