@@ -99,7 +99,8 @@ class Run:
     def __init__(self, problems: Sequence[Workload], folder: Path) -> None:
         def prepare(workload: Workload) -> tuple[Workload, Path, Any]:
             case, file = Case(workload), folder / workload.name
-            case.values.tofile(file)
+            (values,) = case.values
+            values.tofile(file)
             return workload, file, case.checker
 
         with ThreadPoolExecutor(os.cpu_count()) as threads:

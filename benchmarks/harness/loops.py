@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import axisfold as af
-from axisfold.cli.benchmarking.measuring import plan_workload, seconds_per_call
+from axisfold.cli.benchmarking.measuring import REPEATS, plan_workload
 from axisfold.cli.benchmarking.workloads import Workload
 from axisfold.engine.tuning.timing import rotation_length
 from axisfold.tensors.dtypes import as_dtype
@@ -94,7 +94,7 @@ class Ours:
 
     def device_times(self, workload: Workload, file: Path) -> Row:
         inputs = self._rotation(workload, file)
-        seconds = seconds_per_call(plan_workload(workload, self.device), inputs)
+        seconds = statistics.median(plan_workload(workload, self.device).time(inputs, repeats=REPEATS))
         with self.device.capture() as graph:
             result = loop_over(workload, in_turn(inputs, GRAPH_CALLS))
         in_graph = statistics.median(graph.time()) / GRAPH_CALLS
@@ -140,11 +140,11 @@ class Torch:
     def measure(self, workload: Workload, file: Path) -> Row:
         import torch
 
-        self.eager.load(workload, load(workload, file))
+        self.eager.load(workload, [load(workload, file)])
         reduce, sources = self.eager.reduce, in_turn(self.eager.inputs, CALLS)
 
         def loop() -> torch.Tensor:
-            for x in sources:
+            for (x,) in sources:
                 result = reduce(x)
             return result
 
