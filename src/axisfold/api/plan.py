@@ -29,7 +29,8 @@ from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.explain import explain
 from axisfold.planning.planner import plan_recipe
 from axisfold.planning.posing import pose_problem
-from axisfold.planning.recipe import Pass, Recipe
+from axisfold.planning.passes import Pass
+from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.axes import AxisSpec
 from axisfold.tensors.dtypes import as_dtype
@@ -81,7 +82,7 @@ class Plan:
         return self._recipe.strategy
 
     @property
-    def passes(self) -> tuple[Pass, ...]:
+    def passes(self) -> Sequence[Pass]:
         """Each has `workgroup_size`, `groups` and `shared_bytes`."""
         return self._recipe.passes
 
@@ -101,7 +102,7 @@ class Plan:
     def sources(self, target: str = "wgsl") -> list[str]:
         """The shader of each pass, in order."""
         passes = self._recipe_for(target).passes
-        return [generate(each.spec, target).shader.text for each in passes]
+        return passes.for_each_spec(lambda spec: generate(spec, target).shader.text)
 
     def export(
         self, directory: str | os.PathLike[str], target: str = "wgsl", *, force: bool = False
@@ -128,7 +129,7 @@ class Plan:
     def _recipe_for(self, target: str) -> Recipe:
         """Its own recipe, unless that uses what the target's language lacks."""
         limits = limits_for_target(self._limits, target)
-        uses_subgroups = any(each.schedule.subgroups for each in self.passes)
+        uses_subgroups = any(p.first.schedule.subgroups for p in self._recipe.passes.patterns())
         if limits.subgroups or not uses_subgroups:
             return self._recipe
         if self._forced == "subgroup":

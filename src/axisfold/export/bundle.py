@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from functools import partial
 from importlib import metadata
 from typing import Any
 
@@ -33,8 +34,8 @@ def bundle_files(
 ) -> Files:
     """`node` is what a model says of the reduction. It goes in the manifest, and nowhere else."""
     check_target(target)
-    steps = [(each, generate(each.spec, target)) for each in recipe.passes]
-    distinct = {generated.shader.text: generated for _, generated in steps}
+    kernels = recipe.passes.for_each_spec(partial(generate, target=target))
+    distinct = {generated.shader.text: generated for generated in kernels}
     numbers = {text: number for number, text in enumerate(distinct)}
     files: Files = {}
     shaders = []
@@ -58,8 +59,8 @@ def bundle_files(
         "resources": manifest.resource_entries(problem, recipe),
         "shaders": shaders,
         "dispatches": [
-            manifest.dispatch_entry(step, generated, numbers[generated.shader.text])
-            for step, generated in steps
+            manifest.dispatch_entry(step, kernel, numbers[kernel.shader.text])
+            for step, kernel in zip(recipe.passes, kernels, strict=True)
         ],
         "test": test,
     }

@@ -11,7 +11,8 @@ from axisfold.dialects.generate import Generated
 from axisfold.dialects.shader import Shader, Slot
 from axisfold.operations.definition import Operation
 from axisfold.operations.problem import Problem
-from axisfold.planning.recipe import Pass, Recipe, Resource
+from axisfold.planning.passes import Pass
+from axisfold.planning.recipe import Recipe, Resource
 from axisfold.planning.schedule.spec import ReduceSpec
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.storage import Storage, padded_bytes
@@ -78,8 +79,11 @@ def dispatch_entry(step: Pass, generated: Generated, shader_index: int) -> Json:
 
 def requirements_entry(recipe: Recipe, shaders: Sequence[Shader]) -> Json:
     """What the bundle uses, which may be far less than it was planned for."""
-    passes, resources = recipe.passes, [_memory(each) for each in recipe.resources]
-    windows = [window for each in passes for window in each.windows]
+    passes = [each.first for each in recipe.passes.patterns()]
+    resources = [_memory(each) for each in recipe.resources]
+    alignment = widest = 0
+    for window in recipe.passes.windows():
+        alignment, widest = math.gcd(alignment, window.offset), max(widest, window.size)
     reductions = (each.spec for each in passes if isinstance(each.spec, ReduceSpec))
     in_subgroups = [spec for spec in reductions if spec.walk.subgroups]
     features = {f"subgroup-{spec.join}" for spec in in_subgroups}
@@ -93,13 +97,13 @@ def requirements_entry(recipe: Recipe, shaders: Sequence[Shader]) -> Json:
     return {
         "features": sorted(features),
         "subgroup_sizes": list(in_subgroups[0].subgroup_sizes) if in_subgroups else None,
-        "offset_alignment": math.gcd(*(window.offset for window in windows)),
+        "offset_alignment": alignment,
         "limits": {
             "workgroup_size": max((shader.workgroup_size for shader in shaders), default=0),
             "shared_bytes": max((each.shared_bytes for each in passes), default=0),
             "groups_per_dimension": max((max(each.groups) for each in passes), default=0),
             "storage_buffers": max(map(_buffer_count, shaders), default=0),
-            "binding_bytes": max((window.size for window in windows), default=0),
+            "binding_bytes": widest,
             "buffer_bytes": max(
                 (each["bytes"] for each in resources if each["kind"] == "buffer"), default=0
             ),

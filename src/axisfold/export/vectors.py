@@ -65,6 +65,8 @@ def make_vector(problem: Problem) -> Vector | None:
 def _rows(problem: Problem, input: Input, pattern: Values, outputs: Values) -> Values:
     """For each of these outputs, an input's elements that go into it, in C order."""
     shape, period = problem.shape, len(pattern)
+    if 0 in shape:  # Its other axes may be too long to count along.
+        return np.empty((len(outputs), problem.count), pattern.dtype)
 
     def offsets(axis: int, index: Values) -> Values:
         own = input.places.index(axis) if axis in input.places else None
@@ -97,7 +99,7 @@ def _flat_offsets(
 ) -> Values:
     """Where in memory these elements are. `flat` counts in C order over `axes`."""
     offsets = np.zeros_like(flat)
-    for axis in reversed(axes):
+    for axis in reversed(axes) if flat.size else ():
         flat, index = np.divmod(flat, max(shape[axis], 1))
         offsets += along(axis, index)
     return offsets

@@ -1,8 +1,11 @@
 """From a copy to a recipe."""
 
+from functools import partial
+
 from axisfold.operations.copying import Copy
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.recipe import Recipe, RecipeBuilder
+from axisfold.planning.passes import Pass
+from axisfold.planning.recipe import Recipe, RecipeBuilder, launched
 from axisfold.planning.schedule.options import CPU_WORKGROUP_SIZES
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.schedule.spec import MapSpec
@@ -31,17 +34,20 @@ def plan_copy(copy: Copy, limits: Limits) -> Recipe:
 def add_map(builder: RecipeBuilder, job: Job) -> None:
     """A thread for each tile, in as many passes as the bindings need."""
     limits = builder.limits
-    if not fits(job, limits):
+    if fits(job, limits):
+        builder.add_pass(job, partial(_map_pass, limits=limits))
+    else:
         check_chunk_count(job, limits)
-        for chunk in job.slices(*cut(job, limits)):
-            add_map(builder, chunk)
-        return
+        builder.add_slices(job, *cut(job, limits), partial(add_map, builder))
+
+
+def _map_pass(job: Job, limits: Limits) -> Pass:
     tiling = min(tilings(job, 0, VECTOR_BITS), key=_transfers_per_element)
     usual = CPU_WORKGROUP_SIZES[-1] if limits.device_class == "cpu" else GPU_WORKGROUP_SIZE
     size = min(usual, limits.workgroup_size)
     schedule = Schedule(tiling.tile, size, threads=1, unroll=1, splits=1, subgroups=False)
     spec = MapSpec(walk_of(tiling, schedule, limits))
-    builder.add_pass(tiling, schedule, spec, job.windows(limits.offset_alignment), {})
+    return launched(tiling, schedule, spec, job.windows(limits.offset_alignment), {}, limits)
 
 
 def _transfers_per_element(tiling: Tiling) -> float:

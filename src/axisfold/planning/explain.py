@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import Limits
+from axisfold.planning.passes import Pass
 from axisfold.planning.planner import alternatives
-from axisfold.planning.recipe import Pass, Recipe
+from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import STRATEGIES
 from axisfold.planning.space.canonical import Axis
 from axisfold.planning.space.jobs import Job
@@ -32,7 +33,9 @@ def explain(
         return "\n".join(
             [*lines, "strategy: serial, with no pass: the result is empty", "scratch: 0 bytes"]
         )
-    reading = sum(not each.job.reads_states for each in recipe.passes)
+    reading = sum(
+        each.times for each in recipe.passes.patterns() if not each.first.job.reads_states
+    )
     chunks = f" (the first of {reading} chunks that fit the device's limits)" * (reading > 1)
     lines += [
         f"merged axes, outermost first{chunks}: {_axes(recipe.leading)}",

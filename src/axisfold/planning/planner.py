@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from axisfold.operations.problem import Problem
 from axisfold.planning.cost.choice import Candidate, candidates, likeliest_first
 from axisfold.planning.cost.sharing import SharedKernel, fitted, shared_kernel
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.recipe import Recipe, RecipeBuilder
+from axisfold.planning.passes import Pass
+from axisfold.planning.recipe import Recipe, RecipeBuilder, launched
 from axisfold.planning.schedule.schedule import MAX_TRIPS, STRATEGIES, Schedule, Strategy
 from axisfold.planning.schedule.spec import reduce_spec
 from axisfold.planning.schedule.workspace import has_workspace, posted_size, workspace_bytes
@@ -21,15 +23,14 @@ from axisfold.planning.space.buckets import bucket_of
 from axisfold.planning.space.canonical import Placed, box_of, position_weights
 from axisfold.planning.space.chunks import (
     check_chunk_count,
-    cut,
+    cut_for_reducing,
     cut_for_states,
     fits,
-    most_states_merged,
 )
 from axisfold.planning.space.jobs import MASK, SINK, SOURCE, Job, Operand, Window
 from axisfold.planning.space.partials import Partials, partial_bytes, partial_stride
 from axisfold.planning.space.tiling import Tiling
-from axisfold.tensors.storage import Storage
+from axisfold.tensors.storage import Storage, ceil_div
 from axisfold.tensors.tensor import Tensor
 
 #: WebGPU and OpenGL ES promise four storage textures.
@@ -165,8 +166,8 @@ class Planner:
         if schedule.merge != "second pass":
             self.emit(job, choice)
         elif partial_bytes(job, self.reducers) * schedule.splits > self.limits.binding_bytes:
-            for chunk in job.slices(*cut_for_states(job, self.reducers, self.limits)):
-                self.solve(chunk, depth)
+            number, length = cut_for_states(job, self.reducers, self.limits)
+            self.builder.add_slices(job, number, length, partial(self.solve, depth=depth))
         else:
             partials = self.partials(job, schedule.splits, depth)
             self.emit(partials.writer(0), choice)
@@ -174,21 +175,17 @@ class Planner:
 
     def solve_in_chunks(self, job: Job, depth: int) -> None:
         check_chunk_count(job, self.limits)
-        number, length = cut(job, self.limits)
-        most_merged = most_states_merged(job, self.reducers, self.limits)
-        if job.box.axes[number].reduced and most_merged < 2:
-            number, length = cut_for_states(job, self.reducers, self.limits)
+        number, length = cut_for_reducing(job, self.reducers, self.limits)
         axis = job.box.axes[number]
         if not axis.reduced:
-            for chunk in job.slices(number, length):
-                self.solve(chunk, depth)
+            self.builder.add_slices(job, number, length, partial(self.solve, depth=depth))
             return
-        while length * most_merged < axis.extent:
-            length *= most_merged  # These are cut again, so that states merge in a tree.
-        starts = range(0, axis.extent, length)
-        partials = self.partials(job, len(starts), depth)
-        for split, start in enumerate(starts):
-            self.solve(partials.writer(split).sliced(number, start, start + length), depth + 1)
+        partials = self.partials(job, ceil_div(axis.extent, length), depth)
+
+        def chunk_at(start: int) -> Job:
+            return partials.writer(start // length).sliced(number, start, start + length)
+
+        self.builder.add_chunks(axis.extent, length, chunk_at, partial(self.solve, depth=depth + 1))
         self.solve(partials.merger(job), depth + 1)
 
     def partials(self, job: Job, splits: int, depth: int) -> Partials:
@@ -241,6 +238,9 @@ class Planner:
         )
 
     def emit(self, job: Job, choice: Choice) -> None:
+        self.builder.add_pass(job, partial(self.pass_for, choice=choice))
+
+    def pass_for(self, job: Job, choice: Choice) -> Pass:
         schedule, reducers = choice.schedule, self.reducers
         if choice.shared and (bucket := bucket_of(job)):
             tiling = Tiling(job, schedule.tile, bucket.varying)
@@ -256,7 +256,7 @@ class Planner:
         elif schedule.merge == "second pass":
             windows[-1] = windows[-1]._replace(size=job.outputs[0].nbytes)
             arguments = arguments | {"split_stride": partial_stride(job)}
-        self.builder.add_pass(tiling, schedule, spec, windows, arguments)
+        return launched(tiling, schedule, spec, windows, arguments, self.limits)
 
 
 def _may_collect(limits: Limits, strategy: Strategy | None) -> bool:

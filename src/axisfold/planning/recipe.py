@@ -1,17 +1,20 @@
 """What the planner hands over: a table of resources, and the passes that use them, in order."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from axisfold.operations.copying import Copy
 from axisfold.operations.problem import Problem
 from axisfold.planning.device.fitting import check_fits
 from axisfold.planning.device.limits import Limits
+from axisfold.planning.passes import Loop, Pass, Passes, Pattern
 from axisfold.planning.schedule.launch import folded_grid, launch_arguments
 from axisfold.planning.schedule.schedule import Schedule, Strategy
 from axisfold.planning.schedule.spec import KernelSpec
+from axisfold.planning.space.chunks import check_pass_count
 from axisfold.planning.space.jobs import Job, Window
+from axisfold.planning.space.shifts import Shift
 from axisfold.planning.space.tiling import Tiling
 from axisfold.tensors.tensor import Tensor
 
@@ -27,31 +30,11 @@ class Resource(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Pass:
-    """One dispatch. It binds `windows` in order: its job's operands, then any workspace."""
-
-    job: Job = field(repr=False)
-    schedule: Schedule
-    spec: KernelSpec = field(repr=False)
-    groups: tuple[int, int, int]
-    windows: tuple[Window, ...] = field(repr=False)
-    arguments: Mapping[str, int | float] = field(repr=False)
-
-    @property
-    def workgroup_size(self) -> tuple[int, int, int]:
-        return self.spec.walk.invocations, 1, 1
-
-    @property
-    def shared_bytes(self) -> int:
-        return 4 * self.spec.shared_words
-
-
-@dataclass(frozen=True, eq=False)
 class Recipe:
     """Its resources are the inputs, then the results, then the rest."""
 
     resources: tuple[Resource, ...]
-    passes: tuple[Pass, ...]
+    passes: Passes
     #: What it does, for the `numpy` device. One stage of a larger problem has none.
     task: Problem | Copy | None = None
     #: The first job that reads the inputs, before any split. An empty result has none.
@@ -75,7 +58,9 @@ class RecipeBuilder:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.resources: list[Resource] = []
-        self.passes: list[Pass] = []
+        self._parts: list[Pattern | Loop] = []
+        self._times = 1  # that the chunk which is being planned occurs
+        self._pass_count = 0
         self._temporaries: dict[tuple[Role, int], int] = {}
 
     def add_tensor(self, role: Role, tensor: Tensor) -> int:
@@ -91,22 +76,52 @@ class RecipeBuilder:
         self.resources[number] = Resource(role, max(self.resources[number].nbytes, nbytes))
         return number
 
-    def add_pass(
-        self,
-        tiling: Tiling,
-        schedule: Schedule,
-        spec: KernelSpec,
-        windows: list[Window],
-        arguments: Mapping[str, int | float],
+    def add_chunks(
+        self, extent: int, length: int, chunk_at: Callable[[int], Job], add: Callable[[Job], None]
     ) -> None:
-        """`arguments` are those beyond the walk's."""
-        job = tiling.job
-        grid = folded_grid(schedule.groups(tiling), self.limits.groups_per_dimension)
-        values = launch_arguments(tiling, schedule, spec.walk, windows[: len(job.operands)], grid)
-        values |= arguments
-        unmet = [str(each) for each in spec.conditions if not each.holds(values)]
-        assert not unmet, f"the planner chose a kernel that is right only where {unmet[0]}"
-        self.passes.append(Pass(job, schedule, spec, grid, tuple(windows), values))
+        """The chunks of a cut, by their starts. `add` gets the first, and any shorter last one."""
+        turns, rest = divmod(extent, length)
+        first = chunk_at(0)
+        if turns == 1:
+            add(first)
+        else:
+            step, outer = Shift.between(first, chunk_at(length)), (self._parts, self._times)
+            self._parts, self._times = [], self._times * turns
+            check_pass_count(self._pass_count + self._times, self.limits)
+            add(step.repeating(first))
+            loop = Loop(Passes(self._parts), turns, step)
+            self._parts, self._times = outer
+            self._parts.append(loop)
+        if rest:
+            add(chunk_at(extent - rest))
+
+    def add_slices(self, job: Job, number: int, length: int, add: Callable[[Job], None]) -> None:
+        """A cut along a kept axis."""
+        extent = job.box.axes[number].extent
+        self.add_chunks(extent, length, lambda at: job.sliced(number, at, at + length), add)
+
+    def add_pass(self, job: Job, plan: Callable[[Job], Pass]) -> None:
+        """`plan` is kept, for chunks like this job that are aligned otherwise."""
+        self._pass_count += self._times
+        check_pass_count(self._pass_count, self.limits)
+        self._parts.append(Pattern(job, plan, self._times, self.limits.offset_alignment))
 
     def recipe(self, task: Problem | Copy | None = None, leading: Job | None = None) -> Recipe:
-        return Recipe(tuple(self.resources), tuple(self.passes), task, leading)
+        return Recipe(tuple(self.resources), Passes(self._parts), task, leading)
+
+
+def launched(
+    tiling: Tiling,
+    schedule: Schedule,
+    spec: KernelSpec,
+    windows: list[Window],
+    arguments: Mapping[str, int | float],
+    limits: Limits,
+) -> Pass:
+    """`arguments` are those beyond the walk's."""
+    grid = folded_grid(schedule.groups(tiling), limits.groups_per_dimension)
+    values = launch_arguments(tiling, schedule, spec.walk, windows, grid)
+    values |= arguments
+    unmet = [str(each) for each in spec.conditions if not each.holds(values)]
+    assert not unmet, f"the planner chose a kernel that is right only where {unmet[0]}"
+    return Pass(tiling.job, schedule, spec, grid, tuple(windows), values)

@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.errors import AxisError, InvalidValueError
+from axisfold.errors import AxisError, InvalidValueError, UnsupportedError
 
 Shape = tuple[int, ...]
 AxisSpec = int | Iterable[int] | None
+
+#: Both are NumPy's own, so no array is beyond them.
+MAX_RANK = 64
+MAX_EXTENT = (1 << 63) - 1
 
 
 def as_integers(spec: Any) -> tuple[int, ...]:
@@ -26,6 +30,10 @@ def as_shape(spec: Any) -> Shape:
         shape = as_integers(spec)
     except TypeError:
         raise InvalidValueError(f"a shape is a tuple of integers, not {spec!r}") from None
+    if len(shape) > MAX_RANK:
+        raise InvalidValueError(f"a shape has at most {MAX_RANK} axes, not {len(shape)}")
+    if any(abs(extent) > MAX_EXTENT for extent in shape):
+        raise UnsupportedError("an extent of 2^63 or more fits in no memory; check the shape")
     if any(extent < 0 for extent in shape):
         raise InvalidValueError(f"shape {shape} has a negative extent")
     return shape

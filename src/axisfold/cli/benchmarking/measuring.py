@@ -59,7 +59,7 @@ class Measurement:
 
 def plan_workload(workload: Workload, device: af.Device, strategy: str | None = None) -> af.Plan:
     further: dict[str, Any] = workload.further_inputs
-    return af.plan(
+    plan = af.plan(
         workload.function,
         workload.shape,
         workload.dtype,
@@ -71,6 +71,9 @@ def plan_workload(workload: Workload, device: af.Device, strategy: str | None = 
         strategy=cast("Strategy | None", strategy),  # the planner checks it
         **further,
     )
+    for tensor in plan.problem.tensors:
+        device.hardware.backend.check_holds(tensor)  # before gigabytes of values are drawn for it
+    return plan
 
 
 class Rotation:

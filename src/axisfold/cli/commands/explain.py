@@ -30,5 +30,5 @@ def explain(
     shaders = plan.sources(source)
     # As a comment, so that the output of a one-pass plan compiles as it stands.
     say("\n".join(f"// {line}".rstrip() for line in str(plan).splitlines()))
-    for shader in shaders:
+    for shader in dict.fromkeys(shaders):  # Thousands of chunks may share one.
         say(f"\n{shader.rstrip()}")

@@ -14,6 +14,7 @@ from axisfold.cli.inputs import Keys, read_input, read_operand
 from axisfold.cli.options import DeviceOption, OpArgument, Reduction, open_device, option
 from axisfold.cli.parsing import parse_shape
 from axisfold.cli.terminal import plain, say, working_on
+from axisfold.engine.memory.capacity import check_host_holds
 from axisfold.engine.run.progress import shows_progress
 from axisfold.engine.verify.checking import Checker
 from axisfold.engine.verify.random_inputs import random_inputs
@@ -100,6 +101,7 @@ def _posed(
             files[operand.name] = values
     shape = files[X].shape if random is None else parse_shape(random)
     problem = reduction.problem([op], shape, limits, files)
+    check_host_holds(problem.results[0], "a result")
     names = [each.name for each in problem.inputs]
     drawn = {} if random is None else dict(zip(names, random_inputs(problem, seed), strict=True))
     return problem, [(drawn | files)[name] for name in names]

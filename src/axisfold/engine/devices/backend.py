@@ -31,6 +31,9 @@ class Backend(Protocol):
     counters: Counters
     captures: Captures[Any]
 
+    def check_holds(self, tensor: Tensor) -> None:
+        """Refuse a tensor that is too large for any one allocation."""
+
     def upload(self, tensor: Tensor, data: Bytes) -> Memory:
         """`data` is a buffer's bytes, or texels."""
 

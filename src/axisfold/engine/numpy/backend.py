@@ -9,6 +9,7 @@ import numpy as np
 
 from axisfold.engine.devices.counters import Counters
 from axisfold.engine.devices.graph import Captures
+from axisfold.engine.memory.capacity import check_host_holds
 from axisfold.engine.memory.host import HostData, as_bytes, strided_view
 from axisfold.engine.memory.pool import Block, Memory
 from axisfold.planning.device.limits import Limits
@@ -39,6 +40,9 @@ class NumpyBackend:
         self.counters = counters
         section = Section()
         self.captures = Captures(lambda: section, _Capture)
+
+    def check_holds(self, tensor: Tensor) -> None:
+        check_host_holds(tensor, "an array")
 
     def allocate(self, tensor: Tensor) -> Memory:
         block = Block(np.empty(tensor.nbytes, np.uint8), nbytes=tensor.nbytes)

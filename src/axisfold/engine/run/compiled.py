@@ -18,6 +18,9 @@ from axisfold.tensors.tensor import Tensor
 
 
 class DriverBackend(Queue):
+    def check_holds(self, tensor: Tensor) -> None:
+        kind_for(tensor, self.runtime.limits.buffer_bytes)
+
     def prepare(self, recipe: Recipe) -> "Compiled":
         return Compiled(self, recipe)
 
@@ -25,6 +28,7 @@ class DriverBackend(Queue):
 class _Step(NamedTuple):
     program: Handle
     arguments: bytes
+    groups: tuple[int, int, int]
 
 
 class Compiled:
@@ -36,9 +40,8 @@ class Compiled:
         for each in recipe.passes:
             generated = generate(each.spec, queue.runtime.target)
             with queue.lock:
-                self._steps.append(
-                    _Step(queue.program(generated.shader), generated.arguments(each))
-                )
+                program = queue.program(generated.shader)
+            self._steps.append(_Step(program, generated.arguments(each), each.groups))
         scratch = (each for each in recipe.resources if each.role == "scratch")
         self._scratch_kinds = [buffer_kind(each.nbytes, self._limit) for each in scratch]
 
@@ -110,5 +113,5 @@ class Compiled:
         ]
 
     def _dispatch(self, number: int, bindings: Sequence[Binding]) -> Dispatch:
-        program, arguments = self._steps[number]
-        return Dispatch(program, tuple(bindings), arguments, self._recipe.passes[number].groups)
+        program, arguments, groups = self._steps[number]
+        return Dispatch(program, tuple(bindings), arguments, groups)

@@ -9,6 +9,7 @@ import numpy as np
 
 from axisfold.engine.devices.backend import Executable
 from axisfold.engine.devices.device import Device
+from axisfold.engine.memory.capacity import check_host_holds
 from axisfold.engine.memory.host import HostData, strided_view
 from axisfold.engine.memory.pool import Memory
 from axisfold.engine.run.streaming import (
@@ -66,7 +67,10 @@ class Prepared:
 
     @cached_property
     def executable(self) -> Executable:
-        return self.device.hardware.backend.prepare(self.recipe)
+        recipe, backend = self.recipe, self.device.hardware.backend
+        for result in self.problem.results:
+            backend.check_holds(result)  # first, since preparing takes a step for each pass
+        return backend.prepare(recipe)
 
     @cached_property
     def unpadded(self) -> Executable:
@@ -97,9 +101,15 @@ class Prepared:
     def streamed_results(self) -> tuple[Tensor, ...]:
         return in_streaming_order(self.problem).results
 
+    @cached_property
+    def _new_result_bytes(self) -> list[int]:
+        for result in self.streamed_results:
+            check_host_holds(result, "a result")
+        return [result.nbytes for result in self.streamed_results]
+
     def evaluate(self, inputs: Sequence[HostData]) -> list[Values]:
         """From host data to new arrays."""
-        stored = [np.empty(tensor.nbytes, np.uint8) for tensor in self.streamed_results]
+        stored = [np.empty(nbytes, np.uint8) for nbytes in self._new_result_bytes]
         self.run_on_host(inputs, stored)
         results = list(map(strided_view, stored, self.streamed_results))
         for number in self.unanswerable:

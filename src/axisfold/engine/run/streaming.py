@@ -15,7 +15,8 @@ from axisfold.engine.run.queue import Queue
 from axisfold.operations.inputs import Input
 from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import KIB, MIB, Limits
-from axisfold.planning.recipe import Pass, Recipe
+from axisfold.planning.passes import Pass
+from axisfold.planning.recipe import Recipe
 from axisfold.planning.space.jobs import Job, Window
 from axisfold.runtimes.base import Binding, Bytes, Dispatch
 from axisfold.tensors.axes import dense_strides

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from axisfold.errors import InvalidValueError
+from axisfold.engine.memory.capacity import check_host_holds
 from axisfold.operations.definition import OTHER, WEIGHTS, WHERE
 from axisfold.operations.inputs import Input
 from axisfold.operations.problem import Problem
@@ -18,6 +18,8 @@ _FURTHER_SAMPLES = {WHERE: mostly_true, WEIGHTS: positive, OTHER: ordinary}
 
 def random_inputs(problem: Problem, seed: int = 0) -> list[Values]:
     """Values for each of the problem's inputs, in C order. The same seed gives the same values."""
+    for each in problem.inputs:
+        check_host_holds(each.tensor, "an input")
     generator = np.random.default_rng(seed)
     return [_random_input(problem, each, generator) for each in problem.inputs]
 
@@ -32,10 +34,7 @@ def draw(
 
 def _random_input(problem: Problem, input: Input, generator: np.random.Generator) -> Values:
     tensor = input.tensor
-    try:
-        values = np.empty(tensor.size, tensor.dtype.numpy)
-    except (ValueError, OverflowError):
-        raise InvalidValueError(f"shape {tensor.shape} is too large for any memory") from None
+    values = np.empty(tensor.size, tensor.dtype.numpy)
     pool = draw(problem, input, generator, min(values.size, POOL_ELEMENTS), extreme=False)
     for start in range(0, values.size, POOL_ELEMENTS):
         values[start : start + POOL_ELEMENTS] = pool[: values.size - start]

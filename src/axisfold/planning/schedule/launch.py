@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.schedule.walk import Walk, drift, last_trip
 from axisfold.planning.space.canonical import Stride
-from axisfold.planning.space.jobs import Window
+from axisfold.planning.space.jobs import Job, Window
 from axisfold.planning.space.tiling import Tiling
 from axisfold.tensors.storage import WORD_BYTES, ceil_div
 
@@ -45,13 +45,11 @@ def launch_arguments(
         "trips": trips,
         "full_trips": full_trips,
         **dict(zip(("last_tiles", "last_sure_tiles"), last, strict=True)),
-        "position_base": job.box.position_base,
+        **window_arguments(job, windows),
         **{f"{each.name}_drift": drift(tiling, n, stride) for n, each in enumerate(job.inputs)},
     }
-    for operand, base, window in zip(job.operands, job.box.bases, windows, strict=True):
+    for operand in job.operands:
         name = operand.name
-        values[f"{name}_base"] = base - window.offset // operand.element_bytes
-        values[f"{name}_last_word"] = window.size // WORD_BYTES - 1
         values[f"{name}_x_bits"], values[f"{name}_y_bits"], _ = operand.coordinate_bits
     for number, ((axis, tile), count) in enumerate(zip(tiling.axes, tiling.counts, strict=True)):
         values |= _divisor(f"axis{number}_tiles", max(count, 1))
@@ -60,6 +58,15 @@ def launch_arguments(
             values[f"axis{number}_{name}_stride"] = each.step
             values[f"axis{number}_{name}_step"] = each.offset(tile)
     return values | _odometer(tiling, stride)
+
+
+def window_arguments(job: Job, windows: Sequence[Window]) -> Arguments:
+    """Those that say where a job lies, and so differ between chunks that are alike."""
+    values: Arguments = {"position_base": job.box.position_base}
+    for operand, base, window in zip(job.operands, job.box.bases, windows, strict=False):
+        values[f"{operand.name}_base"] = base - window.offset // operand.element_bytes
+        values[f"{operand.name}_last_word"] = window.size // WORD_BYTES - 1
+    return values
 
 
 def _strides(tiling: Tiling, number: int) -> dict[str, Stride]:

@@ -14,8 +14,10 @@ from axisfold.tensors.storage import TEXEL_COMPONENTS, VECTOR_BYTES, ceil_div
 #: one dispatch takes, which watchdogs limit.
 MAX_DISPATCH_ELEMENTS = 1 << 30
 MAX_WINDOW_BYTES = 1 << 31
-#: Each chunk is planned ahead, in about a millisecond. Streamed, this many are 4 TiB.
+#: A job may hold so many times what one dispatch can take. Streamed, that is 4 TiB.
 MAX_CHUNKS = 1 << 16
+#: Chunks seldom come out full, and each may need a merge of its own and a share in others.
+MAX_PASSES = 16 * MAX_CHUNKS
 #: Cuts at multiples of this keep the vectors of every dtype aligned.
 ALIGNED_CUT = VECTOR_BYTES
 
@@ -25,11 +27,22 @@ def fits(job: Job, limits: Limits) -> bool:
 
 
 def check_chunk_count(job: Job, limits: Limits) -> None:
+    """Refuse a job that is too large however it is cut."""
+    if _work(job) // _most_work(limits) > MAX_CHUNKS:
+        amount = f"{_work(job)} {'elements' if job.box.size else 'outputs'}"
+        raise _too_many(amount, f"{MAX_CHUNKS} dispatches of {_most_work(limits)}")
     stored = max(map(job.distinct_bytes, range(len(job.inputs))))
-    if max(_work(job) // _most_work(limits), stored // _most_bytes(limits)) > MAX_CHUNKS:
-        raise UnsupportedError(
-            f"{job.box.size} elements would take more than {MAX_CHUNKS} dispatches on this "
-            "device; check the shape, or reduce it as a Dask array"
+    if stored // _most_bytes(limits) > MAX_CHUNKS:
+        most = f"{MAX_CHUNKS} dispatches that bind {_most_bytes(limits)} bytes"
+        raise _too_many(f"an input of {stored} bytes", most)
+
+
+def check_pass_count(passes: int, limits: Limits) -> None:
+    if passes > MAX_PASSES:
+        each = f"{_most_work(limits)} elements and {_most_bytes(limits)} bytes of an operand"
+        raise _too_many(
+            "the chunks of this call and their merges",
+            f"{MAX_PASSES} dispatches of at most {each}",
         )
 
 
@@ -61,6 +74,22 @@ def cut(job: Job, limits: Limits) -> tuple[int, int]:
         else:
             long = middle
     return number, _even_length(axis, short)
+
+
+def cut_for_reducing(job: Job, reducers: FusedReducers, limits: Limits) -> tuple[int, int]:
+    """Like `cut`, but the states of the slices fit one scratch buffer, and are less to merge."""
+    number, length = cut(job, limits)
+    axis, most_merged = job.box.axes[number], most_states_merged(job, reducers, limits)
+    if not axis.reduced:
+        return number, length
+    if most_merged < 2:
+        return cut_for_states(job, reducers, limits)
+    while length * most_merged < axis.extent:
+        length *= most_merged  # These are cut again, so that states merge in a tree.
+    if length == 1 and job.reads_states and _oversized(job, limits) is None:
+        # Copying each state to a split of its own would leave the very same merge to do.
+        return (number, 2) if axis.extent > 2 else cut_for_states(job, reducers, limits)
+    return number, length
 
 
 def most_states_merged(job: Job, reducers: FusedReducers, limits: Limits) -> int:
@@ -111,8 +140,18 @@ def _states_budget(limits: Limits) -> int:
 
 def _oversized(job: Job, limits: Limits) -> int | None:
     """The first operand that one binding cannot hold."""
-    windows = enumerate(job.windows(limits.offset_alignment))
-    return next((number for number, each in windows if each.size > _most_bytes(limits)), None)
+    for number, operand in enumerate(job.operands):
+        widest = operand.widest_window(job.box.span(number), limits.offset_alignment)
+        if widest > _most_bytes(limits):
+            return number
+    return None
+
+
+def _too_many(what: str, most: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"{what} would take more than {most} on this device; check the shape, or reduce it as a "
+        "Dask array"
+    )
 
 
 def _too_small(limits: Limits) -> UnsupportedError:

@@ -36,6 +36,8 @@ class Operand:
     packed: bool = False
     coordinate_bits: tuple[int, int, int] = (0, 0, 0)
     result: int = 0  # which of the problem's results an output is
+    #: Its job stands for chunks that lie multiples of so many elements further on.
+    spacing: int = 0
 
     @staticmethod
     def of(name: str, resource: int, tensor: Tensor, result: int = 0) -> "Operand":
@@ -61,10 +63,22 @@ class Operand:
     def window(self, span: tuple[int, int], alignment: int) -> Window:
         if self.storage is not Storage.BUFFER:
             return Window(self.resource)
-        unit = math.lcm(alignment, VECTOR_BYTES, self.element_bytes)
+        unit = self._window_unit(alignment)
         start = span[0] * self.element_bytes // unit * unit
         stop = min(round_up(span[1] * self.element_bytes, VECTOR_BYTES), self.nbytes)
         return Window(self.resource, start, stop - start)
+
+    def widest_window(self, span: tuple[int, int], alignment: int) -> int:
+        """In bytes, for any of the chunks that its job stands for."""
+        if not self.spacing or self.storage is not Storage.BUFFER:
+            return self.window(span, alignment).size
+        unit, size = self._window_unit(alignment), self.element_bytes
+        grain = math.gcd(unit, self.spacing * size)
+        latest_start = unit - grain + span[0] * size % grain
+        return min(round_up(latest_start + (span[1] - span[0]) * size, VECTOR_BYTES), self.nbytes)
+
+    def _window_unit(self, alignment: int) -> int:
+        return math.lcm(alignment, VECTOR_BYTES, self.element_bytes)
 
 
 @dataclass(frozen=True)
@@ -107,11 +121,6 @@ class Job:
             empty = Axis(0, reduced=True, strides=(STILL,) * len(self.operands))
             box = Box((*kept, empty), (0,) * inputs + box.bases[inputs:])
         return replace(self, box=box.canonical())
-
-    def slices(self, number: int, length: int) -> list["Job"]:
-        """Cut along one axis."""
-        extent = self.box.axes[number].extent
-        return [self.sliced(number, start, start + length) for start in range(0, extent, length)]
 
     def sliced(self, number: int, start: int, stop: int) -> "Job":
         stop = min(stop, self.box.axes[number].extent)
