@@ -10,6 +10,7 @@ import numpy as np
 from axisfold.dialects.shader import Shader, Slot
 from axisfold.syntax.expressions import BOOL, F32, F64, U32, U64, Expr, Type
 from axisfold.syntax.functions import Function
+from axisfold.syntax.items import load_from_words, store_in_words
 from axisfold.syntax.statements import Memory, Program, Statement
 from axisfold.syntax.wide import WIDE_OPERATIONS, WORD_OPERATIONS
 from axisfold.tensors.storage import VECTOR_BYTES, Storage, round_up
@@ -70,6 +71,7 @@ C_STATEMENTS = {
     "while": "while ({0}) {{",
     "return": "return {0};",
     "comment": "// {name}",
+    **dict.fromkeys(("vectorize", "vectorize_with_masks"), "// The lanes are independent."),
 }
 #: An operator within another gets parentheses: the languages disagree on precedence.
 OPERATOR_STARTS = ("{0}", "~", "!", "-")
@@ -86,6 +88,7 @@ class Dialect(ABC):
     expressions: ClassVar[Mapping[str, str]]
     statements: ClassVar[Mapping[str, str]]
     float_suffixes: ClassVar[Mapping[Type, str]]
+    has_wide_integers: ClassVar[bool] = False  # or else they are pairs of words
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -111,6 +114,12 @@ class Dialect(ABC):
     def function_opening(self, function: Function) -> str:
         parameters = ", ".join(f"{self.type(p.type)} {p.detail}" for p in function.parameters)
         return f"{self.type(function.returns)} {function.name}({parameters}) {{"
+
+    def address_space(self, memory: Memory) -> str:
+        return ""
+
+    def component(self, vector: str, node: Expr) -> str:
+        return f"{vector}.{'xyzw'[node.detail]}"
 
     def shader(self) -> Shader:
         body = list(self._lines(self.program.body))
@@ -150,6 +159,12 @@ class Dialect(ABC):
     def _lines(self, body: Sequence[Statement], depth: int = 1) -> Iterator[str]:
         for statement in body:
             subject = statement.subject
+            if statement.op not in self.statements and statement.op.startswith("store_item"):
+                assert isinstance(subject, Memory)
+                first, index, value = statement.operands
+                bits = int(statement.op.removeprefix("store_item"))
+                yield from self._lines(store_in_words(subject, bits, first + index, value), depth)
+                continue
             self.used.add(statement.op)
             operands = [self._text(operand) for operand in statement.operands]
             if statement.op == "store_texel" and isinstance(subject, Memory):
@@ -158,6 +173,7 @@ class Dialect(ABC):
                 line = self.statements[statement.op].format(
                     *operands,
                     name=subject.name if isinstance(subject, Memory) else subject,
+                    space=isinstance(subject, Memory) and self.address_space(subject),
                     type=self.type(statement.operands[0].type) if operands else None,
                 )
             if statement.op == "comment" and statement is not body[0]:
@@ -182,7 +198,7 @@ class Dialect(ABC):
                 self.used.add(node.detail)
                 return self.builtins[node.detail]
             case "component":
-                return f"{self._text(node.operands[0], nested=True)}.{'xyzw'[node.detail]}"
+                return self.component(self._text(node.operands[0], nested=True), node)
             case "call":
                 self._define(node.detail)
                 return f"{node.detail.name}({', '.join(self._argument_list(node))})"
@@ -199,6 +215,7 @@ class Dialect(ABC):
             all=", ".join(operands),
             type=self.types[node.type],
             memory=node.detail and node.detail.name,
+            space=node.detail and self.address_space(node.detail),
         )
 
     def _argument_list(self, node: Expr) -> list[str]:
@@ -206,8 +223,13 @@ class Dialect(ABC):
         return [self._text(operand, nested=operand.op == "less") for operand in node.operands]
 
     def _emulated(self, node: Expr) -> Expr:
-        if node.op in WIDE_OPERATIONS and node.operands[-1].type is U64:
+        is_wide = node.op in WIDE_OPERATIONS and node.operands[-1].type is U64
+        if is_wide and not self.has_wide_integers:
             return WIDE_OPERATIONS[node.op](*node.operands)
+        if node.op.startswith("load_item") and node.op not in self.expressions:
+            first, index = node.operands
+            bits = int(node.op.removeprefix("load_item"))
+            return load_from_words(node.detail, bits, first + index)
         if node.op in WORD_OPERATIONS and node.op not in self.expressions:
             return WORD_OPERATIONS[node.op](*node.operands)
         return node

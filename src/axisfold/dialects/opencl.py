@@ -68,6 +68,8 @@ class OpenCl(Dialect):
         "atomic_and": "atomic_and(&{name}[{0}], {1});",
         "atomic_or": "atomic_or(&{name}[{0}], {1});",
     }
+    from_half = _FROM_HALF
+    shared_attributes = ""
 
     def preamble(self) -> list[str]:
         extensions = ["cl_khr_fp64"] if F64.value in self.used else []
@@ -78,7 +80,7 @@ class OpenCl(Dialect):
             "typedef struct {",
             *(f"{INDENT}{type} {name};" for name, type in self.argument_fields()),
             "} Arguments;",
-            *(["", _FROM_HALF] if self.used & HALF_OPERATIONS else []),
+            *(["", self.from_half] if self.used & HALF_OPERATIONS else []),
         ]
 
     def _parameter(self, memory: Memory) -> str:
@@ -100,7 +102,7 @@ class OpenCl(Dialect):
             f"void {self.entry}(",
             ",\n".join(INDENT + parameter for parameter in parameters),
             ") {",
-            *(f"{INDENT}local uint {m.name}[{m.shared_words}];" for m in self.program.shared),
+            *(f"{INDENT}local uint {m.name}[{m.shared_words}]{self.shared_attributes};" for m in self.program.shared),
             *(f"{INDENT}{m.name} += (size_t){m.name}_start * {_per_vector(m)};" for m in buffers),
         ]
 

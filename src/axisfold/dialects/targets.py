@@ -3,13 +3,14 @@
 from axisfold.dialects.base import Dialect
 from axisfold.dialects.glsl import AddressedVulkanGlsl, Gles, VulkanGlsl
 from axisfold.dialects.opencl import OpenCl
+from axisfold.dialects.opencl_cpu import CpuOpenCl
 from axisfold.dialects.shader import Shader
 from axisfold.dialects.wgsl import Wgpu, Wgsl
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.profiles import lowered
 from axisfold.syntax.expressions import F64
-from axisfold.syntax.statements import Program, nodes
+from axisfold.syntax.statements import Program, flatten, nodes
 
 DIALECTS: dict[str, type[Dialect]] = {
     "wgsl": Wgsl,
@@ -40,4 +41,6 @@ def render(program: Program, target: str) -> Shader:
     check_target(target)
     if target in _WITHOUT_FLOAT64 and any(node.type is F64 for node in nodes(program.body)):
         raise UnsupportedError(f"{target} has no float64; use float32, or the vulkan target")
+    if target == "opencl" and any(s.op.startswith("vectorize") for s in flatten(program.body)):
+        return CpuOpenCl(program).shader()
     return DIALECTS[target](program).shader()

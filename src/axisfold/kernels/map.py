@@ -32,5 +32,5 @@ def build_map(spec: MapSpec) -> Program:
         bounds = Bounds(body, walk, placement.kept, TRUE)
         store_tile(body, walk, sink, writes, address, words_of, bounds)
 
-    Trips(body, walk, placement, {source.name: source}, skipped=constant(0)).run(store)
-    return Program(describe(spec, "copy"), walk.invocations, bindings, (), body.statements())
+    Trips(body, walk, placement, {source.name: source}).run(store)
+    return Program(describe(spec, "copy"), walk.workgroup_size, bindings, (), body.statements())

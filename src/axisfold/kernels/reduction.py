@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from axisfold.kernels.access.elements import store_lane
 from axisfold.kernels.access.loads import memory_for
 from axisfold.kernels.access.stores import store_tile, stored_words
 from axisfold.kernels.access.tiles import Bounds, Cell, States
@@ -15,7 +16,7 @@ from axisfold.kernels.thread.blocked import blocked_walk
 from axisfold.planning.schedule.spec import ReduceSpec
 from axisfold.planning.space.tiling import Access
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import TRUE, Expr, argument, builtin, constant
+from axisfold.syntax.expressions import TRUE, Expr, argument, builtin
 from axisfold.syntax.statements import Memory, Program
 
 _JOINS = {
@@ -35,15 +36,15 @@ def build_reduction(spec: ReduceSpec) -> Program:
     bindings = (*inputs.values(), *outputs, *[workspace] * bool(spec.collected))
     body = Body([memory.name for memory in (*bindings, exchange)])
 
-    if walk.blocked:
-        with blocked_walk(body, spec, inputs, exchange) as (placement, states):
-            _store(body, spec, placement, states, outputs)
-    else:
-        body.comment("Find this invocation's outputs. One with none still reaches every barrier.")
-        placement = place(body, walk, builtin("local_id"))
+    body.comment("Find this invocation's outputs. One with none still reaches every barrier.")
+    placement = place(body, walk, builtin("local_id"))
 
-        body.comment("Fold this thread's share of their elements.")
-        states = accumulate(body, spec, placement, inputs, skipped=constant(0))
+    body.comment("Fold this thread's share of their elements.")
+    if walk.blocked:
+        with blocked_walk(body, spec, placement, inputs, exchange) as (lane, states):
+            _store(body, spec, placement, states, outputs, lane)
+    else:
+        states = accumulate(body, spec, placement, inputs)
         join_threads(body, spec, placement, states, exchange)
 
         if spec.merge == "last workgroup":
@@ -55,11 +56,11 @@ def build_reduction(spec: ReduceSpec) -> Program:
             _store(body, spec, placement, states, outputs)
 
     shared = (exchange,) * bool(spec.shared_words)
-    return Program(_header(spec), walk.invocations, bindings, shared, body.statements())
+    return Program(_header(spec), walk.workgroup_size, bindings, shared, body.statements())
 
 
 def _store(
-    body: Body, spec: ReduceSpec, placement: Placement, states: States, outputs: list[Memory]
+    body: Body, spec: ReduceSpec, placement: Placement, states: States, outputs: list[Memory], lane: Expr | None = None
 ) -> None:
     def words_of(access: Access, slot: Cell) -> Sequence[Expr]:
         if access.dtype is None:
@@ -74,12 +75,18 @@ def _store(
             if spec.merge == "second pass":
                 offset += placement.split * argument("split_stride")
             address = argument(f"{memory.name}_base") + offset
-            store_tile(body, spec.walk, memory, access, address, partial(words_of, access), bounds)
+            words = partial(words_of, access)
+            if lane is None:
+                store_tile(body, spec.walk, memory, access, address, words, bounds)
+            else:
+                store_lane(body, spec.walk, memory, access, address, words, lane)
 
 
 def _header(spec: ReduceSpec) -> tuple[str, ...]:
     reducers, threads = spec.reducers, spec.walk.threads
     notes = ["One thread takes each tile of outputs."]
+    if lanes := spec.walk.lanes:
+        notes.append(f"Along axis{lanes.axis}, a loop over args.lanes such tiles is vectorized.")
     if threads > 1:
         joins = _JOINS[spec.join]
         notes = [f"A team of {threads} threads shares each tile of outputs, and joins {joins}."]

@@ -39,7 +39,7 @@ class Pass:
 
     @property
     def workgroup_size(self) -> tuple[int, int, int]:
-        return self.spec.walk.invocations, 1, 1
+        return self.spec.walk.workgroup_size, 1, 1
 
     @property
     def shared_bytes(self) -> int:

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
-from axisfold.syntax.expressions import Expr, walk
+from axisfold.syntax.expressions import Expr, constant, walk
 from axisfold.syntax.names import Name, noun_for, spell
 from axisfold.syntax.numbering import ValueNumbers
 from axisfold.syntax.statements import Memory, Statement, flatten, names_read, without_unused
@@ -64,6 +65,10 @@ class Body:
     def store(self, memory: Memory, index: Expr, value: Expr) -> None:
         self.emit("store", memory, index, value)
 
+    def store_item(self, memory: Memory, bits: int, first: Expr, index: Expr, value: Expr) -> None:
+        """Where `Memory.item` would read it."""
+        self.emit(f"store_item{bits}", memory, first, index, value)
+
     def barrier(self) -> None:
         """Every invocation of the workgroup must reach it."""
         self.emit("barrier")
@@ -89,6 +94,21 @@ class Body:
         self._numbers.forget_variables()  # An earlier trip may have changed any of them.
         with self._block("while", condition):
             yield
+
+    @contextmanager
+    def in_vectors(self, count: Expr, masked_from: Expr | None = None) -> Iterator[Expr]:
+        """A loop whose turns may run side by side.
+
+        Masks slow every vector of a loop, so the lanes that need them get a copy of it.
+        """
+        lane = self.variable("lane", constant(0))
+        self.emit("vectorize")
+        with self.while_(lane < (count if masked_from is None else masked_from)):
+            yield lane
+            self.assign(lane, lane + 1)
+        if masked_from is not None:
+            copy = replace(self._statements[-1], operands=(lane < count,))
+            self._statements += [Statement("vectorize_with_masks"), copy]
 
     @contextmanager
     def _block(self, op: str, condition: Expr) -> Iterator[None]:

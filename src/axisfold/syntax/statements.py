@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from axisfold.syntax.expressions import U32, U32X4, Expr, Type, constant, walk
+from axisfold.syntax.expressions import U32, U32X4, U64, Expr, Type, constant, walk
 from axisfold.syntax.names import Name
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.storage import Storage
+
+ITEM_BITS = (8, 16, 32, 64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,10 @@ class Memory:
             else self[first]
         )
 
+    def item(self, bits: int, first: Expr, index: Expr) -> Expr:
+        """As `after`, but counting items of so many bits, whatever the memory's elements are."""
+        return Expr(f"load_item{bits}", U64 if bits == 64 else U32, (first, index), self)
+
     def update(self, op: Literal["add", "exchange"], index: Expr, value: Expr) -> Expr:
         """Changes a word atomically each time that it is evaluated, and is what the word held."""
         return Expr(f"atomic_{op}", self.element, (index, value), self)
@@ -50,14 +56,17 @@ class Statement:
     |-----------------------|------------|------------------|
     | let, variable, assign | the name   | value            |
     | store, atomic_...     | the memory | index, value     |
+    | store_item...         | the memory | first, index, value |
     | publish               | the memory | index, value     |
     | store_texel           | the memory | x, y, z, value   |
     | if, while             |            | condition        |
     | return                |            | value            |
     | comment               | the text   |                  |
     | barrier, before_...   |            |                  |
+    | vectorize...          |            |                  |
 
-    `publish` is a store that other workgroups may read within the same dispatch.
+    `publish` is a store that other workgroups may read within the same dispatch. `vectorize`
+    promises that the turns of the loop after it may run side by side.
     """
 
     op: str

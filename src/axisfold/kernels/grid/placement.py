@@ -33,7 +33,9 @@ def place(body: Body, walk: Walk, local: Expr) -> Placement:
             "subgroup_width", constant(walk.workgroup_size) // builtin("subgroup_count")
         )
         local = body.let("local_id", builtin("subgroup_id") * width + builtin("subgroup_lane"))
-    if walk.teams == 1:
+    if walk.blocked:
+        thread = local_team = constant(0)
+    elif walk.teams == 1:
         thread, local_team = local, constant(0)
     elif walk.threads == 1:
         thread, local_team = constant(0), local

@@ -16,10 +16,17 @@ from axisfold.syntax.statements import Memory
 
 
 def accumulate(
-    body: Body, spec: ReduceSpec, placement: Placement, inputs: Mapping[str, Memory], skipped: Expr
+    body: Body, spec: ReduceSpec, placement: Placement, inputs: Mapping[str, Memory]
 ) -> States:
-    """Each slot's state over this thread's tiles, less the first `skipped`, in variables."""
-    return _Levels(body, spec, Trips(body, spec.walk, placement, inputs, skipped, spec.fill)).run()
+    """Each slot's state over this thread's tiles, in variables."""
+    return _Levels(body, spec, Trips(body, spec.walk, placement, inputs, spec.fill)).run()
+
+
+def item_of(body: Body, visit: Visit) -> Item:
+    numbers, valid = {name: each.number for name, each in visit.inputs.items()}, visit.valid
+    if MASK in numbers:
+        valid = body.let("selected", valid & numbers.pop(MASK).is_nonzero())
+    return Item(numbers.pop(SOURCE), valid, visit.position, numbers)
 
 
 class _Levels:
@@ -60,15 +67,9 @@ class _Levels:
             if self.spec.walk.inputs[0].dtype is None:
                 added = self._merged(so_far, own)
             else:
-                items = list(map(self._item, own))
+                items = [item_of(self.body, visit) for visit in own]
                 added = self.accumulator.add(so_far, items, self.seen if so_far else constant(0))
             self.body.assign_all(self.accumulators[slot], added)
-
-    def _item(self, visit: Visit) -> Item:
-        numbers, valid = {name: each.number for name, each in visit.inputs.items()}, visit.valid
-        if MASK in numbers:
-            valid = self.body.let("selected", valid & numbers.pop(MASK).is_nonzero())
-        return Item(numbers.pop(SOURCE), valid, visit.position, numbers)
 
     def _merged(self, so_far: State | None, visits: Sequence[Visit]) -> State:
         reducers, states = self.spec.reducers, []

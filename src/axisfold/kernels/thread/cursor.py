@@ -96,6 +96,10 @@ class Cursor:
         )
         return sum(offsets, tile_position)
 
+    def position_along(self, axis: int, elements: Expr) -> Expr:
+        stride = argument(f"axis{axis}_position_stride", self._walk.position_type)
+        return self._as_position(elements) * stride
+
     def position_after(self, step: Expr, elements: Expr) -> Expr:
         """That of the element so many on from the tile `step`, where positions rise in order."""
         in_a_tile = self._walk.tile_depth

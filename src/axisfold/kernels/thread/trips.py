@@ -64,7 +64,6 @@ class Trips:
         walk: Walk,
         placement: Placement,
         inputs: Mapping[str, Memory],
-        skipped: Expr,
         fill: int | None = None,
     ) -> None:
         self._body, self._walk, self._placement = body, walk, placement
@@ -76,7 +75,7 @@ class Trips:
             begin = body.let("begin", placement.split * argument("split_steps"))
             end = minimum(begin + argument("split_steps"), end)
         self.end = body.let("end", select(placement.has_work, end, 0))
-        start = body.let("start", begin + placement.thread + skipped)
+        start = body.let("start", begin + placement.thread)
         self.cursor = cursor = Cursor(body, walk, placement, start)
         self.done = body.variable("trips_done", constant(0))
         self._invariant = {

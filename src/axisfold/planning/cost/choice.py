@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from axisfold.planning.cost.cpu import estimate_on_cpu
+from axisfold.planning.cost.cpu import estimate_blocked, estimate_on_cpu
 from axisfold.planning.cost.demands import demands_of
 from axisfold.planning.cost.gpu import estimate
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES
-from axisfold.planning.schedule.options import options_for
+from axisfold.planning.schedule.lanes import blocked_tilings
+from axisfold.planning.schedule.options import blocked_options, options_for
 from axisfold.planning.schedule.schedule import Schedule, Strategy
 from axisfold.planning.schedule.spec import reduce_spec, runs_under
 from axisfold.planning.schedule.workspace import merge_of
@@ -36,10 +37,13 @@ def candidates(
     # A CPU that is made to share outputs between threads is planned as a small GPU.
     on_cpu = limits.device_class == "cpu" and strategy not in ("workgroup", "subgroup")
 
-    def ranked(tiling: Tiling) -> Iterator[Candidate]:
-        options = options_for(tiling, reducers, limits, strategy, on_cpu, workspace)
+    def ranked(tiling: Tiling, blocked: bool = False) -> Iterator[Candidate]:
+        if blocked:
+            options = blocked_options(tiling, reducers, limits)
+        else:
+            options = options_for(tiling, reducers, limits, strategy, on_cpu, workspace)
         if on_cpu:
-            times = estimate_on_cpu(tiling, options, reducers)
+            times = (estimate_blocked if blocked else estimate_on_cpu)(tiling, options, reducers)
         else:
             machine = MACHINES[limits.device_class]
             times = estimate(demands_of(tiling, options, reducers, machine), machine)
@@ -56,4 +60,8 @@ def candidates(
                 yield Candidate(float(times[row]), schedule)
 
     widest = WIDEST_TILE_BITS if on_cpu else VECTOR_BITS
-    return heapq.merge(*map(ranked, tilings(job, reducers.state_words, widest)))
+    by_lanes = blocked_tilings(job) if on_cpu and strategy is None else []
+    return heapq.merge(
+        *map(ranked, tilings(job, reducers.state_words, widest)),
+        *(ranked(tiling, blocked=True) for tiling in by_lanes),
+    )

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from axisfold.planning.schedule.lanes import VECTOR_LANES, lane_axis, one_lane
 from axisfold.planning.schedule.options import Column, Options
-from axisfold.planning.schedule.walk import is_blocked
 from axisfold.planning.space.tiling import Tiling
 from axisfold.reducers.fused import FusedReducers
 
@@ -39,14 +39,6 @@ def estimate_on_cpu(tiling: Tiling, options: Options, reducers: FusedReducers) -
     is_wide = tiling.slots * tiling.job.lead.element_bytes > CACHE_LINE_BYTES
     # From none at `STREAMS` rows to all at twice as many, so that one more row is no cliff.
     overrun = np.clip(tiling.steps / splits / STREAMS - 1, is_wide, 1) * (not tiling.is_row_walk)
-    # A blocked walk reads along rows, and loses only at each stretch's start or to idle teams.
-    blocked = is_blocked(
-        tiling, options.threads, options.unroll, tiling.steps / splits / options.unroll
-    )
-    row = tiling.row_tiles
-    stretch = np.minimum(size, row) * tiling.elements * tiling.job.lead.element_bytes
-    overrun = np.where(blocked, np.minimum(PREFETCHING_BYTES / stretch, 1) * (size < row), overrun)
-    turns = groups * size * np.where(blocked, tiling.steps / splits / options.unroll, 1)
     # Elements in ragged tiles are masked one by one.
     full = math.prod(
         1 - (axis.extent % tile > 0) / n
@@ -60,10 +52,28 @@ def estimate_on_cpu(tiling: Tiling, options: Options, reducers: FusedReducers) -
         reading * (1 + overrun * UNPREFETCHED_LOSS)
         + tiles * (TILE_TIME + tiling.elements * element_cost * INSTRUCTION_TIME)
         + groups * GROUP_TIME
-        + turns * THREAD_TIME
+        + groups * size * THREAD_TIME
     )
     partial_bytes = splits * box.outputs * 4 * reducers.state_words
     merge = np.where(splits > 1, LAUNCH_TIME + 3 * partial_bytes * BYTE_TIME, 0)
     fixed = LAUNCH_TIME + tiling.elements * TILE_ELEMENT_COMPILING
     total: Column = fixed + work * (1 + 1 / np.minimum(groups, SHARES)) + merge
     return total
+
+
+def estimate_blocked(tiling: Tiling, options: Options, reducers: FusedReducers) -> Column:
+    splits, box = options.splits, tiling.job.box
+    axis, lanes = tiling.axes[lane_axis(tiling)]
+    lane = one_lane(tiling)
+    groups = tiling.teams * splits
+    vectors = math.ceil(lanes / VECTOR_LANES)
+    costs = reducers.costs(lane.has_rising_positions)
+    per_tile = 1e-3 + vectors * lane.elements * (costs.accumulating.element + 2) * 2e-4 * (1 + (lane.elements > 1))
+    closing = 1e-2 + vectors * lane.slots * (costs.combine + 4 * reducers.state_words) * 3e-4
+    stretch = lanes * lane.elements * tiling.job.lead.element_bytes
+    broken = not axis.reduced and lanes < axis.extent
+    reading = box.size * tiling.job.lead.element_bytes / 40e3 * (1 + broken * 1024 / stretch)
+    work = reading + tiling.teams * tiling.steps * per_tile + groups * closing
+    partial_bytes = splits * box.outputs * 4 * reducers.state_words
+    merge = np.where(splits > 1, LAUNCH_TIME + 3 * partial_bytes * BYTE_TIME, 0)
+    return LAUNCH_TIME + work * (1 + 1 / np.minimum(groups, 64)) / 2 + merge

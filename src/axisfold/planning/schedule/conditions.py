@@ -35,7 +35,10 @@ def walk_conditions(walk: Walk) -> Iterator[Condition]:
     yield Condition("elements", most=MAX_DISPATCH_ELEMENTS)
     for number, axis in enumerate(walk.axes):
         extent = f"axis{number}_extent"
-        if not axis.looped:
+        if walk.lanes and number == walk.lanes.axis:
+            yield Condition("lanes", most=walk.lanes.most)
+            yield Condition(f"axis{number}_tiles", most=math.inf if axis.looped else 1)
+        elif not axis.looped:
             yield Condition(extent, axis.tile, axis.tile)
         elif not axis.ragged and axis.tile > 1:
             yield Condition(extent, multiple_of=axis.tile)
@@ -45,7 +48,7 @@ def walk_conditions(walk: Walk) -> Iterator[Condition]:
         yield Condition("splits", 1, 1)
     yield from (Condition(f"{name}_drift", most=0) for name in walk.in_phase)
     layout = walk.trip_layout
-    yield Condition("trips", most=MAX_TRIPS if walk.loops or walk.blocked else 1)
+    yield Condition("trips", most=MAX_TRIPS if walk.loops else 1)
     if layout:
         yield Condition("last_tiles", most=layout.last_tiles)
     if layout and layout.last_sure_tiles:

@@ -48,6 +48,8 @@ def launch_arguments(
         "position_base": job.box.position_base,
         **{f"{each.name}_drift": drift(tiling, n, stride) for n, each in enumerate(job.inputs)},
     }
+    if walk.lanes:
+        values["lanes"] = tiling.tile[walk.lanes.axis]
     for operand, base, window in zip(job.operands, job.box.bases, windows, strict=True):
         name = operand.name
         values[f"{name}_base"] = base - window.offset // operand.element_bytes

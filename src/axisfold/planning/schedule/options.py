@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES, Machine
+from axisfold.planning.schedule.lanes import BLOCKED_ROWS
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Strategy
-from axisfold.planning.schedule.walk import BLOCKED_ROWS, is_blocked
 from axisfold.planning.schedule.workspace import can_collect
 from axisfold.planning.space.partials import MAX_PARTIAL_BYTES, partial_bytes
 from axisfold.planning.space.tiling import Tiling
@@ -20,7 +20,6 @@ from axisfold.tensors.storage import ceil_div, round_up
 Column = NDArray[Any]
 
 CPU_WORKGROUP_SIZES = (1, 16)
-BLOCKED_TEAMS = (4, 8, 16, 32, 64, 256)
 #: More loads before the first use would not fit in registers, and compile slowly.
 MAX_LOADS_IN_FLIGHT = 16
 MAX_BITS_IN_FLIGHT = 1024
@@ -84,13 +83,21 @@ def options_for(
     if is_tailored:
         waves = _whole_waves(tiling, table, most_splits, MACHINES[limits.device_class])
         table = np.concatenate([table, waves], axis=1)
-    if on_cpu and strategy is None:
-        table = np.concatenate([table, _blocked_walks(tiling, limits, most_splits)], axis=1)
     size, threads, unroll, splits, subgroups = _allowed(
         tiling, _distinct(table), limits, strategy, on_cpu
     )
     collects = can_collect(tiling, reducers, limits, size, threads, splits) & workspace
     return Options(size, threads, unroll, splits, subgroups > 0, collects)
+
+
+def blocked_options(tiling: Tiling, reducers: FusedReducers, limits: Limits) -> Options:
+    """For one of a CPU's `blocked_tilings`, where only the splits are left to choose."""
+    most_splits = _most_splits(tiling, reducers, limits, None)
+    splits = np.unique(_fewest_splits(tiling.steps, BLOCKED_ROWS, np.array(_powers(most_splits))))
+    ones = np.ones_like(splits)
+    table = _allowed(tiling, np.array([ones, ones, ones * BLOCKED_ROWS, splits]), limits, None, True)
+    size, threads, unroll, splits, subgroups = table
+    return Options(size, threads, unroll, splits, subgroups > 0, np.zeros(len(size), bool))
 
 
 def _allowed(
@@ -182,18 +189,6 @@ def _whole_waves(tiling: Tiling, table: Column, most_splits: int, machine: Machi
         )
         found.append(np.array([size, threads, unroll, splits])[:, useful])
     return np.concatenate(found, axis=1)
-
-
-def _blocked_walks(tiling: Tiling, limits: Limits, most_splits: int) -> Column:
-    sizes = {min(teams, limits.workgroup_size) for teams in BLOCKED_TEAMS}
-    size, threads, unroll, splits = _grid(
-        tuple((size, 1) for size in sorted(sizes)), (BLOCKED_ROWS,), most_splits
-    )
-    steps = max(tiling.steps, 1)
-    table = np.array([size, threads, unroll, _fewest_splits(steps, unroll, splits)])
-    trips = ceil_div(steps, unroll * splits)
-    chosen: Column = table[:, is_blocked(tiling, threads, unroll, trips)]
-    return chosen
 
 
 def _fewest_splits(steps: int, block: Any, splits: Any) -> Any:

@@ -1,6 +1,7 @@
 """Whether a schedule from a file can run, whatever the planner's own candidates are."""
 
 from axisfold.planning.device.limits import Limits
+from axisfold.planning.schedule.lanes import blocked_tilings, is_blocked
 from axisfold.planning.schedule.options import MAX_SPLITS
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
 from axisfold.planning.schedule.spec import reduce_spec, runs_under
@@ -20,7 +21,7 @@ def restored(saved: Schedule, job: Job, reducers: FusedReducers, limits: Limits)
     """With its merge, which no file holds; or `None` if it cannot run under these limits."""
     tiling = Tiling(job, saved.tile)
     if not (
-        tiling in tilings(job, state_words=0, widest_bits=WIDEST_TILE_BITS)
+        _has_known_tile(saved, tiling, limits)
         and _has_whole_teams(saved, limits)
         and _is_within_bounds(saved, tiling, reducers, limits)
     ):
@@ -28,6 +29,15 @@ def restored(saved: Schedule, job: Job, reducers: FusedReducers, limits: Limits)
     collects = has_workspace(limits) and can_collect(tiling, reducers, limits, *saved.spread)
     schedule = saved._replace(merge=merge_of(saved.splits, collects))
     return schedule if runs_under(reduce_spec(tiling, schedule, reducers, limits), limits) else None
+
+
+def _has_known_tile(saved: Schedule, tiling: Tiling, limits: Limits) -> bool:
+    if limits.device_class == "cpu" and tiling in blocked_tilings(tiling.job):
+        if is_blocked(tiling, saved.workgroup_size, saved.unroll):
+            return True
+    return tiling in tilings(tiling.job, state_words=0, widest_bits=WIDEST_TILE_BITS) and (
+        saved.unroll == 1 or saved.unroll * tiling.elements <= MAX_UNROLLED_ELEMENTS
+    )
 
 
 def _has_whole_teams(saved: Schedule, limits: Limits) -> bool:
@@ -47,7 +57,6 @@ def _is_within_bounds(
     room = min(MAX_PARTIAL_BYTES, limits.binding_bytes) // partial_bytes(tiling.job, reducers)
     return (
         saved.unroll <= MAX_UNROLLED_TILES
-        and (saved.unroll == 1 or saved.unroll * tiling.elements <= MAX_UNROLLED_ELEMENTS)
         and saved.splits <= max(min(MAX_SPLITS, room, tiling.steps), 1)
         and saved.trips(tiling.steps) <= MAX_TRIPS
         and saved.groups(tiling) <= limits.groups_per_dimension**3

@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.schedule.conditions import Condition, walk_conditions
+from axisfold.planning.schedule.lanes import one_lane
 from axisfold.planning.schedule.schedule import LEVELS, TRIPS_PER_LEVEL, Merge, Schedule
-from axisfold.planning.schedule.walk import MAX_BLOCKS, Walk, walk_of
+from axisfold.planning.schedule.walk import Walk, walk_of
 from axisfold.planning.space.tiling import WORD_BITS, Tiling
 from axisfold.reducers.accumulators import Accumulator
 from axisfold.reducers.fused import FusedReducers
@@ -80,7 +81,11 @@ class ReduceSpec(KernelSpec):
 
     @property
     def shared_words(self) -> int:
-        if self.shared_states == 1 and not self.walk.blocked:
+        if lanes := self.walk.lanes:
+            own = sum(field.type.words for field in self.accumulator.fields)
+            upper = self.reducers.state_words * max(self.levels - 1, 1)
+            return lanes.pitch * self.walk.slots * (own + upper)
+        if self.shared_states == 1:
             return min(self.collected, 1)
         return self.shared_states * self.walk.teams * self.walk.slots * self.reducers.state_words
 
@@ -91,9 +96,7 @@ class ReduceSpec(KernelSpec):
         if self.collected:
             yield Condition("splits", most=self.collected * walk.threads)
         if self.reducers.rounds:
-            yield Condition(
-                "trips", most=MAX_BLOCKS if walk.blocked else TRIPS_PER_LEVEL**self.levels
-            )
+            yield Condition("trips", most=TRIPS_PER_LEVEL**self.levels)
         if self.levels == 1 and self.accumulator.capacity < math.inf:
             yield Condition(
                 "trips", most=self.accumulator.capacity // (walk.unroll * walk.tile_depth)
@@ -133,13 +136,14 @@ def reduce_spec(
 ) -> ReduceSpec:
     walk = walk_of(tiling, schedule, limits, reducers.position_type)
     trips = schedule.trips(tiling.steps) if walk.loops else 1
+    tiling = one_lane(tiling) if walk.blocked else tiling
     most_levels = LEVELS if reducers.rounds else 1
     collects = schedule.merge == "last workgroup"
     return ReduceSpec(
         walk=walk,
         reducers=reducers,
         levels=sum(trips > TRIPS_PER_LEVEL**level for level in range(most_levels)),
-        fill=neutral_fill(tiling, reducers),
+        fill=None if walk.blocked else neutral_fill(tiling, reducers),
         has_accumulator=accumulator_fits(tiling, reducers, schedule.unroll, trips),
         rising_positions=tiling.has_rising_positions and bool(reducers.positions),
         join=_join(walk, reducers, limits),

@@ -1,10 +1,11 @@
 """How a kernel's threads go over the elements, whatever they do with them."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from axisfold.planning.device.limits import Limits
+from axisfold.planning.schedule.lanes import Lanes, is_blocked, lanes_of, one_lane
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.space.tiling import WORD_BITS, Access, Tiling
 from axisfold.syntax.expressions import U32, Type
@@ -12,9 +13,6 @@ from axisfold.tensors.storage import ceil_div
 
 #: In a smaller tile, masks cost a CPU less than a second copy of the loop costs to compile.
 BRANCHING_TILE = 16
-#: A blocked column walk adds so many rows to its states at a time, and has only one level of them.
-BLOCKED_ROWS = 4
-MAX_BLOCKS = 128
 
 
 class TripLayout(NamedTuple):
@@ -50,7 +48,7 @@ class Walk:
     loops: bool  # or else one trip does it all
     trip_layout: TripLayout | None  # with none, one loop masks every tile
     branches_on_edges: bool  # full tiles take a path with no masks, which a CPU can vectorize
-    blocked: bool  # one invocation takes all the teams in turn, a trip at a time
+    lanes: Lanes | None  # of a blocked walk, whose axes and accesses are those of one lane
     folded: bool  # the grid has more than one dimension, and may have spare workgroups
     is_split: bool
     interleaved: bool  # the splits take turns along the reduced axes, and not a stretch each
@@ -60,8 +58,8 @@ class Walk:
         return self.workgroup_size // self.threads
 
     @property
-    def invocations(self) -> int:
-        return 1 if self.blocked else self.workgroup_size
+    def blocked(self) -> bool:
+        return self.lanes is not None
 
     @property
     def is_row_walk(self) -> bool:
@@ -73,25 +71,22 @@ class Walk:
         return math.prod(axis.tile for axis in self.axes if not axis.reduced)
 
     @property
+    def cells(self) -> int:
+        return self.slots * self.tile_depth
+
+    @property
     def tile_depth(self) -> int:
         return math.prod(axis.tile for axis in self.axes if axis.reduced)
 
 
-def is_blocked(tiling: Tiling, threads: Any, unroll: Any, trips: Any) -> Any:
-    """Whether a CPU runs a schedule, or NumPy columns of many, as a blocked column walk."""
-    is_possible = tiling.is_large and not tiling.is_row_walk and tiling.depth == 1
-    return is_possible & (threads == 1) & (unroll == BLOCKED_ROWS) & (trips <= MAX_BLOCKS)
-
-
 def walk_of(tiling: Tiling, schedule: Schedule, limits: Limits, position_type: Type = U32) -> Walk:
     trips, on_cpu = schedule.trips(tiling.steps), limits.device_class == "cpu"
-    blocked = on_cpu and is_blocked(tiling, schedule.threads, schedule.unroll, trips)
     is_ragged = any(axis.extent % tile for axis, tile in tiling.axes)
     has_edges = schedule.unroll == 1 and is_ragged and tiling.elements >= BRANCHING_TILE
     # Together, a GPU's splits then read one stretch of memory, which ran 1 to 3% faster.
     interleaved = schedule.splits > 1 and not on_cpu
     stride = schedule.threads * (schedule.splits if interleaved else 1)
-    return Walk(
+    walk = Walk(
         axes=tuple(
             TiledAxis(axis.reduced, tile, looped=count != 1, ragged=axis.extent % tile != 0)
             for (axis, tile), count in zip(tiling.axes, tiling.counts, strict=True)
@@ -112,13 +107,32 @@ def walk_of(tiling: Tiling, schedule: Schedule, limits: Limits, position_type: T
         thread_step=1 if tiling.is_row_walk or schedule.threads == 1 else schedule.teams,
         subgroups=schedule.subgroups,
         unroll=schedule.unroll,
-        loops=trips > 1 and not blocked,  # A blocked walk's loop is around the teams.
+        loops=trips > 1,
         trip_layout=None if on_cpu else _trip_layout(tiling, schedule),
-        branches_on_edges=blocked or (on_cpu and has_edges),
-        blocked=blocked,
+        branches_on_edges=on_cpu and has_edges,
+        lanes=None,
         folded=schedule.groups(tiling) > limits.groups_per_dimension,
         is_split=schedule.splits > 1,
         interleaved=interleaved,
+    )
+    blocked = on_cpu and is_blocked(tiling, schedule.workgroup_size, schedule.unroll)
+    return _by_lanes(walk, tiling) if blocked else walk
+
+
+def _by_lanes(walk: Walk, tiling: Tiling) -> Walk:
+    def by_elements(access: Access) -> Access:
+        return replace(access, granule_bits=min(access.element_bits, WORD_BITS))
+
+    lane = one_lane(tiling)
+    pairs = zip(walk.axes, lane.tile, strict=True)
+    return replace(
+        walk,
+        axes=tuple(axis._replace(tile=tile, ragged=False) for axis, tile in pairs),
+        inputs=tuple(map(by_elements, lane.inputs)),
+        outputs=tuple(map(by_elements, lane.outputs)),
+        invariant=(),
+        in_phase=(),
+        lanes=lanes_of(tiling),
     )
 
 
