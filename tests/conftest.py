@@ -14,7 +14,9 @@ from support.sweeps import parametrize_sweep  # noqa: E402
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="run every combination, not a sample")
+    parser.addoption("--long", action="store_true", help="larger samples, and the slow tests")
+    parser.addoption("--every-combination", action="store_true", help="no sampling: many hours")
+    parser.addoption("--sample", default="", metavar="WORD", help="draw other samples")
     parser.addoption(
         "--devices",
         default=",".join(RUNTIMES),
@@ -48,6 +50,8 @@ def pytest_generate_tests(metafunc):
         parametrize_sweep(metafunc, devices, *sweep.args, **sweep.kwargs)
     elif "device" in metafunc.fixturenames:
         metafunc.parametrize("device", devices, indirect=True)
+    elif "any_device" in metafunc.fixturenames:
+        metafunc.parametrize("any_device", [*dict.fromkeys([*devices, "numpy"])], indirect=True)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -64,6 +68,12 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture
 def device(request):
     """One device of each runtime in turn: a real GPU where there is one."""
+    return open_device(request.param)
+
+
+@pytest.fixture
+def any_device(request):
+    """Those, and the `numpy` device."""
     return open_device(request.param)
 
 

@@ -177,7 +177,8 @@ class Plan:
                 and all(isinstance(x, Array) and x._tensor == each.tensor for x in arrays)
             ):
                 raise InvalidValueError(
-                    "time needs a list of whole arrays of the planned shape, dtype and layout"
+                    f"for {each.name}, time needs a list of whole arrays of the planned shape, "
+                    "dtype and layout"
                 )
         device = self.device or inputs[0].device.restricted(self.profile)
         if any(x.device.hardware is not device.hardware for arrays in lists for x in arrays):
@@ -191,7 +192,7 @@ class Plan:
         turns = range(max(map(len, lists)))
         sources = [[arrays[turn % len(arrays)]._memory for arrays in lists] for turn in turns]
         wake(device, executable, sources)
-        return time_calls(executable, sources, calls, repeats)
+        return time_calls(device, executable, sources, calls, repeats)
 
     def _by_input(self, x: Any, keywords: dict[str, Any]) -> dict[str, Any]:
         """What a call gives for each of the planned inputs, in their order."""

@@ -102,7 +102,10 @@ class OpenCl(Dialect):
             f"void {self.entry}(",
             ",\n".join(INDENT + parameter for parameter in parameters),
             ") {",
-            *(f"{INDENT}local uint {m.name}[{m.shared_words}]{self.shared_attributes};" for m in self.program.shared),
+            *(
+                f"{INDENT}local uint {m.name}[{m.shared_words}]{self.shared_attributes};"
+                for m in self.program.shared
+            ),
             *(f"{INDENT}{m.name} += (size_t){m.name}_start * {_per_vector(m)};" for m in buffers),
         ]
 

@@ -10,7 +10,7 @@ from axisfold.kernels.header import describe
 from axisfold.kernels.thread.trips import Trips, Visits
 from axisfold.planning.schedule.spec import MapSpec
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import TRUE, Expr, argument, builtin, constant
+from axisfold.syntax.expressions import TRUE, Expr, argument, builtin
 from axisfold.syntax.statements import Memory, Program
 
 

@@ -60,7 +60,12 @@ def build_reduction(spec: ReduceSpec) -> Program:
 
 
 def _store(
-    body: Body, spec: ReduceSpec, placement: Placement, states: States, outputs: list[Memory], lane: Expr | None = None
+    body: Body,
+    spec: ReduceSpec,
+    placement: Placement,
+    states: States,
+    outputs: list[Memory],
+    lane: Expr | None = None,
 ) -> None:
     def words_of(access: Access, slot: Cell) -> Sequence[Expr]:
         if access.dtype is None:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from axisfold.reducers.accumulators import Accumulator, Origin
-from axisfold.reducers.base import Reducer
+from axisfold.reducers.base import Folding, Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.items import Field, Item, State, masked_join, select_state
 from axisfold.reducers.numbers import Number, bits_type, infinity_bits, sign_bit
 from axisfold.syntax.expressions import (
+    TRUE,
     U32,
     U64,
     Expr,
@@ -102,7 +103,11 @@ class Position(Reducer):
         pairs = list(zip(items, ranks, strict=True))
         best = pairwise(maximum, [select(item.valid, rank, 0) for item, rank in pairs]).named("top")
         holders = [
-            select(item.valid & rank.equals(best), item.position, self._no_position)
+            select(
+                item.valid & (rank.equals(best) if len(items) > 1 else TRUE),
+                item.position,
+                self._no_position,
+            )
             for item, rank in pairs
         ]
         return best, pairwise(maximum if self.last else minimum, holders)
@@ -130,6 +135,22 @@ class NanPosition(Position):
 
     def finish(self, state: State) -> Number:
         return Number(INT64, select(state[2].equals(0), -1, super().finish(state).to_wide()))
+
+
+class LastNanPosition(Position):
+    """The first of equal numbers, but the last NaN: its position is held inverted."""
+
+    def accumulator(self, in_order: bool) -> Accumulator:
+        return Folding(self)
+
+    def fold(self, items: Sequence[Item]) -> State:
+        positions = (select(item.number.is_nan(), ~item.position, item.position) for item in items)
+        pairs = zip(items, positions, strict=True)
+        return super().fold([item._replace(position=position) for item, position in pairs])
+
+    def finish(self, state: State) -> Number:
+        is_nan = state[0] > 2 * infinity_bits(self.source)
+        return super().finish((state[0], select(is_nan, ~state[1], state[1])))
 
 
 class PackedPosition(Position):

@@ -11,7 +11,7 @@ from axisfold.planning.space.jobs import MASK, SOURCE
 from axisfold.reducers.accumulators import Origin
 from axisfold.reducers.items import Field, Item, State, select_state
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import Expr, constant, pairwise
+from axisfold.syntax.expressions import constant, pairwise
 from axisfold.syntax.statements import Memory
 
 

@@ -10,7 +10,13 @@ from axisfold.kernels.access.elements import load_lane
 from axisfold.kernels.access.tiles import Cell, States, cell_in, cells_along, slot_of
 from axisfold.kernels.grid.placement import Placement, looped_axes
 from axisfold.kernels.thread.accumulate import item_of
-from axisfold.kernels.thread.lane_states import LaneStates, StatesOf, combined, each_lane, join_lanes
+from axisfold.kernels.thread.lane_states import (
+    LaneStates,
+    StatesOf,
+    combined,
+    each_lane,
+    join_lanes,
+)
 from axisfold.kernels.thread.trips import Loaded, Trips, Visit
 from axisfold.planning.schedule.schedule import TRIPS_PER_LEVEL
 from axisfold.planning.schedule.spec import ReduceSpec

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from axisfold.planning.schedule.lanes import VECTOR_LANES, lane_axis, one_lane
+from axisfold.planning.schedule.lanes import VECTOR_LANES, is_blocked, lane_axis, one_lane
 from axisfold.planning.schedule.options import Column, Options
 from axisfold.planning.space.tiling import Tiling
 from axisfold.reducers.fused import FusedReducers
@@ -33,6 +33,12 @@ TILE_ELEMENT_COMPILING = 0.5
 
 
 def estimate_on_cpu(tiling: Tiling, options: Options, reducers: FusedReducers) -> Column:
+    blocked = is_blocked(tiling, options.workgroup_size, options.unroll)
+    is_by_lanes = blocked.any() and blocked.all()
+    return (_by_lanes if is_by_lanes else _by_tiles)(tiling, options, reducers)
+
+
+def _by_tiles(tiling: Tiling, options: Options, reducers: FusedReducers) -> Column:
     size, splits = options.workgroup_size, options.splits
     box, tiles = tiling.job.box, tiling.teams * tiling.steps
     groups = np.ceil(tiling.teams / size) * splits
@@ -61,14 +67,16 @@ def estimate_on_cpu(tiling: Tiling, options: Options, reducers: FusedReducers) -
     return total
 
 
-def estimate_blocked(tiling: Tiling, options: Options, reducers: FusedReducers) -> Column:
+def _by_lanes(tiling: Tiling, options: Options, reducers: FusedReducers) -> Column:
     splits, box = options.splits, tiling.job.box
     axis, lanes = tiling.axes[lane_axis(tiling)]
     lane = one_lane(tiling)
     groups = tiling.teams * splits
     vectors = math.ceil(lanes / VECTOR_LANES)
     costs = reducers.costs(lane.has_rising_positions)
-    per_tile = 1e-3 + vectors * lane.elements * (costs.accumulating.element + 2) * 2e-4 * (1 + (lane.elements > 1))
+    per_tile = 1e-3 + vectors * lane.elements * (costs.accumulating.element + 2) * 2e-4 * (
+        1 + (lane.elements > 1)
+    )
     closing = 1e-2 + vectors * lane.slots * (costs.combine + 4 * reducers.state_words) * 3e-4
     stretch = lanes * lane.elements * tiling.job.lead.element_bytes
     broken = not axis.reduced and lanes < axis.extent

@@ -45,7 +45,7 @@ class Lanes(NamedTuple):
 
 def blocked_tilings(job: Job) -> list[Tiling]:
     """Lanes along the innermost axis, or along a later one with tiny axes whole in each lane."""
-    if not _can_block(job):
+    if not (_can_block(job) and is_large(job)):
         return []
     tiles, whole = [], list[int]()
     for axis in job.box.axes:
@@ -82,7 +82,7 @@ def lanes_of(tiling: Tiling) -> Lanes:
 
 def _can_block(job: Job) -> bool:
     is_plain = all(each.storage is Storage.BUFFER and not each.packed for each in job.operands)
-    return is_plain and is_large(job) and not job.reads_states
+    return is_plain and not job.reads_states
 
 
 def _has_lanes(tiling: Tiling) -> bool:
@@ -90,7 +90,7 @@ def _has_lanes(tiling: Tiling) -> bool:
         return False
     number = lane_axis(tiling)
     return (
-        tiling.tile[number] <= min(MAX_LANES, tiling.job.box.axes[number].extent)
+        tiling.tile[number] <= MAX_LANES
         and all(tile == axis.extent for axis, tile in tiling.axes[:number])
         and math.prod(tiling.tile[:number]) <= MAX_BAKED_ELEMENTS
     )

@@ -7,7 +7,7 @@ from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
 from axisfold.planning.schedule.spec import reduce_spec, runs_under
 from axisfold.planning.schedule.workspace import can_collect, has_workspace, merge_of
 from axisfold.planning.space.jobs import Job
-from axisfold.planning.space.partials import MAX_PARTIAL_BYTES, partial_bytes
+from axisfold.planning.space.partials import partial_bytes
 from axisfold.planning.space.tile_shapes import WIDEST_TILE_BITS, tilings
 from axisfold.planning.space.tiling import Tiling
 from axisfold.reducers.fused import FusedReducers
@@ -32,9 +32,8 @@ def restored(saved: Schedule, job: Job, reducers: FusedReducers, limits: Limits)
 
 
 def _has_known_tile(saved: Schedule, tiling: Tiling, limits: Limits) -> bool:
-    if limits.device_class == "cpu" and tiling in blocked_tilings(tiling.job):
-        if is_blocked(tiling, saved.workgroup_size, saved.unroll):
-            return True
+    if limits.device_class == "cpu" and is_blocked(tiling, saved.workgroup_size, saved.unroll):
+        return tiling in blocked_tilings(tiling.job)
     return tiling in tilings(tiling.job, state_words=0, widest_bits=WIDEST_TILE_BITS) and (
         saved.unroll == 1 or saved.unroll * tiling.elements <= MAX_UNROLLED_ELEMENTS
     )
@@ -54,7 +53,8 @@ def _has_whole_teams(saved: Schedule, limits: Limits) -> bool:
 def _is_within_bounds(
     saved: Schedule, tiling: Tiling, reducers: FusedReducers, limits: Limits
 ) -> bool:
-    room = min(MAX_PARTIAL_BYTES, limits.binding_bytes) // partial_bytes(tiling.job, reducers)
+    # More than the planner would take: the states may have been smaller when it was saved.
+    room = limits.binding_bytes // partial_bytes(tiling.job, reducers)
     return (
         saved.unroll <= MAX_UNROLLED_TILES
         and saved.splits <= max(min(MAX_SPLITS, room, tiling.steps), 1)

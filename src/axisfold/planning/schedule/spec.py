@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -63,6 +63,7 @@ class ReduceSpec(KernelSpec):
     join: Join  # of a team's threads
     fan_in: int
     subgroup_sizes: tuple[int, int]
+    exchanged_slots: int  # that go through shared memory at a time
     merge: Merge | None
     collected: int  # the splits that each thread of the last workgroup merges
 
@@ -87,7 +88,9 @@ class ReduceSpec(KernelSpec):
             return lanes.pitch * self.walk.slots * (own + upper)
         if self.shared_states == 1:
             return min(self.collected, 1)
-        return self.shared_states * self.walk.teams * self.walk.slots * self.reducers.state_words
+        return (
+            self.shared_states * self.walk.teams * self.exchanged_slots * self.reducers.state_words
+        )
 
     def _conditions(self) -> Iterator[Condition]:
         walk = self.walk
@@ -132,14 +135,19 @@ def accumulator_fits(tiling: Tiling, reducers: FusedReducers, unroll: Any, trips
 
 
 def reduce_spec(
-    tiling: Tiling, schedule: Schedule, reducers: FusedReducers, limits: Limits
+    tiling: Tiling,
+    schedule: Schedule,
+    reducers: FusedReducers,
+    limits: Limits,
+    most_trips: int | None = None,
 ) -> ReduceSpec:
-    walk = walk_of(tiling, schedule, limits, reducers.position_type)
-    trips = schedule.trips(tiling.steps) if walk.loops else 1
+    """With `most_trips`, it also serves jobs that are like this one but for their trips."""
+    walk = walk_of(tiling, schedule, limits, reducers.position_type, most_trips)
+    trips = (most_trips or schedule.trips(tiling.steps)) if walk.loops else 1
     tiling = one_lane(tiling) if walk.blocked else tiling
     most_levels = LEVELS if reducers.rounds else 1
     collects = schedule.merge == "last workgroup"
-    return ReduceSpec(
+    spec = ReduceSpec(
         walk=walk,
         reducers=reducers,
         levels=sum(trips > TRIPS_PER_LEVEL**level for level in range(most_levels)),
@@ -149,9 +157,15 @@ def reduce_spec(
         join=_join(walk, reducers, limits),
         fan_in=fan_in(tiling, reducers, schedule.subgroups),
         subgroup_sizes=limits.subgroup_sizes if schedule.subgroups else (1, 1),
+        exchanged_slots=walk.slots,
         merge=schedule.merge,
         collected=ceil_div(schedule.splits, schedule.threads) if collects else 0,
     )
+    if walk.blocked or 4 * spec.shared_words <= limits.shared_bytes:
+        return spec
+    # A saved schedule may date from a release whose states were smaller.
+    fitting = limits.shared_bytes * walk.slots // (4 * spec.shared_words)
+    return replace(spec, exchanged_slots=max(fitting, 1))
 
 
 def runs_under(spec: ReduceSpec, limits: Limits) -> bool:
