@@ -22,7 +22,7 @@ BLOCKED_ROWS = 4
 #: The words in the widest vector, which is also a cache line.
 VECTOR_LANES = 16
 #: Along a reduced axis each lane must be joined to the rest in the end, so few are best.
-ROW_LANES = (64, 256)
+ROW_LANES = (64,)
 #: Along a kept axis, more lanes read longer stretches, until their states outgrow the cache.
 COLUMN_LANES = (512, 2048)
 MAX_LANES = max(COLUMN_LANES)
