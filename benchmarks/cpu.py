@@ -1,7 +1,13 @@
-"""Times NumPy in to NumPy out on the OpenCL CPU device against NumPy, by the wall clock."""
+"""Times NumPy in to NumPy out on the OpenCL CPU device, against NumPy and PyTorch.
+
+Times are the wall clock's. PyTorch is left out where it is not installed, or lacks the op for a
+dtype.
+"""
 
 import argparse
 import functools
+import importlib.util
+import math
 import statistics
 import sys
 import time
@@ -18,7 +24,16 @@ from axisfold.cli.benchmarking.workloads import Workload, load_workloads
 from axisfold.cli.files.writing import check_writable, write_json
 from axisfold.tensors.layouts import BUFFER
 from harness.contestants.base import axis_argument
+from harness.problems import random_problems
 from harness.reporting import geometric_mean, machine, print_table, progress, ratio
+
+#: With `SIZE_SPREAD`, random problems cover 8 to 200 MB.
+LEAST_BYTES = (8_000_000, 23_000_000, 66_000_000)
+#: PyTorch's threads spin for some milliseconds after a call, and would slow whatever came next.
+SETTLING_SECONDS = 0.02
+PEERS = ("NumPy", "PyTorch")
+
+Call = Callable[[], object]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -28,7 +43,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", help="default: the first OpenCL CPU device")
     add("--workloads", type=Path, help="a workloads file, as for `axisfold bench`")
     add("--only", action="append", default=[], metavar="PATTERN", help="only these workloads")
-    add("--megabytes", type=float, default=9, help="leave out smaller workloads")
+    add("--random", type=int, metavar="N", help="so many seeded random problems instead")
+    add("--seed", type=int, default=0)
+    add("--megabytes", type=float, default=8, help="leave out smaller workloads")
     add("--repeats", type=int, default=7)
     return parser.parse_args()
 
@@ -38,15 +55,19 @@ def main() -> int:
     if arguments.json:
         check_writable(arguments.json)
     device = af.device(arguments.device) if arguments.device else find_cpu()
+    if arguments.random:
+        workloads = seeded_problems(arguments.random, arguments.seed)
+    else:
+        workloads = load_workloads(arguments.workloads, arguments.only)
     rows: list[dict[str, Any]] = []
-    for workload in load_workloads(arguments.workloads, arguments.only):
+    for workload in workloads:
         if not workload.exists or workload.is_paired:
             progress(f"skipped {workload.name}: only reductions of one input are compared")
         elif (
             workload.layout == BUFFER and workload.problem.moved_bytes >= arguments.megabytes * 1e6
         ):
             rows.append(measure(workload, device, arguments.repeats))
-            progress(f"{workload.name}: {rows[-1]['speedup']:.2f}")
+            progress(f"{workload.name}: {_speedup(rows[-1], 'NumPy'):.2f}")
             if arguments.json:
                 document = {"machine": machine(), "device": device.description, "rows": rows}
                 write_json(arguments.json, document)
@@ -55,21 +76,37 @@ def main() -> int:
     print(
         f"{device.name}: {device.description}; {machine()['cores']} cores; NumPy {np.__version__}"
     )
+    report(rows)
+    return 0 if all(row["correct"] for row in rows) else 1
+
+
+def seeded_problems(count: int, seed: int) -> list[Workload]:
+    problems = []
+    for number in range(count):
+        least_bytes = LEAST_BYTES[number % len(LEAST_BYTES)]
+        (drawn,) = random_problems(1, least_bytes, seed * 1_000_000 + number)
+        name = f"{drawn.op} {drawn.dtype} {'x'.join(map(str, drawn.shape))} over {drawn.axes}"
+        problems.append(Workload(name, drawn.op, drawn.dtype, drawn.shape, drawn.axes))
+    return problems
+
+
+def report(rows: list[dict[str, Any]]) -> None:
     table = [
         [
             row["name"] + ("" if row["correct"] else " (WRONG)"),
             f"{row['bytes'] / 1e6:.1f}",
-            f"{row['numpy_ms']:.2f}",
-            f"{row['axisfold_ms']:.2f}",
-            ratio(row["speedup"]),
+            f"{row['milliseconds']['axisfold']:.2f}",
+            *(ratio(_speedup(row, peer)) for peer in PEERS),
         ]
         for row in rows
     ]
-    speedups = [row["speedup"] for row in rows]
-    table.append(["**Geometric mean**", "", "", "", ratio(geometric_mean(speedups))])
-    table.append(["**Lowest**", "", "", "", ratio(min(speedups))])
-    print_table("Milliseconds per call", ["Workload", "MB", "NumPy", "axisfold", "Speedup"], table)
-    return 0 if all(row["correct"] for row in rows) else 1
+    speedups = [
+        [_speedup(row, peer) for row in rows if peer in row["milliseconds"]] for peer in PEERS
+    ]
+    for label, summary in (("**Geometric mean**", geometric_mean), ("**Lowest**", min)):
+        table.append([label, "", "", *(ratio(summary(each or [math.nan])) for each in speedups)])
+    columns = ["Workload", "MB", "axisfold, ms", *(f"Speedup over {peer}" for peer in PEERS)]
+    print_table("Time per call", columns, table)
 
 
 def find_cpu() -> af.Device:
@@ -82,21 +119,49 @@ def find_cpu() -> af.Device:
 def measure(workload: Workload, device: af.Device, repeats: int) -> dict[str, Any]:
     case = Case(workload)
     options = {"axis": axis_argument(workload), "keepdims": workload.keepdims}
-    ours = functools.partial(getattr(af, workload.op), *case.values, device=device, **options)
-    function = logsumexp if workload.op == "logsumexp" else getattr(np, workload.op)
-    numpys = functools.partial(function, *case.values, **options)
+    (values,) = case.values
+    ours = functools.partial(getattr(af, workload.op), values, device=device, **options)
     correct = case.checker.judge(ours()).correct
-    # They take turns, so that a busy moment of the machine slows both.
-    turns = [(_milliseconds(numpys), _milliseconds(ours)) for _ in range(repeats)]
-    numpy_ms, axisfold_ms = map(statistics.median, zip(*turns, strict=True))
+    calls = {"axisfold": ours, "NumPy": numpy_call(workload, values)}
+    if theirs := pytorch_call(workload, values):
+        calls["PyTorch"] = theirs
+    # They take turns, so that a busy moment of the machine slows all.
+    turns = [list(map(_milliseconds, calls.values())) for _ in range(repeats)]
+    medians = map(statistics.median, zip(*turns, strict=True))
     return {
         "name": workload.name,
         "bytes": workload.problem.moved_bytes,
-        "numpy_ms": numpy_ms,
-        "axisfold_ms": axisfold_ms,
-        "speedup": numpy_ms / axisfold_ms,
+        "milliseconds": dict(zip(calls, medians, strict=True)),
         "correct": correct,
     }
+
+
+def numpy_call(workload: Workload, values: NDArray[Any]) -> Call:
+    if workload.op == "argmax" and len(workload.axes) > 1:
+        return lambda: _as_rows(np.moveaxis, values, workload.axes).argmax(-1)
+    function = logsumexp if workload.op == "logsumexp" else getattr(np, workload.op)
+    return lambda: function(values, axis=axis_argument(workload), keepdims=workload.keepdims)
+
+
+def pytorch_call(workload: Workload, values: NDArray[Any]) -> Call | None:
+    if not importlib.util.find_spec("torch") or values.dtype.kind not in "fiu":
+        return None
+    import torch
+
+    tensor, axes, op = torch.from_numpy(values), workload.axes, workload.op
+    function = getattr(torch, {"min": "amin", "max": "amax"}.get(op, op))
+    options = {"correction": 0} if op == "var" else {}
+
+    def call() -> object:
+        if op == "argmax":
+            return _as_rows(torch.movedim, tensor, axes).argmax(-1)
+        return function(tensor, axes, keepdim=workload.keepdims, **options)
+
+    try:
+        call()
+    except (RuntimeError, NotImplementedError):
+        return None
+    return call
 
 
 def logsumexp(values: NDArray[Any], axis: int | tuple[int, ...], keepdims: bool) -> NDArray[Any]:
@@ -106,7 +171,20 @@ def logsumexp(values: NDArray[Any], axis: int | tuple[int, ...], keepdims: bool)
     return result if keepdims else result.squeeze(axis)
 
 
-def _milliseconds(call: Callable[[], object]) -> float:
+def _as_rows(move: Callable[..., Any], values: Any, axes: tuple[int, ...]) -> Any:
+    """The peers' argmax takes one axis, so their users must merge several."""
+    kept = values.ndim - len(axes)
+    moved = move(values, tuple(axes), tuple(range(kept, values.ndim)))
+    return moved.reshape(*moved.shape[:kept], -1)
+
+
+def _speedup(row: dict[str, Any], peer: str) -> float:
+    times = row["milliseconds"]
+    return times.get(peer, math.nan) / times["axisfold"]
+
+
+def _milliseconds(call: Call) -> float:
+    time.sleep(SETTLING_SECONDS)
     start = time.perf_counter()
     call()
     return (time.perf_counter() - start) * 1e3

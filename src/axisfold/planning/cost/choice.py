@@ -11,7 +11,8 @@ from axisfold.planning.cost.demands import Demands, demands_of
 from axisfold.planning.cost.gpu import estimate
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES
-from axisfold.planning.schedule.options import Column, Options, options_for
+from axisfold.planning.schedule.lanes import blocked_tilings
+from axisfold.planning.schedule.options import Column, Options, blocked_options, options_for
 from axisfold.planning.schedule.schedule import Schedule, Strategy
 from axisfold.planning.schedule.spec import reduce_spec, runs_under
 from axisfold.planning.schedule.workspace import merge_of
@@ -49,11 +50,13 @@ def candidates(
         (each, options_for(each, reducers, limits, strategy, on_cpu, workspace, likely_only))
         for each in found
     ]
+    if on_cpu and strategy is None:
+        tables += [(each, blocked_options(each, reducers, limits)) for each in blocked_tilings(job)]
     options = Options(*map(np.concatenate, zip(*(each for _, each in tables), strict=True)))
     owners = np.repeat(np.arange(len(tables)), [len(each.splits) for _, each in tables])
     times = estimates(tables, reducers, limits, on_cpu) + SPLIT_MARGIN * (options.splits > 1)
     for row in np.argsort(times, kind="stable"):
-        tiling = found[owners[row]]
+        tiling, _ = tables[owners[row]]
         size, threads, unroll, splits, subgroups, collects = (c[row].item() for c in options)
         merge = merge_of(splits, collects)
         schedule = Schedule(tiling.tile, size, threads, unroll, splits, subgroups, merge)
@@ -61,7 +64,7 @@ def candidates(
         if spec.join == "shuffle" and not limits.subgroup_shuffle and strategy != "subgroup":
             schedule = schedule._replace(subgroups=False)
             spec = reduce_spec(tiling, schedule, reducers, limits)
-        if runs_under(spec, limits) and spec.exchanged_slots == tiling.slots:
+        if runs_under(spec, limits) and spec.exchanged_slots == spec.walk.slots:
             yield Candidate(float(times[row]), schedule)
 
 

@@ -11,7 +11,6 @@ from axisfold.planning.device.limits import Limits
 from axisfold.planning.schedule.options import room_for_splits, split_options
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
 from axisfold.planning.schedule.spec import ReduceSpec, reduce_spec
-from axisfold.planning.schedule.walk import MAX_BLOCKS, walk_of
 from axisfold.planning.space.buckets import Bucket
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tiling import Tiling
@@ -39,14 +38,15 @@ def shared_kernel(
 ) -> SharedKernel | None:
     """The best for the typical job, of those that can also take the largest."""
     for _, schedule in likeliest_first(bucket.typical, reducers, limits, None, workspace):
-        if schedule.splits > 1 and not bucket.may_split:
-            continue
         tiling, splits = Tiling(bucket.typical, schedule.tile), schedule.splits
+        loops_along_all = all(tiling.counts[number] > 1 for number in bucket.varying)
+        if not loops_along_all or (splits > 1 and not bucket.may_split):
+            continue
         if schedule.merge == "second pass":
             room = room_for_splits(bucket.typical, reducers, limits)
             splits = min(math.ceil(splits * bucket.growth), room)
         trips = schedule._replace(splits=splits).trips(math.ceil(tiling.steps * bucket.growth))
-        if trips <= (MAX_BLOCKS if walk_of(tiling, schedule, limits).blocked else MAX_TRIPS):
+        if trips <= MAX_TRIPS:
             return SharedKernel(schedule, max(trips, 2))
     return None
 

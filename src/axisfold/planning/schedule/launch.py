@@ -48,6 +48,8 @@ def launch_arguments(
         **window_arguments(job, windows),
         **{f"{each.name}_drift": drift(tiling, n, stride) for n, each in enumerate(job.inputs)},
     }
+    if walk.lanes:
+        values["lanes"] = tiling.tile[walk.lanes.axis]
     for operand in job.operands:
         name = operand.name
         values[f"{name}_x_bits"], values[f"{name}_y_bits"], _ = operand.coordinate_bits
