@@ -9,6 +9,7 @@ import numpy as np
 from axisfold.planning.cost.cpu import estimate_on_cpu
 from axisfold.planning.cost.demands import Demands, demands_of
 from axisfold.planning.cost.gpu import estimate
+from axisfold.planning.cost.spills import excess_registers
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES
 from axisfold.planning.schedule.lanes import blocked_tilings
@@ -55,7 +56,11 @@ def candidates(
     options = Options(*map(np.concatenate, zip(*(each for _, each in tables), strict=True)))
     owners = np.repeat(np.arange(len(tables)), [len(each.splits) for _, each in tables])
     times = estimates(tables, reducers, limits, on_cpu) + SPLIT_MARGIN * (options.splits > 1)
-    for row in np.argsort(times, kind="stable"):
+    excess = np.concatenate([excess_registers(*t, reducers, limits.device_class) for t in tables])
+    # Those that may spill come last, the leanest first. An unlikely one that fits is better.
+    for row in np.lexsort((times, excess)):
+        if likely_only and excess[row]:
+            return
         tiling, _ = tables[owners[row]]
         size, threads, unroll, splits, subgroups, collects = (c[row].item() for c in options)
         merge = merge_of(splits, collects)

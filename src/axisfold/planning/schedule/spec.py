@@ -134,6 +134,11 @@ def accumulator_fits(tiling: Tiling, reducers: FusedReducers, unroll: Any, trips
     return fits & (not tiling.job.reads_states)
 
 
+def state_levels(reducers: FusedReducers, trips: Any) -> Any:
+    """The levels of states that a thread keeps, for one number of trips or a NumPy column."""
+    return sum(trips > TRIPS_PER_LEVEL**level for level in range(LEVELS if reducers.rounds else 1))
+
+
 def reduce_spec(
     tiling: Tiling,
     schedule: Schedule,
@@ -145,12 +150,11 @@ def reduce_spec(
     walk = walk_of(tiling, schedule, limits, reducers.position_type, most_trips)
     trips = (most_trips or schedule.trips(tiling.steps)) if walk.loops else 1
     tiling = one_lane(tiling) if walk.blocked else tiling
-    most_levels = LEVELS if reducers.rounds else 1
     collects = schedule.merge == "last workgroup"
     spec = ReduceSpec(
         walk=walk,
         reducers=reducers,
-        levels=sum(trips > TRIPS_PER_LEVEL**level for level in range(most_levels)),
+        levels=state_levels(reducers, trips),
         fill=None if walk.blocked else neutral_fill(tiling, reducers),
         has_accumulator=accumulator_fits(tiling, reducers, schedule.unroll, trips),
         rising_positions=tiling.has_rising_positions and bool(reducers.positions),
