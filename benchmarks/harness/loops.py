@@ -94,7 +94,9 @@ class Ours:
 
     def device_times(self, workload: Workload, file: Path) -> Row:
         inputs = self._rotation(workload, file)
-        seconds = statistics.median(plan_workload(workload, self.device).time(inputs, repeats=REPEATS))
+        seconds = statistics.median(
+            plan_workload(workload, self.device).time(inputs, repeats=REPEATS)
+        )
         with self.device.capture() as graph:
             result = loop_over(workload, in_turn(inputs, GRAPH_CALLS))
         in_graph = statistics.median(graph.time()) / GRAPH_CALLS

@@ -27,9 +27,9 @@ from axisfold.operations.definition import OTHER, X
 from axisfold.operations.inputs import Input
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.explain import explain
+from axisfold.planning.passes import Pass
 from axisfold.planning.planner import plan_recipe
 from axisfold.planning.posing import pose_problem
-from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.axes import AxisSpec

@@ -8,7 +8,7 @@ from axisfold.dialects.shader import Shader
 from axisfold.dialects.targets import render
 from axisfold.kernels.arguments import pack_arguments
 from axisfold.kernels.kinds import build_kernel
-from axisfold.planning.recipe import Pass
+from axisfold.planning.passes import Pass
 from axisfold.planning.schedule.spec import KernelSpec
 from axisfold.syntax.expressions import Type
 
