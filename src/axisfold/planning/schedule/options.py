@@ -27,7 +27,7 @@ MAX_BITS_IN_FLIGHT = 1024
 MAX_ELEMENTS_IN_FLIGHT = 64
 #: Reducers of more instructions, for an element or a merge, get half the loads: with 16, argmax
 #: and var ran 20 to 40% slower than with 8, and a float32 mean 7%.
-LIGHT_COST = 4
+LIGHT_COST = 3
 #: For a forced strategy that is otherwise over `MAX_TRIPS`.
 LAST_RESORT_UNROLL = 32
 MAX_SPLITS = 1 << 14
