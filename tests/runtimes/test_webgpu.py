@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from wgpu.backends.wgpu_native import ffi, lib
 
 from axisfold.dialects.shader import Shader, Slot
 from axisfold.errors import DeviceError, OutOfMemoryError, UnsupportedError
@@ -98,6 +99,16 @@ def test_impossible_allocations_raise(runtime):
 def test_a_compile_error_names_its_cause(runtime):
     with pytest.raises(DeviceError, match="misspelled"):
         counting_dispatch(runtime, COUNTER.replace("1u", "misspelled"))
+
+
+def test_a_wait_that_polls_lasts_until_the_work_is_done(runtime, monkeypatch):
+    """As on a real GPU. A software driver's waits do not poll."""
+    monkeypatch.setattr(runtime._queue, "_polling_seconds", 60)
+    dispatch, _ = counting_dispatch(runtime)
+    runtime.submit([runtime.record([dispatch._replace(groups=(2048, 512, 1))])])
+    runtime._queue.wait_for(runtime._queue._latest)
+    is_queue_empty = ffi.cast("uint8_t", lib.wgpuDevicePoll(runtime.device._internal, 0, ffi.NULL))
+    assert int(is_queue_empty) == 1
 
 
 def test_invalid_submissions_raise_and_the_device_survives(runtime):

@@ -65,4 +65,5 @@ def _endless_shuffles(length: int, rng: random.Random) -> Iterator[int]:
 
 
 def _label(row: tuple) -> str:
-    return "-".join(str(value).replace(" ", "").replace("'", "") for value in row)
+    names = (str(getattr(value, "__name__", value)) for value in row)  # never an address
+    return "-".join(name.replace(" ", "").replace("'", "") for name in names)

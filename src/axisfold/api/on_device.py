@@ -12,14 +12,24 @@ from axisfold.engine.devices.sharing import ForeignMemory
 from axisfold.engine.memory.host import HostData
 from axisfold.engine.run.prepared import Prepared, prepare
 from axisfold.errors import InvalidValueError
-from axisfold.operations.definition import X
+from axisfold.operations.definition import INPUT_NAMES, X
 from axisfold.operations.extremes import refuse_all_nan
+
+#: The options that bring in another array or device.
+_OTHER_PLACES = frozenset(("device", "out", *INPUT_NAMES[1:]))
 
 
 def reduce_on_device(
     names: tuple[str, ...], x: Any, axis: Any, options: dict[str, Any]
 ) -> Sequence[Any]:
     """One result for each name. `options` is used up."""
+    if isinstance(x, Resident) and _OTHER_PLACES.isdisjoint(options):
+        prepared = prepare(x.device, names, x._tensor, axis, options)
+        if len(names) > 1 or prepared.unanswerable:
+            return _run(prepared, [x], None)
+        # The call that loops make, in as few steps as it can be.
+        (memory,) = prepared.executable.run((x._memory,))
+        return (type(x)(prepared.problem.results[0], memory, x.device),)
     asked, outs = options.pop("device", None), options.pop("out", None)
     if outs is not None:
         outs = adopt_out_options(outs, len(names), options)

@@ -138,6 +138,11 @@ class Plan:
 
     def __call__(self, x: Any, y: Any = None, *, out: Any = None, **further: Any) -> Any:
         """Run it on `Array`s or host data of the planned shapes and dtypes."""
+        is_plain = y is None and out is None and not further and len(self.problem.inputs) == 1
+        is_as_planned = isinstance(x, Array) and x._tensor is self.problem.source
+        if is_plain and is_as_planned and x.device is self.device:
+            results = reduce(self._names, x, self._axis, self._options.copy())
+            return results[0] if self._is_single else tuple(results)
         given = self._by_input(x, {**further, "y": y})
         for each in self.problem.inputs:
             if not (isinstance(given[each.name], Array) or is_dask_array(given[each.name])):

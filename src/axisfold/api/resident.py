@@ -82,7 +82,7 @@ class Resident:
         if tensor.layout:
             return tensor.layout.unpack(self.texels(), tensor.shape)
         if tensor.is_whole:
-            return self._download(np.empty(self.shape, self.dtype))
+            return self._download(np.empty(tensor.shape, tensor.dtype.numpy))
         start = tensor.first_byte // VECTOR_BYTES * VECTOR_BYTES
         if tensor.nbytes - start > self.nbytes + SPARSE_VIEW_BYTES:
             return self.copy().numpy()

@@ -11,7 +11,6 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sized
-from contextlib import suppress
 from types import FrameType
 from typing import Generic, TypeVar
 
@@ -170,8 +169,10 @@ def _swap_in() -> None:
         for number in _SIGNALS:
             handler = _get_handler(number)
             if callable(handler) and type(handler) is not _StandIn:
-                with suppress(ValueError):  # An embedded interpreter may get no signals.
+                try:
                     _set_handler(number, _StandIn(handler))
+                except ValueError:  # An embedded interpreter may get no signals.
+                    break
         _Handlers.swapped_in = tuple(map(_get_handler, _SIGNALS))
 
 

@@ -107,7 +107,7 @@ class Tensor:
         padded = padded_bytes(self.nbytes)
         return padded if self.capacity is None else min(padded, self.capacity)
 
-    @property
+    @cached_property
     def is_whole(self) -> bool:
         """Whether it is packed, or in C order from the start of its memory."""
         if self.layout or self.size == 0:

@@ -1,6 +1,6 @@
 """Running a recipe through a driver."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -50,13 +50,16 @@ class Compiled:
         return self._queue.runtime.limits.buffer_bytes
 
     @cached_property
-    def _result_kinds(self) -> list[tuple[Kind, Tensor]]:
-        return [(kind_for(each, self._limit), each) for each in self._recipe.tensors("result")]
+    def _results(self) -> list[tuple[Kind, Tensor, Callable[[Block], object]]]:
+        return [
+            (kind_for(each, self._limit), each, self._queue.finalizer_for(each))
+            for each in self._recipe.tensors("result")
+        ]
 
     def run(
         self, inputs: Sequence[Memory], results: Sequence[Memory] | None = None
     ) -> Sequence[Memory]:
-        queue, pool = self._queue, self._queue.pool
+        queue = self._queue
         with queue.lock:
             if queue.captures.open and (capture := queue.captures.current()):
                 return self._record(capture, inputs, results)
@@ -66,19 +69,16 @@ class Compiled:
                 blocks.append(memory.block)
             if results is None:
                 results = []
-                for kind, tensor in self._result_kinds:
-                    results.append(queue.hold(pool.take(kind), tensor))
-            for memory in results:
-                blocks.append(memory.block)
-            given = len(blocks)
-            try:
-                for kind in self._scratch_kinds:
-                    blocks.append(pool.take(kind))
-                if self._steps:
-                    queue.replay(self, blocks, len(inputs), self._dispatches)
-            finally:
-                if self._scratch_kinds:
-                    pool.returned.extend(blocks[given:])
+                for kind, tensor, finalizer in self._results:
+                    blocks.append(block := queue.pool.take(kind))
+                    results.append(Memory(block, tensor.nbytes, finalizer))
+            else:
+                for memory in results:
+                    blocks.append(memory.block)
+            if self._scratch_kinds:
+                self._run_with_scratch(blocks, len(inputs))
+            elif self._steps:
+                queue.replay(self, blocks, len(inputs), self._dispatches)
         return results
 
     def run_on_host(self, inputs: Sequence[HostData], results: Sequence[Bytes]) -> None:
@@ -86,11 +86,20 @@ class Compiled:
         with self._queue.lock:
             stream(self._queue, self._recipe, self._dispatch, inputs, results)
 
+    def _run_with_scratch(self, blocks: list[Block], inputs: int) -> None:
+        pool, given = self._queue.pool, len(blocks)
+        try:
+            for kind in self._scratch_kinds:
+                blocks.append(pool.take(kind))
+            self._queue.replay(self, blocks, inputs, self._dispatches)
+        finally:
+            pool.returned.extend(blocks[given:])
+
     def _record(
         self, capture: DriverCapture, inputs: Sequence[Memory], results: Sequence[Memory] | None
     ) -> Sequence[Memory]:
         if results is None:
-            results = [capture.new_memory(kind, tensor) for kind, tensor in self._result_kinds]
+            results = [capture.new_memory(kind, tensor) for kind, tensor, _ in self._results]
         if self._steps:
             capture.add(inputs, results, self._scratch_kinds, self._dispatches)
         return results

@@ -123,8 +123,10 @@ def prepare(
     """`options` are a reduction's own, less `out` and `device`, with tensors for further inputs."""
     # Equal values may differ in meaning: an axis of True or 1.0 is refused, and -0.0 is not 0.0.
     axis_types: object = tuple(map(type, axis)) if type(axis) is tuple else type(axis)
-    initial = repr(options["initial"]) if "initial" in options else None
-    key: tuple[object, ...] | None = (names, source, axis, axis_types, initial, *options.items())
+    key: tuple[object, ...] | None = (names, source, axis, axis_types)
+    if options:
+        initial = repr(options["initial"]) if "initial" in options else None
+        key = (key, initial, *options.items())
     try:
         known: Prepared | None = device.plans.get(key)
     except TypeError:

@@ -78,8 +78,10 @@ class Queue:
             self.runtime.synchronize()
 
     def hold(self, block: Block, tensor: Tensor) -> Memory:
-        is_large = block.nbytes >= PROMPTLY_FREED_BYTES
-        return Memory(block, tensor.nbytes, self.give_back_now if is_large else self.pool.give_back)
+        return Memory(block, tensor.nbytes, self.finalizer_for(tensor))
+
+    def finalizer_for(self, tensor: Tensor) -> Callable[[Block], object]:
+        return self.give_back_now if tensor.nbytes >= PROMPTLY_FREED_BYTES else self.pool.give_back
 
     def give_back_now(self, block: Block) -> None:
         """A finalizer must neither wait, nor raise, nor send a batch early."""

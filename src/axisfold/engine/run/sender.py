@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from axisfold.engine.devices.forks import is_forked
 
 #: Each look takes the GIL from a loop that is still making calls.
-LOOK_SECONDS = 2e-3
+LOOK_SECONDS = 3e-3
 
 _errands = SimpleQueue[Callable[[], bool]]()
 _working = threading.Lock()

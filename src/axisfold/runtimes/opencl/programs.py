@@ -2,8 +2,10 @@
 
 import struct
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from ctypes import byref, c_int32, c_size_t, c_void_p, cast
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
@@ -65,7 +67,7 @@ def _build_through_cache(queue: cl.CommandQueue, text: str) -> Any:
 class Launch:
     """A dispatch as a kernel object of its own, with every argument already set."""
 
-    def __init__(self, dispatch: Dispatch) -> None:
+    def __init__(self, dispatch: Dispatch, queue_pointer: c_void_p) -> None:
         program: Program = dispatch.program
         status = c_int32()
         kernel = library.create_kernel(program.native.int_ptr, program.entry.encode(), status)
@@ -89,16 +91,20 @@ class Launch:
         global_size = Sizes(x * program.workgroup_size, y, z)
         local_size = Sizes(program.workgroup_size, 1, 1)
         self._range = (c_void_p(kernel), DIMENSIONS, None, global_size, local_size, 0, None)
+        #: On the queue that it was made for. The result is a status, for `check_enqueued`.
+        self.enqueue = self.enqueuer(queue_pointer)
 
-    def enqueue(self, queue_pointer: c_void_p) -> None:
-        if status := _enqueue_unchecked(queue_pointer, *self._range, None):
-            library.check(status, library.enqueue_kernel)
+    def enqueuer(self, queue_pointer: c_void_p) -> Callable[[], int]:
+        return partial(_enqueue_unchecked, queue_pointer, *self._range, None)
 
     def enqueue_with_event(self, queue_pointer: c_void_p) -> cl.Event:
         event = c_void_p()
         status = library.enqueue_kernel(queue_pointer, *self._range, byref(event))
-        library.check(status, library.enqueue_kernel)
+        check_enqueued(status)
         return cl.Event.from_int_ptr(event.value, retain=False)
+
+
+check_enqueued = partial(library.check, function=library.enqueue_kernel)
 
 
 def native_memory(resource: Any) -> cl.MemoryObject:

@@ -13,7 +13,7 @@ from axisfold.runtimes.base import Binding, Bytes, Dispatch, Handle
 from axisfold.runtimes.holding_back import Spinner
 from axisfold.runtimes.opencl.failures import translating_errors
 from axisfold.runtimes.opencl.limits import read_limits
-from axisfold.runtimes.opencl.programs import Launch, Program, native_memory
+from axisfold.runtimes.opencl.programs import Launch, Program, check_enqueued, native_memory
 from axisfold.runtimes.opencl.resources import BorrowedBuffer, Texture, create_texture
 from axisfold.runtimes.opencl.timing import time_run
 from axisfold.runtimes.texture_limits import check_texture_size
@@ -118,14 +118,15 @@ class OpenClRuntime:
 
     @translating_errors
     def record(self, dispatches: Sequence[Dispatch]) -> list[Launch]:
-        launches = {dispatch: Launch(dispatch) for dispatch in set(dispatches)}
+        launches = {dispatch: Launch(dispatch, self._queue_pointer) for dispatch in set(dispatches)}
         return [launches[dispatch] for dispatch in dispatches]
 
     @translating_errors
     def submit(self, recordings: Sequence[list[Launch]], next_read: Binding | None = None) -> None:
         for recording in recordings:
             for launch in recording:
-                launch.enqueue(self._queue_pointer)
+                if status := launch.enqueue():
+                    check_enqueued(status)
             self._since_checkpoint += len(recording)
         self.queue.flush()
         if self._since_checkpoint >= LAUNCHES_AHEAD:

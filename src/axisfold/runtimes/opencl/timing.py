@@ -6,7 +6,7 @@ from ctypes import c_void_p
 import pyopencl as cl
 
 from axisfold.runtimes.base import Dispatch
-from axisfold.runtimes.opencl.programs import Launch
+from axisfold.runtimes.opencl.programs import Launch, check_enqueued
 
 SECONDS_PER_TICK = 1e-9
 
@@ -18,13 +18,14 @@ def time_run(
 
     Only those two have events: each event adds timestamps, and so a gap, between two kernels.
     """
-    pointer, spinning = c_void_p(queue.int_ptr), Launch(spin)
+    pointer = c_void_p(queue.int_ptr)
+    spinning = Launch(spin, pointer)
     try:
         spun = spinning.enqueue_with_event(pointer)
         queue.flush()
         first = last = launches[0].enqueue_with_event(pointer)
         for launch in launches[1:-1]:
-            launch.enqueue(pointer)
+            check_enqueued(launch.enqueuer(pointer)())
         if len(launches) > 1:
             last = launches[-1].enqueue_with_event(pointer)
         queue.flush()

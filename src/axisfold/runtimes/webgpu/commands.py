@@ -20,6 +20,8 @@ NULL = ffi.NULL
 SUBMISSIONS_AHEAD = 64
 #: Each small write holds a staging buffer until it has been submitted and has run.
 WRITES_PER_SUBMISSION = 16
+#: wgpu's header declares a 32-bit result for a poll, but only its lowest byte is set.
+RUST_BOOL = 0xFF
 
 
 class Queue:
@@ -70,7 +72,7 @@ class Queue:
         if submission == self._latest:  # A poll tells only whether the whole queue has run.
             until = monotonic() + self._polling_seconds
             while monotonic() < until:
-                if lib.wgpuDevicePoll(self._device, False, NULL):
+                if lib.wgpuDevicePoll(self._device, False, NULL) & RUST_BOOL:
                     return
         if submission:
             self._awaited[0] = submission
