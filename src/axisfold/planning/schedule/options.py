@@ -28,6 +28,9 @@ MAX_ELEMENTS_IN_FLIGHT = 64
 #: Reducers of more instructions, for an element or a merge, get half the loads: with 16, argmax
 #: and var ran 20 to 40% slower than with 8, and a float32 mean 7%.
 LIGHT_COST = 3
+#: Those with a longer merge keep a whole trip in registers, and get half the bits: a float32 var
+#: ran 3% slower with eight vectors than with four.
+HEAVY_MERGE = 24
 #: For a forced strategy that is otherwise over `MAX_TRIPS`.
 LAST_RESORT_UNROLL = 32
 MAX_SPLITS = 1 << 14
@@ -178,7 +181,7 @@ def _most_unrolled(
     costs = reducers.costs()
     most = min(
         MAX_LOADS_IN_FLIGHT // (2 if max(costs.combine, costs.folding.element) > LIGHT_COST else 1),
-        MAX_BITS_IN_FLIGHT // tiling.loaded_bits,
+        MAX_BITS_IN_FLIGHT // (2 if costs.combine > HEAVY_MERGE else 1) // tiling.loaded_bits,
         MAX_ELEMENTS_IN_FLIGHT // tiling.elements,
     )
     most = 1 if on_cpu else max(most, 1)
