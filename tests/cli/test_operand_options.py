@@ -6,6 +6,7 @@ import pytest
 import safetensors.numpy
 
 import axisfold as af
+from axisfold.api import dispatch
 from support.command import fails, succeeds
 from support.oracle import expect
 
@@ -81,8 +82,8 @@ def test_random_operands_follow_the_seed_and_may_meet_files():
 
 
 def test_a_result_that_ignores_the_mask_fails_the_check(monkeypatch):
-    real = af.sum
-    monkeypatch.setattr(af, "sum", lambda x, where, **options: real(x, **options))
+    real = dispatch.reduce
+    monkeypatch.setattr(dispatch, "reduce", lambda names, x, axis, _: real(names, x, axis, {}))
     assert "should be 184" in fails("reduce", "sum", "x.npy", "--where", "mask.npy", "--check")
 
 

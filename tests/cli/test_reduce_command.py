@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-import axisfold as af
+from axisfold.api import dispatch
 from support.command import fails, succeeds
 
 VALUES = np.arange(120, dtype=np.float32).reshape(2, 3, 4, 5)
@@ -77,8 +77,17 @@ def test_random_input_follows_its_seed():
     assert first == again != other
 
 
+def test_operations_that_have_no_function(device):
+    np.save("wide.npy", np.int32([[2**31 - 1, 2**31 - 2], [-3, -4]]))
+    np.save("nans.npy", np.float32([[1, 2, 2], [np.nan, np.nan, 0]]))
+    options = "--axis", "1", "--device", device.name
+    assert result("exact_mean", "wide.npy", *options).tolist() == [2**31 - 2, -3]
+    assert result("pool_argmax", "nans.npy", *options).tolist() == [1, 1]
+
+
 def test_a_wrong_result_fails_the_check_and_is_not_saved(monkeypatch, tmp_path):
-    monkeypatch.setattr(af, "sum", af.mean)
+    real = dispatch.reduce
+    monkeypatch.setattr(dispatch, "reduce", lambda _, *arguments: real(("mean",), *arguments))
     assert "should be 7140" in fails("reduce", "sum", "x.npy", "--check", "-o", "out.npy")
     assert not (tmp_path / "out.npy").exists()
 
