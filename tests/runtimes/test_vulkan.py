@@ -5,11 +5,12 @@ import sys
 import numpy as np
 import pytest
 
+import axisfold as af
 from axisfold.errors import DeviceError, OutOfMemoryError, UnsupportedError
 from axisfold.runtimes.vulkan import find_adapters
 from axisfold.tensors.dtypes import FLOAT32
 from axisfold.tensors.storage import Storage, TextureFormat
-from support.machine import first_runtime
+from support.machine import first_runtime, open_device
 from support.processes import run_python
 from support.round_trips import (
     TEXTURE_FORMATS,
@@ -110,6 +111,34 @@ def test_an_allocation_is_tried_again_before_it_fails(runtime, fail):
     with pytest.raises(OutOfMemoryError, match="device memory ran out"):
         runtime.allocate(8 << 20)
     check_buffer_round_trip(runtime, 16, 0)
+
+
+def test_a_repeated_submission_is_encoded_once(monkeypatch):
+    from axisfold.runtimes.vulkan.encoding import Encoder
+
+    device, encoded, encode = open_device("vulkan"), [], Encoder.encode
+    monkeypatch.setattr(Encoder, "encode", lambda *given: encoded.append(encode(*given)))
+    x = af.asarray(np.ones((1, 4), np.float32), device=device)
+    total = af.sum(x, axis=1)
+    for _ in range(20):
+        with device.batch():
+            af.sum(x, axis=1, out=total)
+            assert total.item() == 4
+    assert len(encoded) <= 3
+
+
+def test_repeated_submissions_read_what_is_there_now():
+    device, rng = open_device("vulkan"), np.random.default_rng(0)
+    values = np.zeros((64, 3), np.int32)
+    x = af.asarray(values, device=device)
+    results = {op: getattr(af, op)(x, axis=1) for op in ("min", "max")}
+    for _ in range(200):
+        if rng.random() < 0.3:
+            x[...] = values = rng.integers(1000, size=values.shape, dtype=np.int32)
+        op, start = rng.choice(list(results)), rng.choice([0, 32])
+        with device.batch():
+            getattr(af, op)(x, axis=1, out=results[op])
+            assert (results[op][start:].numpy() == getattr(values, op)(axis=1)[start:]).all()
 
 
 def test_a_lost_device_raises(runtime, fail):

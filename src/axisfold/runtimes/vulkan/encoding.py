@@ -74,6 +74,9 @@ class Encoder:
         calls = self._barrier, self._execute(self._commands, 1, buffers)
         return Launch(None, lambda: None, calls)
 
+    def encode_recordings(self, recordings: Iterable[Recording], commands: CData) -> None:
+        self.encode([launch for each in recordings for launch in each.launches], commands)
+
     def encode(self, launches: Iterable[Launch], commands: CData) -> None:
         self._commands.value = _number(commands)
         bound = None

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from time import monotonic
-from typing import NamedTuple
 
 import vulkan as vk
 
@@ -24,16 +23,18 @@ SUBMISSIONS_AHEAD = 64
 Cleanup = Callable[[], None]
 
 
-class _Submission(NamedTuple):
+@dataclass(slots=True)
+class _Submission:
     """What one submission needs, all of which serves again once it has run."""
 
     commands: CData
     info: CData
     fence: CData
     fences: CData  # the same, as an array of one
+    contents: object = None  # names what `commands` holds, if that can be submitted again
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Checkpoint:
     """A place in the queue. When it has passed, so has all that was submitted before it."""
 
@@ -56,26 +57,31 @@ class Queue:
             flags=vk.VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
             queueFamilyIndex=family,
         )
-        self._beginning = struct(
-            "VkCommandBufferBeginInfo", flags=vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT
-        )
+        self._beginning = struct("VkCommandBufferBeginInfo")
         self._checkpoints: deque[Checkpoint] = deque()
         self._spare: list[_Submission] = []
         self._cleanups: list[Cleanup] = []  # for the next checkpoint
         self.latest: Checkpoint | None = None
 
-    def submit(self, encode: Callable[[CData], None] | None = None) -> Checkpoint:
-        """Queue the commands that `encode` puts in a command buffer, and mark the place after."""
+    def submit(
+        self, encode: Callable[[CData], None] | None = None, contents: object = None
+    ) -> Checkpoint:
+        """Queue the commands that `encode` puts in a command buffer, and mark the place after.
+
+        Equal `contents` promise equal commands, so a buffer that holds them is sent as it is.
+        """
         submission = self._take_submission()
-        commands, info, fence, _ = submission
+        commands, info, fence = submission.commands, submission.info, submission.fence
         try:
-            if encode:
+            if encode and (contents is None or contents != submission.contents):
+                submission.contents = contents
                 call("vkBeginCommandBuffer", commands, self._beginning)
                 encode(commands)
                 call("vkEndCommandBuffer", commands)
             call("vkQueueSubmit", self._handle, int(encode is not None), info, fence)
         except BaseException:
             lib.vkResetCommandBuffer(commands, 0)
+            submission.contents = None
             self._spare.append(submission)
             raise
         self.latest, self._cleanups = Checkpoint(submission, self._cleanups), []

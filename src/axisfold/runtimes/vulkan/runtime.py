@@ -80,12 +80,12 @@ class VulkanRuntime:
             return Recording(launches, undo.pop_all().close)
 
     def submit(self, recordings: Sequence[Recording], next_read: Binding | None = None) -> None:
-        launches = [launch for recording in recordings for launch in recording.launches]
-        encode = partial(self._encoder.encode, launches)
+        contents = tuple(recordings)
+        encode = partial(self._encoder.encode_recordings, contents)
         if next_read is None:
-            self._queue.submit(encode)
+            self._queue.submit(encode, contents)
         else:
-            self._staging.submit_and_copy_ahead(encode, next_read)
+            self._staging.submit_and_copy_ahead(encode, contents, next_read)
 
     def time(self, recording: Recording, repeats: int) -> list[float]:
         if not self._hardware.timestamp_bits:

@@ -137,13 +137,15 @@ class Staging:
         for staging, part in arriving:
             self._receive(staging, part)
 
-    def submit_and_copy_ahead(self, encode: Callable[[CData], None], span: Binding) -> None:
+    def submit_and_copy_ahead(
+        self, encode: Callable[[CData], None], contents: object, span: Binding
+    ) -> None:
         """One submission for some commands and, if it is one chunk, the download of `span`."""
         if span.size > CHUNK_BYTES:
-            self._queue.submit(encode)
+            self._queue.submit(encode, contents)
             return
         buffer, offset, nbytes = span
-        staging = self._next_buffer()
+        staging = self._ring[0]  # not the next, so that a loop's commands stay the same
 
         def encode_both(commands: CData) -> None:
             encode(commands)
@@ -151,7 +153,8 @@ class Staging:
             lib.vkCmdCopyBuffer(commands, buffer.handle, staging.handle, 1, [(offset, 0, nbytes)])
             AFTER_COPY.encode(commands)
 
-        staging.last_copy, self._copied_ahead = self._queue.submit(encode_both), span
+        staging.last_copy = self._queue.submit(encode_both, (contents, span, staging))
+        self._copied_ahead = span
 
     def read(self, buffer: Buffer, into: Bytes, offset: int) -> None:
         staging = self._ring[0]
