@@ -52,5 +52,36 @@ def test_large_column_walks_read_along_their_rows(cpu, walk, kind):
     check(cpu, op=op, data=walk[0], axis=walk[1], of=of, values="special")
 
 
+#: Lanes along long rows, whole short ones, pixels, and a kept axis between reduced ones.
+LANE_WALKS = [((67, 70_001), 1), ((9001, 501), 1), ((1_500_007, 3), 0), ((61, 73, 1013), (0, 2))]
+LANE_OPS = ["sum", "prod", "max", "nanmin", "argmax", "var", "logsumexp", "count_nonzero", "any"]
+LANE_DTYPES = ["float32", "float16", "bfloat16", "float64", "int8", "uint16", "int32", "int64"]
+
+
+@sweep(8, walk=LANE_WALKS, op=LANE_OPS, of=LANE_DTYPES)
+def test_lanes_along_any_axis(cpu, walk, op, of):
+    assert af.plan(op, walk[0], of, walk[1], device=cpu).passes[0].spec.walk.blocked
+    check(cpu, op=op, data=walk[0], axis=walk[1], of=of, values="special")
+
+
+#: A function, and the keyword and dtype of its second input.
+LANE_CALLS = [
+    ("mean", "where", "bool"),
+    ("var", "where", "bool"),
+    ("average", "weights", "float16"),
+]
+
+
+@sweep(4, walk=LANE_WALKS, call=LANE_CALLS, broadcast=[None, 0, -1])
+def test_lanes_with_a_second_input(cpu, walk, call, broadcast):
+    (shape, axis), (op, name, dtype) = walk, call
+    second = list(shape)
+    if broadcast is not None:
+        second[broadcast] = 1
+    plan = af.plan(op, shape, "float32", axis, device=cpu, **{name: af.Spec(tuple(second), dtype)})
+    assert plan.passes[0].spec.walk.blocked
+    check(cpu, op, shape, axis, **{name: {"data": tuple(second), "of": dtype}})
+
+
 def test_a_sweep_keeps_its_chains_of_adds_short(cpu):
     check(cpu, "sum", np.full((20_000, 256), 0.1, np.float32), 0)

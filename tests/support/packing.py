@@ -1,5 +1,6 @@
 """The packed layouts, as a formula from each element's index to its texel."""
 
+import ml_dtypes  # noqa: F401 (it gives NumPy the name bfloat16)
 import numpy as np
 
 TFLITE = ("tflite-buffer", "tflite-texture2d", "tflite-texture3d", "tflite-texture-array")
