@@ -1,7 +1,7 @@
 """From a problem to a recipe."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -13,6 +13,7 @@ from axisfold.operations.inputs import Input
 from axisfold.operations.problem import Problem
 from axisfold.planning.cost.choice import Candidate, candidates, likeliest_first
 from axisfold.planning.cost.sharing import SharedKernel, fitted, shared_kernel
+from axisfold.planning.cost.spills import holds_a_texel_of_states
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import Recipe, RecipeBuilder, launched
@@ -27,6 +28,7 @@ from axisfold.planning.space.chunks import (
     cut_for_states,
     fits,
 )
+from axisfold.planning.space.components import by_components
 from axisfold.planning.space.jobs import MASK, SINK, SOURCE, Job, Operand, Window
 from axisfold.planning.space.partials import Partials, partial_bytes, partial_stride
 from axisfold.planning.space.tiling import Tiling
@@ -161,17 +163,41 @@ class Planner:
         if not fits(job, self.limits):
             self.solve_in_chunks(job, depth)
             return
+        if self.would_spill_a_texel(job):
+            self.solve_by_components(job, depth)
+            return
         choice = self.choose(job)
-        schedule = choice.schedule
-        if schedule.merge != "second pass":
+        if choice.schedule.merge == "second pass":
+            splits = choice.schedule.splits
+            self.solve_by_partials(job, splits, depth, partial(self.emit, choice=choice))
+        else:
             self.emit(job, choice)
-        elif partial_bytes(job, self.reducers) * schedule.splits > self.limits.binding_bytes:
+
+    def solve_by_partials(
+        self, job: Job, splits: int, depth: int, write: Callable[[Job], None]
+    ) -> None:
+        if partial_bytes(job, self.reducers) * splits > self.limits.binding_bytes:
             number, length = cut_for_states(job, self.reducers, self.limits)
             self.builder.add_slices(job, number, length, partial(self.solve, depth=depth))
         else:
-            partials = self.partials(job, schedule.splits, depth)
-            self.emit(partials.writer(0), choice)
+            partials = self.partials(job, splits, depth)
+            write(partials.writer(0))
             self.solve(partials.merger(job), depth + 1)
+
+    def would_spill_a_texel(self, job: Job) -> bool:
+        """A tuned schedule was timed on whole texels, and keeps them."""
+        if self.schedule or holds_a_texel_of_states(self.reducers, self.limits.device_class):
+            return False
+        kept = (axis for axis in job.box.axes if not axis.reduced)
+        return not job.reads_states and any(a.lead.packed or a.output.packed for a in kept)
+
+    def solve_by_components(self, job: Job, depth: int) -> None:
+        self.leading = self.leading or job
+        if job.outputs[0].dtype is None:
+            for each in by_components(job):
+                self.solve(each, depth)
+        else:  # A thread stores whole texels of results, so they come from a second pass.
+            self.solve_by_partials(job, 1, depth, partial(self.solve, depth=depth + 1))
 
     def solve_in_chunks(self, job: Job, depth: int) -> None:
         check_chunk_count(job, self.limits)

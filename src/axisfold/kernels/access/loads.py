@@ -16,7 +16,7 @@ from axisfold.syntax.expressions import (
     to_words,
 )
 from axisfold.syntax.statements import Memory
-from axisfold.tensors.storage import Storage, ceil_div, component_dtype
+from axisfold.tensors.storage import TEXEL_COMPONENTS, Storage, ceil_div, component_dtype
 
 
 def memory_for(access: Access, writable: bool = False) -> Memory:
@@ -49,7 +49,9 @@ def load_run(
     """
     if access.storage is not Storage.BUFFER:
         coordinates = texel_coordinates(select(inside[0], address, 0), memory.name)
-        return to_words(body.let(f"{memory.name}_data", memory.fetch(coordinates)))
+        texel = to_words(body.let(f"{memory.name}_data", memory.fetch(coordinates)))
+        is_whole = access.granule_bits == TEXEL_COMPONENTS * access.element_bits
+        return texel if is_whole else [_component(body, memory, texel, address)]
     bits = len(inside) * access.element_bits
     if access.granule_bits < WORD_BITS:
         return _load_unaligned(body, memory, access, select(inside[0], address, 0), phase, bits)
@@ -63,6 +65,14 @@ def load_run(
         )
         words += to_words(body.let(f"{memory.name}_data", data))
     return words
+
+
+def _component(body: Body, memory: Memory, texel: Sequence[Expr], address: Expr) -> Expr:
+    is_even, is_low = body.let_all(
+        ["is_even", "is_low"], [(address & 1).equals(0), (address & 2).equals(0)]
+    )
+    low, high = select(is_even, texel[0], texel[1]), select(is_even, texel[2], texel[3])
+    return body.let(f"{memory.name}_word", select(is_low, low, high))
 
 
 def _load_unaligned(

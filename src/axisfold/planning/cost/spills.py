@@ -11,11 +11,13 @@ from axisfold.planning.schedule.options import Column, Options
 from axisfold.planning.schedule.spec import state_levels
 from axisfold.planning.space.tiling import WORD_BITS, Tiling
 from axisfold.reducers.fused import FusedReducers
-from axisfold.tensors.storage import ceil_div
+from axisfold.tensors.storage import TEXEL_COMPONENTS, ceil_div
 
 #: A Mali thread has 64 registers, and an Intel one 128. The estimate below errs by about 13, and
 #: the least at which Mali spilled was 48. `scripts/other-gpus/check.py` tests these.
 REGISTER_BUDGETS: dict[DeviceClass, int] = {"mobile": 40, "integrated": 80}
+#: All that a thread has. On Mali, a texel's four states fitted at 9 words each and not at 13.
+REGISTERS: dict[DeviceClass, int] = {"mobile": 64, "integrated": 128}
 
 #: Fitted to what Mesa's compiler for Mali reported for 185 kernels, of which 38 spilled.
 WALK_REGISTERS = 10
@@ -32,6 +34,12 @@ def excess_registers(
         return np.zeros(len(options.unroll))
     excess = live_registers(tiling, options, reducers) - REGISTER_BUDGETS[device_class]
     return np.asarray(np.maximum(excess, 0))
+
+
+def holds_a_texel_of_states(reducers: FusedReducers, device_class: DeviceClass) -> bool:
+    """With room for one more, which is being combined with them."""
+    needed = WALK_REGISTERS + (TEXEL_COMPONENTS + 1) * reducers.state_words
+    return needed <= REGISTERS.get(device_class, needed)
 
 
 def live_registers(tiling: Tiling, options: Options, reducers: FusedReducers) -> Column:
