@@ -5,6 +5,6 @@ from support.drawing import draw_case
 from support.sweeps import sweep
 
 
-@sweep(30, slow=8, long=300, number=range(1300))
+@sweep(30, slow=8, long=180, number=range(1300))
 def test_random_case(device, number):
     check(device, **draw_case(f"{device.api} {number}"))

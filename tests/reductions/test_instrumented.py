@@ -174,7 +174,7 @@ def test_subgroup_sizes(api, size, long):
     software = [each for each in af.devices() if each.api == api and "llvmpipe" in each.description]
     if not software:
         missing("lavapipe is not installed; install mesa-vulkan-drivers")
-    cases = cases_under("subgroup", ("sum", "argmax")) + drawn_cases(api, size, 100 if long else 3)
+    cases = cases_under("subgroup", ("sum", "argmax")) + drawn_cases(api, size, 40 if long else 3)
     cases = [case | {"strategy": "subgroup", "limits": None} for case in cases]
     output = replay(software[0].name, cases, LP_NATIVE_VECTOR_WIDTH=str(32 * size))
     assert f"{32 * size} bits" in output.splitlines()[0]

@@ -19,8 +19,8 @@ import pytest
 
 sweep = pytest.mark.sweep
 
-#: With this, the long run takes under an hour on two cores.
-LONG_FACTOR = 3
+#: With this, the long run takes under an hour on two cores; with 3 it takes 70 minutes.
+LONG_FACTOR = 2
 _TURNS = {"webgpu": 0, "opengl": 1, "vulkan": 2, "opencl": 3}
 
 
