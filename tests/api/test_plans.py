@@ -2,11 +2,13 @@
 
 import math
 import random
+import re
 
 import numpy as np
 import pytest
 
 import axisfold as af
+from support.machine import open_device
 from support.names import OPS, PROFILES, STRATEGIES, TARGETS
 from support.oracle import expect
 from support.processes import run_python
@@ -158,3 +160,14 @@ def test_a_plan_refuses_another_shape_or_dtype(device, x):
         with pytest.raises(af.Error) as raised:
             plan(source)
         assert isinstance(raised.value, ValueError)
+
+
+@pytest.mark.runtime("opencl")
+def test_a_cpus_printed_estimates_are_those_that_it_chose_among():
+    device = open_device("opencl")
+    if device.is_gpu:
+        pytest.skip("this OpenCL device is a GPU")
+    plan = af.plan("sum", (4096, 4096), "float32", axis=1, device=device)
+    times = {name: float(us) for name, us in re.findall(r"(\w+) ([\d.]+) us", str(plan))}
+    assert min(times, key=times.get) == plan.strategy
+    assert "workgroup only if forced" in str(plan)

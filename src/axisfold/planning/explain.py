@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from axisfold.operations.problem import Problem
+from axisfold.planning.cost.choice import is_planned_as_gpu
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.passes import Pass
 from axisfold.planning.planner import alternatives
@@ -81,7 +82,12 @@ def _reason(first: Pass) -> str:
 def _estimates(recipe: Recipe, limits: Limits) -> Iterator[str]:
     for strategy in STRATEGIES:
         best = next(alternatives(recipe, limits, strategy), None)
-        yield f"{strategy} {f'{best.microseconds:.1f} us' if best else 'unavailable'}"
+        if best is None:
+            yield f"{strategy} unavailable"
+        elif is_planned_as_gpu(limits, strategy):  # so its estimate is not the CPU's time
+            yield f"{strategy} only if forced"
+        else:
+            yield f"{strategy} {best.microseconds:.1f} us"
 
 
 def _pass(number: int, each: Pass) -> list[str]:

@@ -42,8 +42,7 @@ def candidates(
     likely_only: bool = False,
 ) -> Iterator[Candidate]:
     """`workspace` is whether a split may merge in its last workgroup."""
-    # A CPU that is made to share outputs between threads is planned as a small GPU.
-    on_cpu = limits.device_class == "cpu" and strategy not in ("workgroup", "subgroup")
+    on_cpu = limits.device_class == "cpu" and not is_planned_as_gpu(limits, strategy)
     found = tilings(job, reducers.state_words, WIDEST_TILE_BITS if on_cpu else VECTOR_BITS)
     if likely_only:
         found = _likely(found)
@@ -71,6 +70,11 @@ def candidates(
             spec = reduce_spec(tiling, schedule, reducers, limits)
         if runs_under(spec, limits) and spec.exchanged_slots == spec.walk.slots:
             yield Candidate(float(times[row]), schedule)
+
+
+def is_planned_as_gpu(limits: Limits, strategy: Strategy | None) -> bool:
+    """A CPU that is made to share outputs between threads is planned as a small GPU."""
+    return limits.device_class == "cpu" and strategy in ("workgroup", "subgroup")
 
 
 def likeliest_first(
