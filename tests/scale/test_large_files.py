@@ -25,7 +25,12 @@ def measured_sum(folder, device, rows, dtype, fortran_order):
     x[marked] = 3
     del x
     arguments = ["reduce", "sum", source, "--axis", "0", "-o", output, "--device", device]
-    with subprocess.Popen([sys.executable, "-m", "axisfold", *arguments]) as process:
+    command = [sys.executable, "-m", "axisfold", *arguments]
+    if device != "numpy":
+        # Fill the kernel cache. PoCL's compiler would add 110 MiB to whichever size missed it.
+        subprocess.run(command, check=True)
+        output.unlink()
+    with subprocess.Popen(command) as process:
         peak = 0
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             peak = max(peak, anonymous_bytes(process.pid))

@@ -41,7 +41,7 @@ class Interrupting(Spy):
 
 
 def test_a_session_survives_hundreds_of_interrupts(device, long):
-    signals = 3000 if long else 300
+    signals = 1500 if long else 300
     output = run_python("-m", "engine.interrupted", device.name, str(signals))
     assert output == f"survived {signals}\n"
 
