@@ -3,11 +3,11 @@
     @sweep(12, op=OPS, strategy=STRATEGIES)
     def test_something(device, op, strategy): ...
 
-Compiling kernels is what takes the time, so the quick run gives each device 12 combinations, and
+Compiling kernels is what takes the time, so this draws for each device 12 combinations, and
 OpenCL, whose CPU compiler is slow, a third of that unless `slow=` says otherwise. No value of an
 argument comes twice before all its values have come once, and each runtime goes on from where the
-one before it stopped, so that together they cover more than any one does. The long run takes
-`LONG_FACTOR` times as many, or `long=`.
+one before it stopped, so that together they cover more than any one does. The quick run keeps the
+first `QUICK_SHARE` of these, and the long run takes `LONG_FACTOR` times as many, or `long=`.
 """
 
 import itertools
@@ -21,6 +21,8 @@ sweep = pytest.mark.sweep
 
 #: With this, the long run takes under an hour on two cores; with 3 it takes 70 minutes.
 LONG_FACTOR = 2
+#: With all of them, the quick run takes over 20 minutes on two 2 GHz cores.
+QUICK_SHARE = 0.6
 _TURNS = {"webgpu": 0, "opengl": 1, "vulkan": 2, "opencl": 3}
 
 
@@ -36,6 +38,8 @@ def parametrize_sweep(
         values = [list(factor) for factor in factors.values()]
         api = device.partition(":")[0]
         count = (slow or math.ceil(quick / 3)) if api == "opencl" else quick
+        if not option.long:
+            count = math.ceil(count * QUICK_SHARE)
         if option.every_combination or count >= math.prod(map(len, values)):
             return list(itertools.product(*values))
         start = quick * _TURNS.get(api, 0)
