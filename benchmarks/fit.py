@@ -20,11 +20,11 @@ from axisfold.planning.cost.demands import Demands, demands_of
 from axisfold.planning.cost.gpu import estimate
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import DISCRETE, Machine
-from axisfold.planning.planner import plan_recipe
 from axisfold.planning.posing import pose_problem
 from axisfold.planning.schedule.options import Options
 from axisfold.planning.schedule.workspace import can_collect, has_workspace
 from axisfold.planning.space.tiling import Tiling
+from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
 from axisfold.tensors.tensor import Tensor

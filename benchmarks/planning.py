@@ -12,8 +12,8 @@ import numpy as np
 
 from axisfold.api.views import indexed
 from axisfold.planning.device.limits import MIB, Limits
-from axisfold.planning.planner import plan_recipe
 from axisfold.planning.posing import pose_problem
+from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.dtypes import FLOAT32, as_dtype
 from axisfold.tensors.tensor import Tensor
 from harness.problems import random_problems

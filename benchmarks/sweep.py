@@ -28,9 +28,9 @@ from axisfold.cli.benchmarking.measuring import plan_workload
 from axisfold.cli.benchmarking.workloads import Workload, load_workloads
 from axisfold.dialects.generate import generate
 from axisfold.engine.tuning.timing import WAKING_SECONDS, hold_clock_up, rotation_length
-from axisfold.planning.planner import alternatives, plan_recipe
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import Schedule
+from axisfold.planning.tasks import alternatives, plan_recipe
 from axisfold.runtimes.base import Binding, Dispatch
 from axisfold.tensors.storage import round_up
 from axisfold.tensors.tensor import Tensor
@@ -95,7 +95,7 @@ class Sweeper:
 
     def sample(self, default: Recipe, count: int, generator: random.Random) -> list[Schedule]:
         """The model's best few, and the best of other kinds from a band below them."""
-        ranked = alternatives(default, self.device.limits)
+        ranked = alternatives(default)
         best = list(itertools.islice(ranked, count // 8 + 1))
         bound = SAMPLED_WITHIN * best[0].microseconds
         kinds = collections.defaultdict(list)

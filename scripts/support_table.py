@@ -10,8 +10,8 @@ from axisfold.kernels.kinds import build_kernel
 from axisfold.operations.definition import DEFINITIONS
 from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.planner import plan_recipe
 from axisfold.planning.posing import pose_problem
+from axisfold.planning.tasks import plan_recipe
 from axisfold.syntax.statements import Program
 from axisfold.tensors.dtypes import DTYPES, DType
 from axisfold.tensors.quant import QUANTIZED_DTYPES

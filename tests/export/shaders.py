@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from axisfold.dialects.generate import generate
 from axisfold.planning.device.profiles import profile_limits
-from axisfold.planning.planner import plan_recipe
 from axisfold.planning.posing import pose_problem
+from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
 from axisfold.tensors.quant import Quant

@@ -8,9 +8,9 @@ import pytest
 
 import axisfold as af
 from axisfold.engine.memory.host import HostData, as_bytes
-from axisfold.planning.planner import plan_recipe
 from axisfold.planning.schedule.launch import launch_arguments
 from axisfold.planning.space.tiling import Tiling
+from axisfold.planning.tasks import plan_recipe
 from support.oracle import expect
 from support.schedules import large_job
 from support.sweeps import sweep

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from axisfold.api.views import indexed
-from axisfold.planning.planner import plan_recipe
 from axisfold.planning.posing import pose_problem
+from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.dtypes import FLOAT32, UINT8
 from axisfold.tensors.tensor import Tensor
 from support.schedules import DEVICE_CLASSES

@@ -6,9 +6,9 @@ import pytest
 import axisfold as af
 from axisfold.api.views import indexed
 from axisfold.planning.cost.sharing import shared_kernel
-from axisfold.planning.planner import plan_recipe
 from axisfold.planning.posing import pose_problem
 from axisfold.planning.space.buckets import bucket_of
+from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.dtypes import FLOAT32
 from axisfold.tensors.tensor import Tensor
 from support.checks import check

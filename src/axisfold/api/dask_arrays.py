@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, singledispatch
 from typing import Any
 
 import dask.array
@@ -19,10 +19,12 @@ from axisfold.engine.devices.device import Device
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.operations.definition import X
 from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.device.fitting import check_fits
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.planner import check_strategy
-from axisfold.planning.posing import pose_problem
+from axisfold.planning.posing import pose_task
+from axisfold.planning.schedule.schedule import Strategy
+from axisfold.planning.tasks import check_strategy
 from axisfold.tensors.axes import Shape, reduced_shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.tensor import Tensor
@@ -48,7 +50,7 @@ def reduce_lazily(names: tuple[str, ...], x: Any, axis: Any, options: dict[str, 
         name: Tensor.whole(tuple(map(int, each.shape)), as_dtype(each.dtype))
         for name, each in arrays.items()
     }
-    whole = pose_problem(names, tensors.pop(X), axis, Limits(), **options, **tensors)
+    whole = pose_task(names, tensors.pop(X), axis, Limits(), **options, **tensors)
     if any(result.layout for result in whole.results):
         raise UnsupportedError("the blocks of a Dask array are NumPy arrays; drop out_layout")
     if isinstance(device, Device):
@@ -56,8 +58,23 @@ def reduce_lazily(names: tuple[str, ...], x: Any, axis: Any, options: dict[str, 
             check_fits(tensor, device.limits)
     elif device is not None:
         discovery.parse_name(device)
-    tasks = BlockTasks(whole, device, strategy)
-    chunks, inputs = _in_common_blocks(whole, list(arrays.values()))
+    return in_blocks(whole, [arrays[each.name] for each in whole.inputs], device, strategy)
+
+
+@singledispatch
+def in_blocks(
+    whole: Task, arrays: Sequence[Any], device: Device | str | None, strategy: Strategy | None
+) -> list[Any]:
+    """A Dask array for each result. Some of the inputs may be NumPy arrays."""
+    raise UnsupportedError(f"{whole.name} takes no Dask array; compute it first")
+
+
+@in_blocks.register(Problem)
+def _reduce_in_blocks(
+    whole: Problem, arrays: Sequence[Any], device: Device | str | None, strategy: Strategy | None
+) -> list[Any]:
+    tasks, names = BlockTasks(whole, device, strategy), [each.name for each in whole.operations]
+    chunks, inputs = _in_common_blocks(whole, arrays)
     settings = repr((whole, device, getattr(device, "limits", None), strategy))
     token = tokenize([each.name for each in inputs], settings)
     graph = _Graph(inputs, chunks, tasks, f"axisfold-{'-'.join(names)}-{token}")

@@ -61,7 +61,9 @@ def host_values(x: Any, function: str = "mean", name: str = X) -> Values:
 
 
 def _masked_call(function: str) -> str:
-    definition = DEFINITIONS[function]
+    definition = DEFINITIONS.get(function)
+    if definition is None:
+        return "x.filled(...), or x.data with a mask of its own"
     if WHERE not in definition.options:
         return f"x.filled(np.nan) with a nan function, since {function} takes no where="
     rest = ", y" * bool(definition.required_input) + ", initial=..." * definition.compares_initial

@@ -14,6 +14,7 @@ from axisfold.engine.run.prepared import Prepared, prepare
 from axisfold.errors import InvalidValueError
 from axisfold.operations.definition import INPUT_NAMES, X
 from axisfold.operations.extremes import refuse_all_nan
+from axisfold.operations.named import result_count
 
 #: The options that bring in another array or device.
 _OTHER_PLACES = frozenset(("device", "out", *INPUT_NAMES[1:]))
@@ -25,14 +26,14 @@ def reduce_on_device(
     """One result for each name. `options` is used up."""
     if isinstance(x, Resident) and _OTHER_PLACES.isdisjoint(options):
         prepared = prepare(x.device, names, x._tensor, axis, options)
-        if len(names) > 1 or prepared.unanswerable:
+        if len(prepared.problem.results) > 1 or prepared.unanswerable:
             return _run(prepared, [x], None)
         # The call that loops make, in as few steps as it can be.
         (memory,) = prepared.executable.run((x._memory,))
         return (type(x)(prepared.problem.results[0], memory, x.device),)
     asked, outs = options.pop("device", None), options.pop("out", None)
     if outs is not None:
-        outs = adopt_out_options(outs, len(names), options)
+        outs = adopt_out_options(outs, result_count(names), options)
     further = further_inputs(options)
     if further or not isinstance(x, Resident):
         prepared, inputs = _gathered(names, {X: x, **further}, axis, options, asked, outs or ())
@@ -94,9 +95,9 @@ def _run(prepared: Prepared, inputs: list[Resident], outs: Sequence[Any] | None)
     if outs is None or not isinstance(outs[0], Resident) or prepared.unanswerable:
         memories = prepared.executable.run(sources)
         results = [kind(tensors[n], memory, device) for n, memory in enumerate(memories)]
-        for number in prepared.unanswerable:
+        for number, name in prepared.unanswerable.items():
             (least,) = reduce_on_device(("min",), results[number], None, {"initial": 0})
-            refuse_all_nan(prepared.problem.operations[number].name, least.numpy())
+            refuse_all_nan(name, least.numpy())
         if outs is None:
             return results
         if not isinstance(outs[0], Resident):

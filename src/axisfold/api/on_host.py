@@ -11,13 +11,14 @@ from axisfold.engine.devices import discovery
 from axisfold.engine.memory.host import HostData, as_bytes
 from axisfold.engine.run.prepared import prepare
 from axisfold.operations.definition import X
+from axisfold.operations.named import result_count
 
 
 def reduce_on_host(
     names: tuple[str, ...], x: Any, axis: Any, options: dict[str, Any]
 ) -> Sequence[Any]:
     asked, out = options.pop("device", None), options.pop("out", None)
-    outs = () if out is None else adopt_out_options(out, len(names), options)
+    outs = () if out is None else adopt_out_options(out, result_count(names), options)
     given = {X: x, **further_inputs(options)}
     data = {name: HostData.of(host_values(each, names[0], name)) for name, each in given.items()}
     tensors, inputs = {name: each.tensor for name, each in data.items()}, list(data.values())

@@ -12,6 +12,7 @@ from axisfold.engine.devices.sharing import ForeignMemory, device_of, queue_of
 from axisfold.engine.memory.pool import Block, Memory, kind_for
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.operations.definition import INPUT_NAMES
+from axisfold.operations.named import result_count
 from axisfold.planning.device.fitting import check_fits
 from axisfold.runtimes.opencl import foreign
 from axisfold.runtimes.opencl.foreign import ClArray
@@ -45,7 +46,7 @@ def reduce_array(
         raise InvalidValueError("a PyOpenCL array has no packed layout; reduce axisfold.wrap(x)")
     further = {name: each for name in INPUT_NAMES[1:] if is_opencl_array(each := options.get(name))}
     theirs: list[Any] = [each for each in (x, *further.values()) if is_opencl_array(each)]
-    outs = _outs(options.pop("out", None), len(names), theirs)
+    outs = _outs(options.pop("out", None), result_count(names), theirs)
     queue = queue_of(_as_array(theirs[0]).device)
     queue.captures.refuse("a PyOpenCL array cannot be taken", "pass axisfold.wrap(x)")
     source = _as_array(x) if is_opencl_array(x) else x

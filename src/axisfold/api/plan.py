@@ -28,10 +28,10 @@ from axisfold.operations.inputs import Input
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.explain import explain
 from axisfold.planning.passes import Pass
-from axisfold.planning.planner import plan_recipe
-from axisfold.planning.posing import pose_problem
+from axisfold.planning.posing import pose_task
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import Strategy
+from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.axes import AxisSpec
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER
@@ -60,7 +60,8 @@ class Plan:
         self._axis = tuple(axis) if isinstance(axis, Iterator) else axis
         if not self._is_single:
             check_shared_initial(self._names, options.get("initial"))
-        self.problem = pose_problem(self._names, source, self._axis, self._limits, **options)
+        self.problem = pose_task(self._names, source, self._axis, self._limits, **options)
+        self._is_single &= len(self.problem.results) == 1
         self._recipe, self._is_tuned = self._planned()
 
     def _replanned(self) -> "Plan":
@@ -118,7 +119,7 @@ class Plan:
         recipe = self._recipe_for(target)
         if any(each.role == "workspace" for each in recipe.resources):
             # A bundle asks its host to clear no memory, so its splits merge in a second pass.
-            limits, first = limits_for_target(self._limits, target), recipe.passes[0].schedule
+            limits, first = limits_for_target(self._limits, target), recipe.leading_pass.schedule
             first = first._replace(merge=first.merge and "second pass")
             recipe = plan_recipe(self.problem, limits, schedule=first, workspace=False)
         write_files(

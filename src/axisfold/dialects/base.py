@@ -51,6 +51,7 @@ COMMON = INFIX | {
     "vector": "{type}({all})",
     "convert": "{type}({all})",
     "load": "{memory}[{all}]",
+    "atomic_load": "{memory}[{all}]",
     "load_after": "{memory}[{0} + {1}]",
     "broadcast": "{memory}[{0}]",
 }
@@ -60,6 +61,7 @@ SUBGROUP_OPERATIONS = {
     "subgroup_minimum": "subgroupMin({all})",
     "subgroup_maximum": "subgroupMax({all})",
     "subgroup_shuffle": "subgroupShuffleXor({all})",
+    "subgroup_read": "subgroupShuffle({all})",
 }
 C_STATEMENTS = {
     "let": "{type} {name} = {0};",

@@ -32,8 +32,8 @@ _COMPONENTS_TO_BITS = ("floatBitsToUint", "uvec4", "")
 _COMPONENTS_FROM_BITS = ("uintBitsToFloat", "ivec4", "")
 _EXTENSIONS = {
     "basic": ("subgroup_id", "subgroup_lane", "subgroup_count"),
-    "arithmetic": tuple(name for name in SUBGROUP_OPERATIONS if name != "subgroup_shuffle"),
-    "shuffle": ("subgroup_shuffle",),
+    "arithmetic": ("subgroup_add", "subgroup_minimum", "subgroup_maximum"),
+    "shuffle": ("subgroup_shuffle", "subgroup_read"),
 }
 _MULTIPLY_HIGH = """\
 uint multiply_high(uint a, uint b) {
@@ -85,6 +85,9 @@ class Gles(Dialect):
         "before_broadcast": "memoryBarrierShared(); barrier();",
         "atomic_store": "{name}[{0}] = {1};",
         "publish": "atomicExchange({name}[{0}], {1});",
+        "atomic_add": "atomicAdd({name}[{0}], {1});",
+        "atomic_min": "atomicMin({name}[{0}], {1});",
+        "atomic_max": "atomicMax({name}[{0}], {1});",
         "atomic_and": "atomicAnd({name}[{0}], {1});",
         "atomic_or": "atomicOr({name}[{0}], {1});",
     }

@@ -65,6 +65,9 @@ class OpenCl(Dialect):
         "before_broadcast": "barrier(CLK_LOCAL_MEM_FENCE);",
         "atomic_store": "{name}[{0}] = {1};",
         "publish": "atomic_xchg(&{name}[{0}], {1});",
+        "atomic_add": "atomic_add(&{name}[{0}], {1});",
+        "atomic_min": "atomic_min(&{name}[{0}], {1});",
+        "atomic_max": "atomic_max(&{name}[{0}], {1});",
         "atomic_and": "atomic_and(&{name}[{0}], {1});",
         "atomic_or": "atomic_or(&{name}[{0}], {1});",
     }

@@ -68,6 +68,7 @@ class Wgpu(Dialect):
         "from_high_half": "unpack2x16float({0}).y",
         "atomic_add": "atomicAdd(&{memory}[{0}], {1})",
         "atomic_exchange": "atomicExchange(&{memory}[{0}], {1})",
+        "atomic_load": "atomicLoad(&{memory}[{0}])",
         "broadcast": "workgroupUniformLoad(&{memory}[{0}])",
     }
     statements = {
@@ -78,6 +79,9 @@ class Wgpu(Dialect):
         "before_broadcast": "// This load has barriers of its own.",
         "atomic_store": "atomicStore(&{name}[{0}], {1});",
         "publish": "atomicStore(&{name}[{0}], {1});",
+        "atomic_add": "atomicAdd(&{name}[{0}], {1});",
+        "atomic_min": "atomicMin(&{name}[{0}], {1});",
+        "atomic_max": "atomicMax(&{name}[{0}], {1});",
         "atomic_and": "atomicAnd(&{name}[{0}], {1});",
         "atomic_or": "atomicOr(&{name}[{0}], {1});",
     }
@@ -92,17 +96,19 @@ class Wgpu(Dialect):
             "",
             *(f"@group(0) @binding({slot}) {text}" for slot, text in enumerate(declarations)),
             *(
-                f"var<workgroup> {memory.name}: array<u32, {memory.shared_words}>;"
-                for memory in self.program.shared
+                f"var<workgroup> {each.name}: array<{self._element(each)}, {each.shared_words}>;"
+                for each in self.program.shared
             ),
             *(["", _FLOAT64_BITS] if F64.value in self.used else []),
         ]
 
+    def _element(self, memory: Memory) -> str:
+        return "atomic<u32>" if memory.atomic else self.type(memory.element)
+
     def _binding(self, memory: Memory) -> str:
         if memory.storage is Storage.BUFFER:
-            element = "atomic<u32>" if memory.atomic else self.type(memory.element)
             access = "read_write" if memory.writable else "read"
-            return f"var<storage, {access}> {memory.name}: array<{element}>;"
+            return f"var<storage, {access}> {memory.name}: array<{self._element(memory)}>;"
         kind = _TEXTURE_KINDS[memory.storage]
         if memory.writable:
             format = f"rgba{component_bits(memory)}{_COMPONENT_FORMATS[component_class(memory)]}"

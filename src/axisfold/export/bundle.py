@@ -12,7 +12,7 @@ from axisfold.dialects.targets import check_target
 from axisfold.export import manifest
 from axisfold.export.manifest import Json
 from axisfold.export.vectors import make_vector
-from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.recipe import Recipe
 from axisfold.runtimes.spirv import compile_spirv
 
@@ -26,7 +26,7 @@ Files = dict[str, bytes]
 
 
 def bundle_files(
-    problem: Problem,
+    problem: Task,
     recipe: Recipe,
     target: str,
     profile: str | None,
@@ -73,7 +73,7 @@ def json_bytes(document: object) -> bytes:
     return _LIST_OF_NUMBERS.sub(lambda found: str(json.loads(found[0])), text).encode() + b"\n"
 
 
-def _test_vector(problem: Problem) -> tuple[Json | None, Files]:
+def _test_vector(problem: Task) -> tuple[Json | None, Files]:
     vector = make_vector(problem)
     if vector is None:
         return None, {}

@@ -11,9 +11,9 @@ from axisfold.dialects.generate import Generated
 from axisfold.dialects.shader import Shader, Slot
 from axisfold.operations.definition import Operation
 from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import Recipe, Resource
-from axisfold.planning.schedule.spec import ReduceSpec
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.storage import Storage, padded_bytes
 
@@ -30,12 +30,22 @@ _KINDS = {
 _FORMAT_SUFFIXES = {"float": "float", "signed": "sint", "unsigned": "uint"}
 
 
-def version_of(problem: Problem) -> int:
+def version_of(problem: Task) -> int:
     """The lowest whose hosts run it correctly. Those of version 1 fill only the first resource."""
     return 1 if len(problem.inputs) == 1 else 2
 
 
-def reduction_entry(problem: Problem, recipe: Recipe) -> Json:
+def reduction_entry(problem: Task, recipe: Recipe) -> Json:
+    if not isinstance(problem, Problem):
+        settings: Json = dict(problem.settings)
+        axes, keepdims = settings.pop("axes", ()), settings.pop("keepdims", False)
+        operation = {"name": problem.name} | {key: str(value) for key, value in settings.items()}
+        return {
+            "operations": [operation] * len(problem.results),
+            "axes": list(axes),
+            "keepdims": keepdims,
+            "strategy": recipe.strategy,
+        }
     return {
         "operations": [_operation(each, problem.source.dtype) for each in problem.operations],
         "axes": list(problem.axes),
@@ -44,7 +54,7 @@ def reduction_entry(problem: Problem, recipe: Recipe) -> Json:
     }
 
 
-def resource_entries(problem: Problem, recipe: Recipe) -> list[Json]:
+def resource_entries(problem: Task, recipe: Recipe) -> list[Json]:
     entries = [{"role": each.role, **_memory(each)} for each in recipe.resources]
     for entry, each in zip(entries, problem.inputs, strict=False):
         entry["name"] = each.name
@@ -84,9 +94,8 @@ def requirements_entry(recipe: Recipe, shaders: Sequence[Shader]) -> Json:
     alignment = widest = 0
     for window in recipe.passes.windows():
         alignment, widest = math.gcd(alignment, window.offset), max(widest, window.size)
-    reductions = (each.spec for each in passes if isinstance(each.spec, ReduceSpec))
-    in_subgroups = [spec for spec in reductions if spec.walk.subgroups]
-    features = {f"subgroup-{spec.join}" for spec in in_subgroups}
+    subgroup_sizes = next(filter(None, (each.spec.subgroup_range for each in passes)), None)
+    features = {feature for each in passes for feature in each.spec.features}
     features |= {"float64" for shader in shaders if "float64" in shader.features}
 
     def longest(storages: Sequence[Storage], sides: slice) -> int:
@@ -96,7 +105,7 @@ def requirements_entry(recipe: Recipe, shaders: Sequence[Shader]) -> Json:
 
     return {
         "features": sorted(features),
-        "subgroup_sizes": list(in_subgroups[0].subgroup_sizes) if in_subgroups else None,
+        "subgroup_sizes": subgroup_sizes and list(subgroup_sizes),
         "offset_alignment": alignment,
         "limits": {
             "workgroup_size": max((shader.workgroup_size for shader in shaders), default=0),

@@ -4,31 +4,32 @@ Each input is a short pattern that repeats through its memory, padding included,
 values are those of a sample of the outputs.
 """
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from axisfold.engine.verify.checking import Checker
-from axisfold.engine.verify.random_inputs import draw
 from axisfold.operations.inputs import Input
 from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
 
-#: Prime, so that rows seldom line up with it.
-PATTERN_ELEMENTS = 4093
-#: The same for each further input, so that the patterns do not line up with one another.
-FURTHER_PATTERN_ELEMENTS = (4091, 4079, 4073)
+#: For each input. Primes, so that they seldom line up with rows or with one another.
+PATTERN_ELEMENTS = (4093, 4091, 4079, 4073)
 MOST_CHECKS = 256
 #: Fewer outputs are checked where working them out would read more elements than this.
 SAMPLED_ELEMENTS = 1 << 22
 #: Past this, even one output takes gigabytes to work out.
 LONGEST_REDUCTION = 1 << 28
+#: Any other task is worked out whole, which takes gigabytes from this size.
+LARGEST_EVALUATED = 1 << 25
 _BOUND_TYPES = {"float": "<f8", "signed": "<i8", "unsigned": "<u8", "bool": "<u8"}
 
 
@@ -39,27 +40,46 @@ class Vector:
     checks: tuple[bytes, ...]
 
 
-def make_vector(problem: Problem) -> Vector | None:
-    outputs = problem.results[0].size
-    if problem.count > LONGEST_REDUCTION:
+def make_vector(task: Task) -> Vector | None:
+    is_reduction = isinstance(task, Problem)
+    if not is_reduction and max(each.size for each in task.tensors) > LARGEST_EVALUATED:
+        return None
+    if isinstance(task, Problem) and task.count > LONGEST_REDUCTION:
         return None
     generator, patterns = np.random.default_rng(0), []
-    for each, most in zip(
-        problem.inputs, (PATTERN_ELEMENTS, *FURTHER_PATTERN_ELEMENTS), strict=False
-    ):
+    for each, most in zip(task.inputs, itertools.cycle(PATTERN_ELEMENTS), strict=False):
         length = min(max(each.tensor.nbytes // each.tensor.dtype.itemsize, 1), most)
-        patterns.append(draw(problem, each, generator, length, extreme=False))
-    wanted = min(outputs, MOST_CHECKS, max(SAMPLED_ELEMENTS // max(problem.count, 1), 1))
-    # Evenly spread, from the first output to the last.
-    chosen = np.array([n * (outputs - 1) // max(wanted - 1, 1) for n in range(wanted)], np.int64)
+        patterns.append(task.draw(each, generator, length, extreme=False))
+    checks = _of_rows(task, patterns) if isinstance(task, Problem) else _of_all(task, patterns)
+    return Vector(tuple(pattern.tobytes() for pattern in patterns), tuple(checks))
+
+
+def _of_rows(problem: Problem, patterns: Sequence[Values]) -> Iterator[bytes]:
+    """Only the elements that go into the sampled outputs are ever made."""
+    most = min(MOST_CHECKS, max(SAMPLED_ELEMENTS // max(problem.count, 1), 1))
+    chosen = _spread(problem.results[0].size, most)
     rows = [_rows(problem, *pair, chosen) for pair in zip(problem.inputs, patterns, strict=True)]
     inputs = tuple(replace(each, places=(0, 1)) for each in problem.inputs)
     sample = replace(problem, shape=rows[0].shape, inputs=inputs, axes=(1,), keepdims=False)
-    checks = tuple(
-        _records(result, chosen, low, high)
-        for result, (low, high) in zip(problem.results, Checker(sample, *rows).bounds, strict=True)
-    )
-    return Vector(tuple(pattern.tobytes() for pattern in patterns), checks)
+    for result, (low, high) in zip(problem.results, Checker(sample, *rows).bounds, strict=True):
+        yield _records(result, chosen, low, high)
+
+
+def _of_all(task: Task, patterns: Sequence[Values]) -> Iterator[bytes]:
+    def values(tensor: Tensor, pattern: Values) -> Values:
+        offsets = (_axis_offsets(tensor, n, np.arange(size)) for n, size in enumerate(tensor.shape))
+        return np.asarray(pattern[sum(np.ix_(*offsets)) % len(pattern)])
+
+    inputs = map(values, (each.tensor for each in task.inputs), patterns)
+    for result, (low, high) in zip(task.results, Checker(task, *inputs).bounds, strict=True):
+        chosen = _spread(result.size, MOST_CHECKS)
+        yield _records(result, chosen, low.flat[chosen], high.flat[chosen])
+
+
+def _spread(outputs: int, most: int) -> Values:
+    """Evenly, from the first output to the last."""
+    wanted = min(outputs, most)
+    return np.array([n * (outputs - 1) // max(wanted - 1, 1) for n in range(wanted)], np.int64)
 
 
 def _rows(problem: Problem, input: Input, pattern: Values, outputs: Values) -> Values:

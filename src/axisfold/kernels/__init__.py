@@ -1,1 +1,3 @@
 """How the work is spread: loads, the loop, the thread combine and stores."""
+
+from axisfold.kernels import map, reduction  # noqa: F401

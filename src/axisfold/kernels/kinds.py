@@ -1,18 +1,11 @@
-"""The kernel for each kind of spec."""
+"""The kernel for each kind of spec. Each kind registers its own."""
 
-from collections.abc import Callable
-from typing import Any
+from functools import singledispatch
 
-from axisfold.kernels.map import build_map
-from axisfold.kernels.reduction import build_reduction
-from axisfold.planning.schedule.spec import KernelSpec, MapSpec, ReduceSpec
+from axisfold.planning.schedule.spec import KernelSpec
 from axisfold.syntax.statements import Program
 
-_BUILDERS: dict[type[KernelSpec], Callable[[Any], Program]] = {
-    ReduceSpec: build_reduction,
-    MapSpec: build_map,
-}
 
-
+@singledispatch
 def build_kernel(spec: KernelSpec) -> Program:
-    return _BUILDERS[type(spec)](spec)
+    raise TypeError(f"no kernel is registered for {type(spec).__name__}")

@@ -7,6 +7,7 @@ from axisfold.kernels.access.stores import store_tile, stored_words
 from axisfold.kernels.access.tiles import Bounds, Cell
 from axisfold.kernels.grid.placement import offset_of, place
 from axisfold.kernels.header import describe
+from axisfold.kernels.kinds import build_kernel
 from axisfold.kernels.thread.trips import Trips, Visits
 from axisfold.planning.schedule.spec import MapSpec
 from axisfold.syntax.builder import Body
@@ -14,6 +15,7 @@ from axisfold.syntax.expressions import TRUE, Expr, argument, builtin
 from axisfold.syntax.statements import Memory, Program
 
 
+@build_kernel.register
 def build_map(spec: MapSpec) -> Program:
     walk = spec.walk
     (reads,), (writes,) = walk.inputs, walk.outputs

@@ -10,6 +10,7 @@ from axisfold.kernels.access.tiles import Bounds, Cell, States
 from axisfold.kernels.grid.last_workgroup import in_last_workgroup
 from axisfold.kernels.grid.placement import Placement, offset_of, place
 from axisfold.kernels.header import describe
+from axisfold.kernels.kinds import build_kernel
 from axisfold.kernels.team.join import join_threads
 from axisfold.kernels.thread.accumulate import accumulate
 from axisfold.kernels.thread.blocked import blocked_walk
@@ -27,6 +28,7 @@ _JOINS = {
 _MERGERS = {"last workgroup": "the last of them", "second pass": "a later pass"}
 
 
+@build_kernel.register
 def build_reduction(spec: ReduceSpec) -> Program:
     walk = spec.walk
     inputs = {access.name: memory_for(access) for access in walk.inputs}

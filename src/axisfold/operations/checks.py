@@ -9,6 +9,7 @@ import numpy as np
 
 from axisfold.errors import DTypeError, InvalidValueError, OptionError, UnsupportedError
 from axisfold.operations.definition import DEFINITIONS, WHERE, Definition, Operation, X
+from axisfold.operations.named import NAMED
 from axisfold.tensors.dtypes import DType, as_dtype
 from axisfold.tensors.flags import as_flag
 from axisfold.tensors.quant import check_quant
@@ -18,12 +19,14 @@ from axisfold.tensors.tensor import Tensor
 def as_names(spec: object) -> tuple[str, ...]:
     """One reduction's name, or several, as a tuple."""
     names = tuple(spec) if isinstance(spec, Iterable) and not isinstance(spec, str) else (spec,)
+    if len(names) == 1 and isinstance(names[0], str) and names[0] in NAMED:
+        return (names[0],)
     return tuple(_definition(name).name for name in names)
 
 
 def default_axis(names: Sequence[str]) -> int | None:
     """What is reduced where no axis is given."""
-    return _definition(names[0]).default_axis if len(names) == 1 else None
+    return (NAMED.get(names[0]) or _definition(names[0])).default_axis if len(names) == 1 else None
 
 
 def as_operations(
@@ -68,7 +71,10 @@ def check_shared_initial(names: Sequence[str], initial: object) -> None:
 def _definition(name: object) -> Definition:
     if isinstance(name, str) and name in DEFINITIONS:
         return DEFINITIONS[name]
-    raise InvalidValueError(f"unknown reduction {name!r}; use one of {', '.join(DEFINITIONS)}")
+    if isinstance(name, str) and name in NAMED:
+        raise InvalidValueError(f"{name} is no reduction, and shares no read; call it by itself")
+    known = ", ".join([*DEFINITIONS, *NAMED])
+    raise InvalidValueError(f"unknown reduction {name!r}; use one of {known}")
 
 
 def _initials(definitions: Sequence[Definition], initial: object) -> Mapping[str, Any]:

@@ -7,26 +7,27 @@ import numpy as np
 
 from axisfold.operations.definition import X
 from axisfold.operations.inputs import Input
+from axisfold.operations.task import Task
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
 
 
 @dataclass(frozen=True)
-class Copy:
-    """Broadcast `source` to the shape of `result`, and cast it to that dtype.
+class Copy(Task):
+    """Broadcast the input to the shape of the result, and cast it to that dtype.
 
     A result with a `capacity` may be a view: none of the bytes around its elements change.
     """
 
-    source: Tensor
-    result: Tensor
+    name = "copy"
 
-    @property
-    def inputs(self) -> tuple[Input]:
-        rank = len(self.result.shape)
-        return (Input(X, self.source, tuple(range(rank - len(self.source.shape), rank))),)
+    @staticmethod
+    def of(source: Tensor, result: Tensor) -> "Copy":
+        rank = len(result.shape)
+        return Copy((Input(X, source, tuple(range(rank - len(source.shape), rank))),), (result,))
 
     def evaluate(self, values: Sequence[Values]) -> list[Values]:
+        (result,) = self.results
         with np.errstate(all="ignore"):
-            cast = values[0].astype(self.result.dtype.numpy, copy=False)
-        return [np.broadcast_to(cast, self.result.shape)]
+            cast = values[0].astype(result.dtype.numpy, copy=False)
+        return [np.broadcast_to(cast, result.shape)]

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound=Reducer)
 
 #: The inputs that a call may have. Each but the first is named after its option.
-X, WHERE, WEIGHTS, OTHER = INPUT_NAMES = ("x", "where", "weights", "other")
+INPUT_NAMES = ("x", "where", "weights", "other", "weight", "bias")
+X, WHERE, WEIGHTS, OTHER, WEIGHT, BIAS = INPUT_NAMES
 
 
 @dataclass(frozen=True)

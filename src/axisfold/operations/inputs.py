@@ -22,6 +22,11 @@ class Input:
     tensor: Tensor
     places: Places
 
+    @staticmethod
+    def of(name: str, tensor: Tensor) -> "Input":
+        """One whose axes are the task's own."""
+        return Input(name, tensor, tuple(range(len(tensor.shape))))
+
     def aligned(self, values: Any, rank: int) -> Any:
         """A NumPy or Dask array of its shape, as a view with the problem's axes."""
         if self.places == tuple(range(rank)):

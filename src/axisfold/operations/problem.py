@@ -1,16 +1,18 @@
 """A reduction to carry out, apart from any device."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from axisfold.errors import InvalidValueError
-from axisfold.operations.definition import WHERE, Operation, Request
+from axisfold.operations.definition import WHERE, Operation, Request, X
 from axisfold.operations.inputs import Input
 from axisfold.operations.reference import Reference
+from axisfold.operations.samples import Draw
+from axisfold.operations.task import Expected, Task
 from axisfold.reducers.fused import FusedReducers
 from axisfold.reducers.numbers import loaded_dtype
 from axisfold.tensors.axes import Shape, reduced_shape
@@ -23,15 +25,13 @@ GREATEST_POWER = 1e30
 
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(Task):
     """Apply each operation to `inputs` over `axes` (ascending), and write it to its result."""
 
     shape: Shape
-    inputs: tuple[Input, ...]
     axes: tuple[int, ...]
     keepdims: bool
     operations: tuple[Operation, ...]
-    results: tuple[Tensor, ...]
 
     def __post_init__(self) -> None:
         for operation in self.operations:
@@ -48,13 +48,12 @@ class Problem:
                 )
 
     @property
-    def source(self) -> Tensor:
-        return self.inputs[0].tensor
+    def name(self) -> str:
+        return ", ".join(operation.name for operation in self.operations)
 
     @property
-    def tensors(self) -> tuple[Tensor, ...]:
-        """The inputs, and then the results."""
-        return (*(each.tensor for each in self.inputs), *self.results)
+    def settings(self) -> Mapping[str, object]:
+        return {"axes": self.axes}
 
     @property
     def count(self) -> int:
@@ -66,16 +65,11 @@ class Problem:
         return reduced_shape(self.shape, self.axes, self.keepdims)
 
     @property
-    def moved_bytes(self) -> int:
-        """The least that any kernel reads and writes."""
-        return sum(tensor.size * tensor.dtype.itemsize for tensor in self.tensors)
-
-    @property
-    def unanswerable(self) -> list[int]:
-        """The results that hold `NO_INDEX` for a slice of nothing but NaN, which is an error."""
+    def unanswerable(self) -> Mapping[int, str]:
+        """Those for a slice of nothing but NaN."""
         definitions = enumerate(operation.definition for operation in self.operations)
         is_float = self.source.dtype.is_float
-        return [n for n, each in definitions if each.gives_index and each.skips_nan and is_float]
+        return {n: x.name for n, x in definitions if x.gives_index and x.skips_nan and is_float}
 
     @cached_property
     def reducers(self) -> FusedReducers:
@@ -150,9 +144,22 @@ class Problem:
         return [Reference(each, inputs, self.source.quant, self.axes) for each in self.operations]
 
     def evaluate(self, values: Sequence[Values]) -> list[Values]:
-        """The results that every device is held to."""
         references = self.references(values)
         return [each.rounded(each.unrounded()).reshape(self.result_shape) for each in references]
+
+    def expected(self, values: Sequence[Values]) -> list[Expected]:
+        return [
+            Expected(each.operation.name, *(x.reshape(self.result_shape) for x in each.bounded()))
+            for each in self.references(values)
+        ]
+
+    def draw(
+        self, input: Input, generator: np.random.Generator, size: int, extreme: bool
+    ) -> Values:
+        if input.name != X:
+            return super().draw(input, generator, size, extreme)
+        draw = Draw(generator, input.tensor.dtype, size, max(self.count, 1), extreme)
+        return self.operations[0].definition.samples(draw).astype(draw.dtype.numpy)
 
     def _initial_argument(self, number: int) -> str:
         return "initial" if len(self.operations) == 1 else f"initial{number}"

@@ -16,6 +16,8 @@ from axisfold.tensors.values import Values
 #: Arithmetic may flush anything smaller to zero.
 SMALLEST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 FLOAT32_STEP = 2.0**-23
+#: A quantized result may round either way this near to a tie: steps, and a share of its size.
+TIE_STEPS, TIE_SHARE = 1e-3, 1e-6
 
 
 def _is_subnormal(reals: Values) -> Values:
@@ -55,6 +57,25 @@ class Reference:
                 steps = np.where(np.isnan(exact), 0, np.copysign(np.floor(abs(exact) + 0.5), exact))
                 exact = np.clip(steps + operation.quant.zero_point, *operation.dtype.bounds)
             return exact.astype(operation.dtype.numpy)
+
+    def bounded(self) -> tuple[Values, Values, Values]:
+        """The result, and the least and the greatest value that each output may hold."""
+        exact = self.unrounded()
+        value = self.rounded(exact)
+        with np.errstate(all="ignore"):
+            if (allowance := self.allowance(exact)) is None:
+                return value, value, value
+            # Rounding the two ends takes in the result dtype's own error, and clamping.
+            allowance = np.where(np.isfinite(exact), allowance, 0)
+            return value, self.rounded(exact - allowance), self.rounded(exact + allowance)
+
+    def allowance(self, exact: Values) -> Values | None:
+        """How far the unrounded result may be from `exact`. `None` where it must be the same."""
+        definition = self.operation.definition
+        if self.operation.quant:
+            error = definition.error(self, exact) if definition.is_inexact_on_quantized else None
+            return np.asarray(TIE_STEPS + TIE_SHARE * abs(exact) + (0 if error is None else error))
+        return definition.error(self, exact) if self.operation.dtype.is_float else None
 
     @property
     def is_integral(self) -> bool:

@@ -5,7 +5,7 @@ from functools import partial
 from axisfold.operations.copying import Copy
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.passes import Pass
-from axisfold.planning.recipe import Recipe, RecipeBuilder, launched
+from axisfold.planning.recipe import RecipeBuilder, launched
 from axisfold.planning.schedule.options import CPU_WORKGROUP_SIZES
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.schedule.spec import MapSpec
@@ -15,20 +15,20 @@ from axisfold.planning.space.chunks import check_chunk_count, cut, fits
 from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand
 from axisfold.planning.space.tile_shapes import tilings
 from axisfold.planning.space.tiling import VECTOR_BITS, WORD_BITS, Tiling
+from axisfold.planning.tasks import add_passes
 
 GPU_WORKGROUP_SIZE = 256
 #: A store to part of a word is two atomics and a branch, about as much as this many plain ones.
 PARTIAL_STORE_COST = 8
 
 
-def plan_copy(copy: Copy, limits: Limits) -> Recipe:
-    builder, (source,), result = RecipeBuilder(limits), copy.inputs, copy.result
-    reads = Operand.of(SOURCE, builder.add_tensor("input", source.tensor), source.tensor)
-    writes = Operand.of(SINK, builder.add_tensor("result", result), result)
+@add_passes.register
+def add_copy(copy: Copy, builder: RecipeBuilder) -> None:
+    (source,), (result,) = copy.inputs, copy.results
+    reads, writes = Operand.of(SOURCE, 0, source.tensor), Operand.of(SINK, 1, result)
     placed = [(source.tensor, source.places), (result, range(len(result.shape)))]
     if result.size:
         add_map(builder, Job(box_of(result.shape, {}, placed), (reads,), (writes,)).canonical())
-    return builder.recipe(copy)
 
 
 def add_map(builder: RecipeBuilder, job: Job) -> None:

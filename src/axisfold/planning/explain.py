@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.cost.choice import is_planned_as_gpu
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.passes import Pass
-from axisfold.planning.planner import alternatives
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import STRATEGIES
 from axisfold.planning.space.canonical import Axis
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tiling import Tiling
+from axisfold.planning.tasks import alternatives
 from axisfold.tensors.storage import Storage
 from axisfold.tensors.tensor import Tensor
 
@@ -20,29 +20,35 @@ MOST_PASSES_SHOWN = 6
 
 
 def explain(
-    problem: Problem, recipe: Recipe, limits: Limits, where: str, chosen_by: str | None
+    problem: Task, recipe: Recipe, limits: Limits, where: str, chosen_by: str | None
 ) -> str:
     """`chosen_by` says what overrode the cost model, if anything did."""
-    names = ", ".join(operation.name for operation in problem.operations)
+    settings = dict(problem.settings)
+    over = f" over axes {settings.pop('axes')}" if "axes" in settings else ""
+    over += "".join(f", {option}={value}" for option, value in settings.items())
     results = ", ".join(dict.fromkeys(map(_tensor, problem.results)))
     lines = [
-        f"{names} of {_tensor(problem.source)} over axes {problem.axes} -> {results}",
+        f"{problem.name} of {_tensor(problem.source)}{over} -> {results}",
         *(f"{each.name}: {_tensor(each.tensor)}" for each in problem.inputs[1:]),
         f"planned for: {where}",
     ]
-    if recipe.leading is None:
+    if not recipe.passes:
         return "\n".join(
             [*lines, "strategy: serial, with no pass: the result is empty", "scratch: 0 bytes"]
         )
+    first = recipe.leading_pass
     reading = sum(
-        each.times for each in recipe.passes.patterns() if not each.first.job.reads_states
+        each.times
+        for each in recipe.passes.patterns()
+        if each.first.spec.summary == first.spec.summary and not each.first.job.reads_states
     )
     chunks = f" (the first of {reading} chunks that fit the device's limits)" * (reading > 1)
     lines += [
-        f"merged axes, outermost first{chunks}: {_axes(recipe.leading)}",
-        f"strategy: {recipe.strategy}, because {chosen_by or _reason(recipe.passes[0])}",
-        f"  estimates: {', '.join(_estimates(recipe, limits))}",
+        f"merged axes, outermost first{chunks}: {_axes(recipe.leading or first.job)}",
+        f"strategy: {recipe.strategy}, because {chosen_by or _reason(first)}",
     ]
+    if recipe.choices:
+        lines.append(f"  estimates: {', '.join(_estimates(recipe, limits))}")
     for number, each in enumerate(recipe.passes[:MOST_PASSES_SHOWN], 1):
         lines += _pass(number, each)
     if (hidden := len(recipe.passes) - MOST_PASSES_SHOWN) > 0:
@@ -81,7 +87,7 @@ def _reason(first: Pass) -> str:
 
 def _estimates(recipe: Recipe, limits: Limits) -> Iterator[str]:
     for strategy in STRATEGIES:
-        best = next(alternatives(recipe, limits, strategy), None)
+        best = next(alternatives(recipe, strategy), None)
         if best is None:
             yield f"{strategy} unavailable"
         elif is_planned_as_gpu(limits, strategy):  # so its estimate is not the CPU's time
@@ -98,7 +104,7 @@ def _pass(number: int, each: Pass) -> list[str]:
     writes += ", merged by the last workgroup" * (schedule.merge == "last workgroup")
     loads = f"{max(source.granule_bits // 8, 4)}-byte loads"
     return [
-        f"pass {number}: {reads} -> {writes}; groups {each.groups}, "
+        f"pass {number}: {each.spec.summary or f'{reads} -> {writes}'}; groups {each.groups}, "
         f"workgroup size {each.workgroup_size}, {each.shared_bytes} shared bytes",
         f"  {'row' if each.spec.walk.is_row_walk else 'column'} walk, "
         f"{loads if source.storage is Storage.BUFFER else 'texel loads'}, "

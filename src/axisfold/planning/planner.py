@@ -1,27 +1,22 @@
-"""From a problem to a recipe."""
+"""From a job that reduces to its passes: chunks, a schedule for each, and their merges."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
 from typing import NamedTuple
 
-from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.operations.definition import WHERE, X
-from axisfold.operations.inputs import Input
-from axisfold.operations.problem import Problem
-from axisfold.planning.cost.choice import Candidate, candidates, likeliest_first
+from axisfold.errors import UnsupportedError
+from axisfold.planning.cost.choice import candidates, likeliest_first
 from axisfold.planning.cost.sharing import SharedKernel, fitted, shared_kernel
 from axisfold.planning.cost.spills import holds_a_texel_of_states
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.passes import Pass
-from axisfold.planning.recipe import Recipe, RecipeBuilder, launched
-from axisfold.planning.schedule.schedule import MAX_TRIPS, STRATEGIES, Schedule, Strategy
+from axisfold.planning.recipe import RecipeBuilder, launched
+from axisfold.planning.schedule.saved import restored
+from axisfold.planning.schedule.schedule import MAX_TRIPS, Candidate, Schedule, Strategy
 from axisfold.planning.schedule.spec import reduce_spec
 from axisfold.planning.schedule.workspace import has_workspace, posted_size, workspace_bytes
 from axisfold.planning.space.buckets import bucket_of
-from axisfold.planning.space.canonical import Placed, box_of, position_weights
 from axisfold.planning.space.chunks import (
     check_chunk_count,
     cut_for_reducing,
@@ -29,48 +24,23 @@ from axisfold.planning.space.chunks import (
     fits,
 )
 from axisfold.planning.space.components import by_components
-from axisfold.planning.space.jobs import MASK, SINK, SOURCE, Job, Operand, Window
+from axisfold.planning.space.jobs import SINK, Job, Operand, Window
 from axisfold.planning.space.partials import Partials, partial_bytes, partial_stride
 from axisfold.planning.space.tiling import Tiling
-from axisfold.tensors.storage import Storage, ceil_div
-from axisfold.tensors.tensor import Tensor
-
-#: WebGPU and OpenGL ES promise four storage textures.
-MAX_OUTPUTS = 4
-_SHADER_NAMES = {X: SOURCE, WHERE: MASK}
+from axisfold.reducers.fused import FusedReducers
+from axisfold.tensors.storage import ceil_div
 
 
-def plan_recipe(
-    problem: Problem,
-    limits: Limits,
-    strategy: Strategy | None = None,
-    schedule: Schedule | None = None,
-    workspace: bool = True,
-) -> Recipe:
-    """`schedule` takes the place of the cost model's choice for the first pass."""
-    check_strategy(strategy)
-    if strategy == "subgroup" and not limits.subgroups:
-        raise UnsupportedError("this device has no subgroups; use strategy 'workgroup' or None")
-    planner = Planner(problem, limits, strategy, schedule, workspace)
-    planner.solve_all()
-    return planner.builder.recipe(problem, planner.leading)
+class _ReduceChoices(NamedTuple):
+    job: Job
+    reducers: FusedReducers
+    limits: Limits
 
+    def ranked(self, strategy: Strategy | None) -> Iterator[Candidate]:
+        return candidates(*self, strategy, _may_collect(self.limits, strategy))
 
-def alternatives(
-    recipe: Recipe, limits: Limits, strategy: Strategy | None = None
-) -> Iterator[Candidate]:
-    """The schedules that could take the place of the recipe's first, best first."""
-    if recipe.leading is None or not isinstance(recipe.task, Problem):
-        return iter(())
-    workspace = _may_collect(limits, strategy)
-    return candidates(recipe.leading, recipe.task.reducers, limits, strategy, workspace)
-
-
-def check_strategy(strategy: object) -> None:
-    if strategy is not None and not (isinstance(strategy, str) and strategy in STRATEGIES):
-        raise InvalidValueError(
-            f"unknown strategy {strategy!r}; use one of {', '.join(STRATEGIES)}, or None"
-        )
+    def restored(self, saved: Schedule) -> Schedule | None:
+        return restored(saved, *self)
 
 
 class Choice(NamedTuple):
@@ -79,75 +49,15 @@ class Choice(NamedTuple):
 
 
 class Planner:
+    """`arguments` are the values that the reducers may read."""
+
     def __init__(
-        self,
-        problem: Problem,
-        limits: Limits,
-        strategy: Strategy | None = None,
-        schedule: Schedule | None = None,
-        workspace: bool = True,
+        self, builder: RecipeBuilder, reducers: FusedReducers, arguments: Mapping[str, int | float]
     ) -> None:
-        self.problem, self.reducers, self.limits = problem, problem.reducers, limits
-        self.strategy, self.schedule = strategy, schedule
-        self.workspace = workspace and _may_collect(limits, strategy)
-        self.builder = RecipeBuilder(limits)
-        self.leading: Job | None = None
+        self.builder, self.reducers, self.arguments = builder, reducers, arguments
+        self.limits, self.strategy = builder.limits, builder.strategy
+        self.workspace = builder.workspace and _may_collect(self.limits, self.strategy)
         self._chosen: dict[object, Choice] = {}  # Most chunks are alike.
-
-    def add_inputs(self, inputs: Sequence[Input]) -> tuple[tuple[Operand, ...], list[Placed]]:
-        """With the one that takes the most memory in the lead."""
-        added = [(each, self.builder.add_tensor("input", each.tensor)) for each in inputs]
-        added.sort(key=lambda pair: -_stored_bytes(pair[0].tensor))
-        operands = (
-            Operand.of(_SHADER_NAMES.get(each.name, each.name), resource, each.tensor)
-            for each, resource in added
-        )
-        return tuple(operands), [(each.tensor, each.places) for each, _ in added]
-
-    def add_results(self, results: Sequence[Tensor]) -> list[Operand]:
-        names = [SINK] if len(results) == 1 else [f"{SINK}{n}" for n in range(len(results))]
-        return [
-            Operand.of(name, self.builder.add_tensor("result", tensor), tensor, number)
-            for number, (name, tensor) in enumerate(zip(names, results, strict=True))
-        ]
-
-    def weights(self) -> dict[int, int]:
-        """Those of the reduced axes. Where no position is wanted, more axes merge without them."""
-        problem = self.problem
-        if self.reducers.positions:
-            return position_weights(problem.shape, problem.axes)
-        return dict.fromkeys(problem.axes, 0)
-
-    def most_outputs(self, inputs: Sequence[Operand]) -> int:
-        buffers = sum(each.storage is Storage.BUFFER for each in inputs)
-        if buffers >= self.limits.storage_buffers:
-            raise UnsupportedError(
-                f"{buffers} input buffers and a result are more than this device's "
-                f"storage_buffers limit of {self.limits.storage_buffers}; make two calls"
-            )
-        return min(self.limits.storage_buffers - max(buffers, 1), MAX_OUTPUTS)
-
-    def solve_all(self) -> None:
-        problem = self.problem
-        inputs, placed = self.add_inputs(problem.inputs)
-        sinks = self.add_results(problem.results)
-        if not problem.results[0].size:
-            return
-        places = [n for n in range(len(problem.shape)) if problem.keepdims or n not in problem.axes]
-        most, jobs = self.most_outputs(inputs), []
-        pairs = zip(problem.results, sinks, strict=True)
-        for _, group in groupby(pairs, key=lambda pair: _kept_strides(pair[0], problem)):
-            alike = list(group)
-            for first in range(0, len(alike), most):
-                results, outputs = zip(*alike[first : first + most], strict=True)
-                written = [(each, places) for each in results]
-                jobs.append(
-                    Job(box_of(problem.shape, self.weights(), placed + written), inputs, outputs)
-                )
-        if len(jobs) == 1:
-            self.solve(jobs[0].canonical(), depth=0)
-        else:
-            self.solve_through_states(jobs)
 
     def solve_through_states(self, jobs: Sequence[Job]) -> None:
         """Results that want different tiles, or more bindings, still come from one read."""
@@ -186,13 +96,14 @@ class Planner:
 
     def would_spill_a_texel(self, job: Job) -> bool:
         """A tuned schedule was timed on whole texels, and keeps them."""
-        if self.schedule or holds_a_texel_of_states(self.reducers, self.limits.device_class):
+        has_room = holds_a_texel_of_states(self.reducers, self.limits.device_class)
+        if self.builder.schedule or has_room:
             return False
         kept = (axis for axis in job.box.axes if not axis.reduced)
         return not job.reads_states and any(a.lead.packed or a.output.packed for a in kept)
 
     def solve_by_components(self, job: Job, depth: int) -> None:
-        self.leading = self.leading or job
+        self.lead_with(job)
         if job.outputs[0].dtype is None:
             for each in by_components(job):
                 self.solve(each, depth)
@@ -221,14 +132,15 @@ class Planner:
             job, splits, Operand(SINK, resource, None, 32 * self.reducers.state_words, nbytes)
         )
 
+    def lead_with(self, job: Job) -> Schedule | None:
+        return self.builder.lead_with(_ReduceChoices(job, self.reducers, self.limits))
+
     def choose(self, job: Job) -> Choice:
-        if not job.reads_states and self.leading is None:
-            self.leading = job
-            if self.schedule:
-                # A shared kernel's tile may be longer than this job's axis.
-                pairs = zip(self.schedule.tile, job.box.axes, strict=True)
-                tile = tuple(min(tile, max(axis.extent, 1)) for tile, axis in pairs)
-                return Choice(self.schedule._replace(tile=tile))
+        if not job.reads_states and (tuned := self.lead_with(job)):
+            # A shared kernel's tile may be longer than this job's axis.
+            pairs = zip(tuned.tile, job.box.axes, strict=True)
+            tile = tuple(min(tile, max(axis.extent, 1)) for tile, axis in pairs)
+            return Choice(tuned._replace(tile=tile))
         key = (job.box.axes, job.reads_states, job.outputs[0].dtype)
         if key not in self._chosen:
             strategy = None if job.reads_states else self.strategy
@@ -274,7 +186,7 @@ class Planner:
         else:
             tiling = Tiling(job, schedule.tile)
             spec = reduce_spec(tiling, schedule, reducers, self.limits)
-        windows, arguments = job.windows(self.limits.offset_alignment), self.problem.arguments
+        windows, arguments = job.windows(self.limits.offset_alignment), {**self.arguments}
         if schedule.merge == "last workgroup":
             nbytes = workspace_bytes(tiling, reducers, *schedule.spread)
             windows.append(Window(self.builder.temporary("workspace", nbytes), 0, nbytes))
@@ -288,16 +200,6 @@ class Planner:
 def _may_collect(limits: Limits, strategy: Strategy | None) -> bool:
     """A split that is asked for by name is the same on every device: it merges in a second pass."""
     return strategy is None and has_workspace(limits)
-
-
-def _stored_bytes(tensor: Tensor) -> int:
-    extents = (n for n, stride in zip(tensor.shape, tensor.strides, strict=True) if stride)
-    return math.prod(extents) * tensor.dtype.itemsize
-
-
-def _kept_strides(result: Tensor, problem: Problem) -> list[tuple[int, bool]]:
-    kept = (n for n in range(len(result.shape)) if not (problem.keepdims and n in problem.axes))
-    return [(result.strides[n], n == result.packed_axis) for n in kept]
 
 
 def _reordered(job: Job, order: Sequence[int]) -> Job:

@@ -1,17 +1,16 @@
 """What the planner hands over: a table of resources, and the passes that use them, in order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
-from axisfold.operations.copying import Copy
-from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.device.fitting import check_fits
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.passes import Loop, Pass, Passes, Pattern
 from axisfold.planning.schedule.launch import folded_grid, launch_arguments
-from axisfold.planning.schedule.schedule import Schedule, Strategy
-from axisfold.planning.schedule.spec import KernelSpec
+from axisfold.planning.schedule.schedule import Candidate, Schedule, Strategy
+from axisfold.planning.schedule.spec import KernelSpec, MapSpec
 from axisfold.planning.space.chunks import check_pass_count
 from axisfold.planning.space.jobs import Job, Window
 from axisfold.planning.space.shifts import Shift
@@ -29,6 +28,19 @@ class Resource(NamedTuple):
     tensor: Tensor | None = None
 
 
+class Choices(Protocol):
+    """The ways to run a recipe's leading job, for explaining and for tuning."""
+
+    @property
+    def job(self) -> Job: ...
+
+    def ranked(self, strategy: Strategy | None) -> Iterator[Candidate]:
+        """Best first."""
+
+    def restored(self, saved: Schedule) -> Schedule | None:
+        """A schedule from a file, unless it cannot run."""
+
+
 @dataclass(frozen=True, eq=False)
 class Recipe:
     """Its resources are the inputs, then the results, then the rest."""
@@ -36,16 +48,25 @@ class Recipe:
     resources: tuple[Resource, ...]
     passes: Passes
     #: What it does, for the `numpy` device. One stage of a larger problem has none.
-    task: Problem | Copy | None = None
-    #: The first job that reads the inputs, before any split. An empty result has none.
-    leading: Job | None = None
+    task: Task | None = None
+    choices: Choices | None = None
+
+    @property
+    def leading(self) -> Job | None:
+        """The first job that has a choice of schedules, before any split."""
+        return self.choices.job if self.choices else None
+
+    @property
+    def leading_pass(self) -> Pass:
+        firsts = (each.first for each in self.passes.patterns())
+        return next((each for each in firsts if not isinstance(each.spec, MapSpec)), self.passes[0])
 
     def tensors(self, role: Role) -> list[Tensor]:
         return [each.tensor for each in self.resources if each.role == role and each.tensor]
 
     @property
     def strategy(self) -> Strategy:
-        return self.passes[0].schedule.strategy if self.passes else "serial"
+        return self.leading_pass.schedule.strategy if self.passes else "serial"
 
     @property
     def scratch_bytes(self) -> int:
@@ -55,8 +76,16 @@ class Recipe:
 class RecipeBuilder:
     """Takes passes of any kind of kernel."""
 
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(
+        self,
+        limits: Limits,
+        strategy: Strategy | None = None,
+        schedule: Schedule | None = None,
+        workspace: bool = True,
+    ) -> None:
+        self.limits, self.strategy, self.schedule = limits, strategy, schedule
+        self.workspace = workspace  # whether a pass may use the device's zeroed memory
+        self._choices: Choices | None = None
         self.resources: list[Resource] = []
         self._parts: list[Pattern | Loop] = []
         self._times = 1  # that the chunk which is being planned occurs
@@ -67,6 +96,18 @@ class RecipeBuilder:
         check_fits(tensor, self.limits)
         self.resources.append(Resource(role, tensor.nbytes, tensor))
         return len(self.resources) - 1
+
+    def add_scratch(self, nbytes: int) -> int:
+        """A buffer that nothing else uses."""
+        self.resources.append(Resource("scratch", nbytes))
+        return len(self.resources) - 1
+
+    def lead_with(self, choices: Choices) -> Schedule | None:
+        """The first job to ask leads the recipe, and gets any schedule that was asked for."""
+        if self._choices is not None:
+            return None
+        self._choices = choices
+        return self.schedule
 
     def temporary(self, role: Role, nbytes: int, depth: int = 0) -> int:
         """Those of one depth are never in use together, so they share a buffer."""
@@ -106,8 +147,8 @@ class RecipeBuilder:
         check_pass_count(self._pass_count, self.limits)
         self._parts.append(Pattern(job, plan, self._times, self.limits.offset_alignment))
 
-    def recipe(self, task: Problem | Copy | None = None, leading: Job | None = None) -> Recipe:
-        return Recipe(tuple(self.resources), Passes(self._parts), task, leading)
+    def recipe(self, task: Task | None = None) -> Recipe:
+        return Recipe(tuple(self.resources), Passes(self._parts), task, self._choices)
 
 
 def launched(

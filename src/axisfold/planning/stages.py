@@ -12,7 +12,8 @@ from axisfold.operations.problem import Problem
 from axisfold.planning.device.fitting import check_fits
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.planner import Planner
-from axisfold.planning.recipe import Recipe, Role
+from axisfold.planning.problems import input_operands, most_outputs, result_operands, weights_of
+from axisfold.planning.recipe import Recipe, RecipeBuilder, Role
 from axisfold.planning.schedule.schedule import Strategy
 from axisfold.planning.space.canonical import STILL, Axis, Box, Stride, box_of
 from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand
@@ -30,39 +31,42 @@ def plan_block(
     strategy: Strategy | None,
 ) -> Recipe:
     """The states of a block of this shape, whose first element is at `origin` in the whole."""
-    planner = Planner(whole, limits, strategy)
-    operands, placed = planner.add_inputs(inputs)
-    planner.most_outputs(operands)
+    builder = RecipeBuilder(limits, strategy)
+    for each in inputs:
+        builder.add_tensor("input", each.tensor)
+    operands, placed = input_operands(inputs)
+    most_outputs(operands, limits)
     outputs = Tensor.whole(reduced_shape(shape, whole.axes, keepdims=True), UINT32)
-    weights = planner.weights()
+    weights = weights_of(whole)
     box = box_of(shape, weights, [*placed, (outputs, range(len(shape)))])
     box = replace(box, position_base=sum(origin[axis] * each for axis, each in weights.items()))
-    states = _add_states(planner, "result", (outputs.size, whole.reducers.state_words))
-    return _solved(planner, [Job(box, operands, (states,))])
+    states = _add_states(builder, "result", (outputs.size, whole.reducers.state_words))
+    return _solved(whole, builder, [Job(box, operands, (states,))])
 
 
 def plan_merge(whole: Problem, stacked: Shape, limits: Limits) -> Recipe:
     """From states of shape (blocks, outputs, words) to one for each output."""
-    planner = Planner(whole, limits)
-    source = _add_states(planner, "input", stacked)
-    return _solved(
-        planner, [_merging(stacked, source, [_add_states(planner, "result", stacked[1:])])]
-    )
+    builder = RecipeBuilder(limits)
+    source = _add_states(builder, "input", stacked)
+    merged = _add_states(builder, "result", stacked[1:])
+    return _solved(whole, builder, [_merging(stacked, source, [merged])])
 
 
 def plan_finish(whole: Problem, stacked: Shape, limits: Limits) -> Recipe:
     """From states of shape (blocks, outputs, words) to a flat result for each operation."""
-    planner = Planner(whole, limits)
-    source = _add_states(planner, "input", stacked)
-    sinks = planner.add_results([Tensor.whole(stacked[1:2], each.dtype) for each in whole.results])
-    most = planner.most_outputs([source])
+    builder = RecipeBuilder(limits)
+    source = _add_states(builder, "input", stacked)
+    results = [Tensor.whole(stacked[1:2], each.dtype) for each in whole.results]
+    for result in results:
+        builder.add_tensor("result", result)
+    sinks, most = result_operands(results, first=1), most_outputs([source], limits)
     starts = range(0, len(sinks), most)
-    return _solved(planner, [_merging(stacked, source, sinks[n : n + most]) for n in starts])
+    return _solved(whole, builder, [_merging(stacked, source, sinks[n : n + most]) for n in starts])
 
 
-def _add_states(planner: Planner, role: Role, shape: Shape) -> Operand:
+def _add_states(builder: RecipeBuilder, role: Role, shape: Shape) -> Operand:
     tensor, words = Tensor.whole(shape, UINT32), shape[-1]
-    name, resource = SOURCE if role == "input" else SINK, planner.builder.add_tensor(role, tensor)
+    name, resource = SOURCE if role == "input" else SINK, builder.add_tensor(role, tensor)
     return Operand(name, resource, None, 32 * words, tensor.bindable_bytes, tensor.size // words)
 
 
@@ -73,9 +77,10 @@ def _merging(stacked: Shape, source: Operand, sinks: Sequence[Operand]) -> Job:
     return Job(Box((kept, merged), (0,) * (1 + len(sinks))), (source,), tuple(sinks))
 
 
-def _solved(planner: Planner, jobs: Sequence[Job]) -> Recipe:
-    for tensor in planner.problem.tensors:
-        check_fits(tensor, planner.limits)
+def _solved(whole: Problem, builder: RecipeBuilder, jobs: Sequence[Job]) -> Recipe:
+    for tensor in whole.tensors:
+        check_fits(tensor, builder.limits)
+    planner = Planner(builder, whole.reducers, whole.arguments)
     for job in jobs:
         planner.solve(job.canonical(), depth=0)
-    return planner.builder.recipe()
+    return builder.recipe()

@@ -25,7 +25,7 @@ class Memory:
     shared_words: int = 0
 
     def __getitem__(self, index: Expr) -> Expr:
-        return Expr("load", self.element, (index,), self)
+        return Expr("atomic_load" if self.atomic else "load", self.element, (index,), self)
 
     def after(self, first: Expr, offset: int) -> Expr:
         """The element at `first + offset`, with the promise that the sum does not wrap."""

@@ -31,8 +31,8 @@ from axisfold.cli.options import (
     option,
 )
 from axisfold.cli.terminal import show_table
-from axisfold.planning.planner import check_strategy
 from axisfold.planning.schedule.schedule import STRATEGIES
+from axisfold.planning.tasks import check_strategy
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import as_layout
 

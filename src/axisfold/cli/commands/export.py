@@ -15,11 +15,11 @@ from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.export.bundle import Files, bundle_files, json_bytes
 from axisfold.export.folders import folder_name, write_files
 from axisfold.frontends.models import find_reductions
-from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.device.fitting import holds
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.profiles import profile_limits
-from axisfold.planning.planner import check_strategy, plan_recipe
+from axisfold.planning.tasks import check_strategy, plan_recipe
 from axisfold.tensors.layouts import BUFFER, as_layout
 from axisfold.tensors.tensor import Tensor
 
@@ -52,7 +52,7 @@ class Destination:
             limits = replace(limits, subgroup_arithmetic=True, subgroup_shuffle=True)
         return limits_for_target(limits, self.target)
 
-    def bundle(self, problem: Problem, node: dict[str, Any] | None = None) -> Files:
+    def bundle(self, problem: Task, node: dict[str, Any] | None = None) -> Files:
         recipe = plan_recipe(problem, self.limits, self.strategy)
         return bundle_files(problem, recipe, self.target, self.profile, node)
 
@@ -103,7 +103,7 @@ def export(
         say(plain(output / name))
 
 
-def _typed_problem(ops: str, shape: str | None, reduction: Reduction, limits: Limits) -> Problem:
+def _typed_problem(ops: str, shape: str | None, reduction: Reduction, limits: Limits) -> Task:
     if shape is None:
         raise InvalidValueError(
             f"to export {ops!r}, give its input's --shape; or name a model file"
@@ -142,7 +142,7 @@ def _model_files(
     return files | {INDEX_FILE: json_bytes({**INDEX_HEADER, "nodes": index})}
 
 
-def _laid_out(problem: Problem, reduction: Reduction, limits: Limits) -> Problem:
+def _laid_out(problem: Task, reduction: Reduction, limits: Limits) -> Task:
     """A model's reduction, on tensors in the layouts of the runtime that will host it."""
 
     def in_layout(tensor: Tensor, name: str) -> Tensor:

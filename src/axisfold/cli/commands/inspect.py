@@ -24,7 +24,7 @@ from axisfold.engine.verify.random_inputs import random_inputs
 from axisfold.frontends.models import find_reductions, format_of
 from axisfold.frontends.node import Node
 from axisfold.frontends.trouble import Trouble
-from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.device.profiles import profile_limits
 
 
@@ -108,7 +108,7 @@ def inspect(
 
 def _time_plans(findings: Sequence[Finding]) -> None:
     # A model repeats its layers, so most of its problems come up again.
-    timed: dict[Problem, float] = {}
+    timed: dict[Task, float] = {}
     for finding in findings:
         if plan := finding.plan:
             if plan.problem not in timed:

@@ -55,7 +55,7 @@ def assign(device: Device, target: Tensor, into: Memory, source: Tensor, memory:
 def _copy(device: Device, source: Tensor, memory: Memory, target: Tensor, into: Memory) -> None:
     if not _fills(target, into):
         target = replace(target, capacity=target.nbytes)
-    copier(device, Copy(source, target)).run([memory], [into])
+    copier(device, Copy.of(source, target)).run([memory], [into])
 
 
 def _fills(target: Tensor, into: Memory) -> bool:

@@ -22,14 +22,12 @@ from axisfold.engine.run.streaming import (
 from axisfold.engine.tuning.cache import tuned_schedule
 from axisfold.operations.copying import Copy
 from axisfold.operations.extremes import refuse_all_nan
-from axisfold.operations.problem import Problem
-from axisfold.planning.copies import plan_copy
+from axisfold.operations.task import Task
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.planner import check_strategy, plan_recipe
-from axisfold.planning.posing import pose_problem
+from axisfold.planning.posing import pose_task
 from axisfold.planning.recipe import Recipe
-from axisfold.planning.schedule.saved import restored
 from axisfold.planning.schedule.schedule import Strategy
+from axisfold.planning.tasks import check_strategy, plan_recipe
 from axisfold.runtimes.base import Bytes
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.layouts import as_layout
@@ -47,22 +45,20 @@ T = TypeVar("T")
 class Prepared:
     """Nothing is planned or compiled until it is needed."""
 
-    def __init__(self, device: Device, problem: Problem, strategy: Strategy | None) -> None:
+    def __init__(self, device: Device, problem: Task, strategy: Strategy | None) -> None:
         self.device, self.problem, self.strategy = device, problem, strategy
         self.unanswerable = problem.unanswerable
         self.is_tuned = False  # until the recipe says otherwise
         self._saved = None if strategy else tuned_schedule(device, problem)
-        self._streamed: dict[tuple[Limits, Problem], Executable] = {}
+        self._streamed: dict[tuple[Limits, Task], Executable] = {}
 
     @cached_property
     def recipe(self) -> Recipe:
         problem, limits = self.problem, self.device.limits
         default = plan_recipe(problem, limits, self.strategy)
-        if self._saved and default.leading:
-            schedule = restored(self._saved, default.leading, problem.reducers, limits)
-            if schedule:
-                self.is_tuned = True
-                return plan_recipe(problem, limits, schedule=schedule)
+        if self._saved and default.choices and (schedule := default.choices.restored(self._saved)):
+            self.is_tuned = True
+            return plan_recipe(problem, limits, schedule=schedule)
         return default
 
     @cached_property
@@ -112,13 +108,13 @@ class Prepared:
         stored = [np.empty(nbytes, np.uint8) for nbytes in self._new_result_bytes]
         self.run_on_host(inputs, stored)
         results = list(map(strided_view, stored, self.streamed_results))
-        for number in self.unanswerable:
-            refuse_all_nan(self.problem.operations[number].name, results[number])
+        for number, name in self.unanswerable.items():
+            refuse_all_nan(name, results[number])
         return results
 
 
 def prepare(
-    device: Device, names: Sequence[object], source: Tensor, axis: Any, options: Mapping[str, Any]
+    device: Device, names: Sequence[str], source: Tensor, axis: Any, options: Mapping[str, Any]
 ) -> Prepared:
     """`options` are a reduction's own, less `out` and `device`, with tensors for further inputs."""
     # Equal values may differ in meaning: an axis of True or 1.0 is refused, and -0.0 is not 0.0.
@@ -136,14 +132,14 @@ def prepare(
     rest = dict(options)
     strategy = rest.pop("strategy", None)
     check_strategy(strategy)
-    problem = pose_problem(names, source, axis, device.limits, **rest)
+    problem = pose_task(names, source, axis, device.limits, **rest)
     prepared = prepared_for(device, problem, strategy)
     if key is not None and _is_constant((axis, *options.values())):
         device.plans[key] = prepared
     return prepared
 
 
-def prepared_for(device: Device, problem: Problem, strategy: Strategy | None) -> Prepared:
+def prepared_for(device: Device, problem: Task, strategy: Strategy | None) -> Prepared:
     return _kept(device, (problem, strategy), lambda: Prepared(device, problem, strategy))
 
 
@@ -165,10 +161,10 @@ def _is_constant(value: object) -> bool:
 
 def copier(device: Device, copy: Copy) -> Executable:
     backend = device.hardware.backend
-    return _kept(device, copy, lambda: backend.prepare(plan_copy(copy, device.limits)))
+    return _kept(device, copy, lambda: backend.prepare(plan_recipe(copy, device.limits)))
 
 
 def copied(device: Device, tensor: Tensor, memory: Memory, layout: str) -> tuple[Tensor, Memory]:
     """A whole copy, in any layout."""
     result = Tensor.whole(tensor.shape, tensor.dtype, as_layout(layout), tensor.quant)
-    return result, copier(device, Copy(tensor, result)).run([memory])[0]
+    return result, copier(device, Copy.of(tensor, result)).run([memory])[0]

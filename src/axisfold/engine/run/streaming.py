@@ -14,6 +14,7 @@ from axisfold.engine.run.progress import progress_bar
 from axisfold.engine.run.queue import Queue
 from axisfold.operations.inputs import Input
 from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.device.limits import KIB, MIB, Limits
 from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import Recipe
@@ -31,7 +32,7 @@ IN_PLACE_WINDOWS = 8
 SKIPPED_GAP_BYTES = 256 * KIB
 
 
-def needs_windows(problem: Problem) -> bool:
+def needs_windows(problem: Task) -> bool:
     return max(tensor.nbytes for tensor in problem.tensors) > WINDOW_BYTES
 
 
@@ -40,7 +41,7 @@ def window_limits(limits: Limits, in_place: bool = False) -> Limits:
     return replace(limits, binding_bytes=min(limits.binding_bytes, most))
 
 
-def stays_in_place(limits: Limits, problem: Problem, inputs: Sequence[HostData]) -> bool:
+def stays_in_place(limits: Limits, problem: Task, inputs: Sequence[HostData]) -> bool:
     """Whether no window of a large input or result is ever copied."""
     return (
         limits.device_class == "cpu"
@@ -53,12 +54,12 @@ def stays_in_place(limits: Limits, problem: Problem, inputs: Sequence[HostData])
     )
 
 
-def in_streaming_order(problem: Problem) -> Problem:
+def in_streaming_order(problem: Task) -> Task:
     """Results larger than a window follow the input's memory order, as NumPy's do.
 
     In any other, each window of the input would touch every window of the results.
     """
-    if all(result.nbytes <= WINDOW_BYTES for result in problem.results):
+    if not isinstance(problem, Problem) or all(x.nbytes <= WINDOW_BYTES for x in problem.results):
         return problem
     kept = (n for n in range(len(problem.shape)) if problem.keepdims or n not in problem.axes)
     steps = [_lead_steps(problem).get(axis, 0) for axis in kept]
@@ -68,11 +69,19 @@ def in_streaming_order(problem: Problem) -> Problem:
     return replace(problem, results=tuple(replace(r, strides=strides) for r in problem.results))
 
 
-def following_the_lead(problem: Problem, inputs: Sequence[HostData]) -> list[HostData]:
+def following_the_lead(problem: Task, inputs: Sequence[HostData]) -> list[HostData]:
     """Large inputs in the memory order of the largest, gathered a window at a time if need be.
 
-    In another, a window of one would span nearly all of the other.
+    In another, a window of one would span nearly all of the other. Only a reduction's results
+    follow its input, so for any other task that order is C's.
     """
+    if not isinstance(problem, Problem):
+        return [
+            HostData.of(data.values, outwards=range(data.values.ndim, 0, -1))
+            if data.stored.nbytes > WINDOW_BYTES
+            else data
+            for data in inputs
+        ]
     steps = _lead_steps(problem)
     return [
         HostData.of(data.values, outwards=[steps.get(place, 0) for place in each.places])

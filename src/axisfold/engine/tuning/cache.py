@@ -14,6 +14,7 @@ from typing import Any
 
 from axisfold.engine.devices.device import Device, Hardware
 from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.device.limits import MIB
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.runtimes.cache_folder import cache_folder, write_atomically
@@ -35,14 +36,14 @@ _loaded: dict[Path, dict[str, Schedule]] = {}
 _saving = threading.Lock()
 
 
-def tuned_schedule(device: Device, problem: Problem) -> Schedule | None:
+def tuned_schedule(device: Device, problem: Task) -> Schedule | None:
     path = cache_path(device.hardware)
     if path not in _loaded:
         _loaded[path] = _read(path, device.hardware)
     return _loaded[path].get(_describe(problem)) if _loaded[path] else None
 
 
-def save_schedule(device: Device, problem: Problem, schedule: Schedule) -> None:
+def save_schedule(device: Device, problem: Task, schedule: Schedule) -> None:
     hardware, path = device.hardware, cache_path(device.hardware)
     with _saving:
         # Read again, to keep what another process has saved since.
@@ -70,7 +71,10 @@ def _header(hardware: Hardware) -> dict[str, Any]:
     return {"format": FORMAT, "version": VERSION, "device": device, "driver": hardware.driver}
 
 
-def _describe(problem: Problem) -> str:
+def _describe(problem: Task) -> str:
+    if not isinstance(problem, Problem):
+        tensors = ", ".join(map(_tensor, problem.tensors))
+        return f"{problem.name} {dict(problem.settings)}: {tensors}"
     results = (
         f"{operation.name} to {result.dtype} {result.layout_name}"
         for operation, result in zip(problem.operations, problem.results, strict=True)

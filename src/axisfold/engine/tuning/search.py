@@ -12,10 +12,10 @@ from axisfold.engine.devices.device import Device
 from axisfold.engine.memory.pool import Memory
 from axisfold.engine.tuning.timing import time_calls, wake
 from axisfold.errors import DeviceError
-from axisfold.operations.problem import Problem
-from axisfold.planning.planner import alternatives, plan_recipe
+from axisfold.operations.task import Task
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import Schedule
+from axisfold.planning.tasks import alternatives, plan_recipe
 
 #: Each candidate costs a compile.
 MOST_CANDIDATES = 32
@@ -41,17 +41,17 @@ class Tuning(NamedTuple):
 
 def fastest_schedule(
     device: Device,
-    problem: Problem,
+    problem: Task,
     sources: Sequence[Sequence[Memory]],
     is_right: Callable[[Sequence[Memory]], bool],
 ) -> tuple[Schedule | None, Tuning]:
     """`is_right` judges the results for the first of `sources`. A wrong candidate never wins."""
     default = plan_recipe(problem, device.limits)
-    if not default.passes:
+    if not default.choices:
         return None, Tuning(0.0, 0.0, 0)
     executables: dict[Schedule, Executable] = {}
-    usual = default.passes[0].schedule
-    for schedule in list(dict.fromkeys([usual, *_shortlist(default, device)]))[:MOST_CANDIDATES]:
+    usual = default.leading_pass.schedule
+    for schedule in list(dict.fromkeys([usual, *_shortlist(default)]))[:MOST_CANDIDATES]:
         recipe = default
         if schedule != usual:
             recipe = plan_recipe(problem, device.limits, schedule=schedule)
@@ -80,15 +80,15 @@ def fastest_schedule(
     return winner, Tuning(times[usual], times[winner], len(executables))
 
 
-def _filled(device: Device, problem: Problem, byte: int) -> list[Memory]:
+def _filled(device: Device, problem: Task, byte: int) -> list[Memory]:
     upload = device.hardware.backend.upload
     return [upload(each, np.full(each.nbytes, byte, np.uint8)) for each in problem.results]
 
 
-def _shortlist(default: Recipe, device: Device) -> list[Schedule]:
+def _shortlist(default: Recipe) -> list[Schedule]:
     kinds: dict[object, int] = {}
     chosen = []
-    for _, schedule in islice(alternatives(default, device.limits), RANKS_CONSIDERED):
+    for _, schedule in islice(alternatives(default), RANKS_CONSIDERED):
         kind = schedule.tile, schedule.workgroup_size, schedule.threads, schedule.strategy
         kinds[kind] = kinds.get(kind, 0) + 1
         if kinds[kind] <= PLACES_FOR_EACH_KIND:

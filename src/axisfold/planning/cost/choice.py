@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES
 from axisfold.planning.schedule.lanes import blocked_tilings
 from axisfold.planning.schedule.options import Column, Options, blocked_options, options_for
-from axisfold.planning.schedule.schedule import Schedule, Strategy
+from axisfold.planning.schedule.schedule import Candidate, Schedule, Strategy
 from axisfold.planning.schedule.spec import reduce_spec, runs_under
 from axisfold.planning.schedule.workspace import merge_of
 from axisfold.planning.space.jobs import Job
@@ -26,11 +25,6 @@ from axisfold.reducers.fused import FusedReducers
 SPLIT_MARGIN = 0.1
 #: Of 128 large jobs, none gained over 1% from a tile of less than this share of a vector.
 LEAST_TILE = 0.25
-
-
-class Candidate(NamedTuple):
-    microseconds: float
-    schedule: Schedule
 
 
 def candidates(

@@ -51,3 +51,8 @@ class Schedule(NamedTuple):
     def full_trips(self, tiling: Tiling) -> int:
         """The first trips, in which every thread has a full tile for each of its loads."""
         return tiling.full_steps // (self.splits * self.threads * self.unroll)
+
+
+class Candidate(NamedTuple):
+    microseconds: float
+    schedule: Schedule

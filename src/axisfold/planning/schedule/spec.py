@@ -30,6 +30,21 @@ class KernelSpec:
     walk: Walk
 
     @property
+    def summary(self) -> str | None:
+        """What a plan prints for it, if that is more than what it reads and writes."""
+        return None
+
+    @property
+    def features(self) -> set[str]:
+        """Those of a device that its shader needs, as a manifest names them."""
+        return set()
+
+    @property
+    def subgroup_range(self) -> tuple[int, int] | None:
+        """The smallest and the largest subgroups with which it is right, if it uses any."""
+        return None
+
+    @property
     def shared_words(self) -> int:
         return 0
 
@@ -66,6 +81,14 @@ class ReduceSpec(KernelSpec):
     exchanged_slots: int  # that go through shared memory at a time
     merge: Merge | None
     collected: int  # the splits that each thread of the last workgroup merges
+
+    @property
+    def features(self) -> set[str]:
+        return {f"subgroup-{self.join}"} if self.walk.subgroups else set()
+
+    @property
+    def subgroup_range(self) -> tuple[int, int] | None:
+        return self.subgroup_sizes if self.walk.subgroups else None
 
     @property
     def accumulator(self) -> Accumulator:
