@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-
 from axisfold.api.views import indexed
+
 from axisfold.planning.device.limits import MIB, Limits
 from axisfold.planning.posing import pose_problem
 from axisfold.planning.tasks import plan_recipe

@@ -32,6 +32,15 @@ from axisfold.api.functions import (
     vecdot,
     vector_norm,
 )
+from axisfold.api.fused import equal, fuse, not_equal
+from axisfold.api.normalizing import (
+    group_norm,
+    layer_norm,
+    log_softmax,
+    normalize,
+    rms_norm,
+    softmax,
+)
 from axisfold.api.plan import Plan, plan
 from axisfold.api.spec import Spec
 from axisfold.api.tuning import tune
@@ -69,7 +78,12 @@ __all__ = [
     "count_nonzero",
     "device",
     "devices",
+    "equal",
     "from_texels",
+    "fuse",
+    "group_norm",
+    "layer_norm",
+    "log_softmax",
     "logsumexp",
     "max",
     "mean",
@@ -83,9 +97,13 @@ __all__ = [
     "nanstd",
     "nansum",
     "nanvar",
+    "normalize",
+    "not_equal",
     "plan",
     "prod",
     "ptp",
+    "rms_norm",
+    "softmax",
     "stats",
     "std",
     "sum",

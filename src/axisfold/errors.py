@@ -31,6 +31,14 @@ class OptionError(InvalidValueError, TypeError):
     """A reduction was given an option that it does not have."""
 
 
+class OutOfRangeError(InvalidValueError, OverflowError):
+    """A Python integer does not fit the dtype of the array beside it."""
+
+
+class MissingMethodError(UnsupportedError, AttributeError):
+    """A fused function uses a method of NumPy's arrays that cannot be traced."""
+
+
 class IndexingError(UnsupportedError, InvalidValueError, IndexError):
     """An index is out of range, or of a kind that gives no view."""
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-
 from axisfold.api.views import indexed
+
 from axisfold.planning.posing import pose_problem
 from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.dtypes import FLOAT32, UINT8

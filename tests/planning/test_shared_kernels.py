@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from axisfold.api.views import indexed
 
 import axisfold as af
-from axisfold.api.views import indexed
 from axisfold.planning.cost.sharing import shared_kernel
 from axisfold.planning.posing import pose_problem
 from axisfold.planning.space.buckets import bucket_of

@@ -74,10 +74,13 @@ def large_job(device, kind, seed=0):
     discrete, collects = as_discrete(device), can_merge_in_one_pass(device)
     if kind.startswith("merging") and not collects:
         pytest.skip("Oclgrind runs OpenCL's merging kernels where there is no GPU")
-    every_job_is_large = mock.patch.object(tiling, "LARGE_BYTES", 0)
     no_job_shares = mock.patch.object(Planner, "shared", return_value=None)
-    with every_job_is_large, no_job_shares, mock.patch.object(Planner, "cheapest", chosen):
+    with every_job_is_large(), no_job_shares, mock.patch.object(Planner, "cheapest", chosen):
         yield discrete
+
+
+def every_job_is_large():
+    return mock.patch.object(tiling, "LARGE_BYTES", 0)
 
 
 def _spec(planner, job, schedule):

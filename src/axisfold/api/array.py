@@ -5,7 +5,7 @@ from typing import Any
 
 from axisfold.api.numpy_functions import call_on_device
 from axisfold.api.on_device import reduce_on_device
-from axisfold.api.resident import Resident
+from axisfold.api.operators import Arithmetic
 from axisfold.tensors.axes import AxisSpec
 
 
@@ -20,7 +20,7 @@ def _method(name: str) -> Callable[..., "Array"]:
     return method
 
 
-class Array(Resident):
+class Array(Arithmetic):
     """Made by `axisfold.asarray` and by reductions of other arrays."""
 
     __slots__ = ()

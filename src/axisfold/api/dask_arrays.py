@@ -3,8 +3,8 @@
 import itertools
 import math
 import operator
-from collections.abc import Callable, Sequence
-from functools import partial, singledispatch
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import dask.array
@@ -12,17 +12,16 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 from dask.tokenize import tokenize
 
-from axisfold.api.dask_tasks import Block, BlockTasks
-from axisfold.api.inputs import further_inputs, host_values, is_dask_array
+from axisfold.api import dask_fused  # noqa: F401
+from axisfold.api.dask_tasks import Block, BlockTasks, Chunks, in_blocks
+from axisfold.api.inputs import host_values, is_dask_array
+from axisfold.api.requests import Request
 from axisfold.engine.devices import discovery
 from axisfold.engine.devices.device import Device
 from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.operations.definition import X
 from axisfold.operations.problem import Problem
-from axisfold.operations.task import Task
 from axisfold.planning.device.fitting import check_fits
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.posing import pose_task
 from axisfold.planning.schedule.schedule import Strategy
 from axisfold.planning.tasks import check_strategy
 from axisfold.tensors.axes import Shape, reduced_shape
@@ -35,22 +34,20 @@ STATES_PER_MERGE = 8
 #: A block's number along each axis.
 Index = tuple[int, ...]
 Key = tuple[Any, ...]
-Chunks = tuple[tuple[int, ...], ...]
 
 
-def reduce_lazily(names: tuple[str, ...], x: Any, axis: Any, options: dict[str, Any]) -> list[Any]:
+def run_lazily(request: Request, given: Mapping[str, Any], options: dict[str, Any]) -> list[Any]:
     """Every argument is checked now, without a driver: this process may have none."""
     if options.pop("out", None) is not None:
         raise InvalidValueError("a lazy result takes no out; use dask.array.store(result, out)")
     device, strategy = options.pop("device", None), options.pop("strategy", None)
     check_strategy(strategy)
-    given = {X: x, **further_inputs(options)}
-    arrays = {name: _checked(each, names[0], name) for name, each in given.items()}
+    arrays = {name: _checked(each, request.name, name) for name, each in given.items()}
     tensors = {
         name: Tensor.whole(tuple(map(int, each.shape)), as_dtype(each.dtype))
         for name, each in arrays.items()
     }
-    whole = pose_task(names, tensors.pop(X), axis, Limits(), **options, **tensors)
+    whole = request.pose(tensors, Limits(), options)
     if any(result.layout for result in whole.results):
         raise UnsupportedError("the blocks of a Dask array are NumPy arrays; drop out_layout")
     if isinstance(device, Device):
@@ -59,14 +56,6 @@ def reduce_lazily(names: tuple[str, ...], x: Any, axis: Any, options: dict[str, 
     elif device is not None:
         discovery.parse_name(device)
     return in_blocks(whole, [arrays[each.name] for each in whole.inputs], device, strategy)
-
-
-@singledispatch
-def in_blocks(
-    whole: Task, arrays: Sequence[Any], device: Device | str | None, strategy: Strategy | None
-) -> list[Any]:
-    """A Dask array for each result. Some of the inputs may be NumPy arrays."""
-    raise UnsupportedError(f"{whole.name} takes no Dask array; compute it first")
 
 
 @in_blocks.register(Problem)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,25 @@ from axisfold.engine.devices.device import Device
 from axisfold.engine.memory.host import HostData
 from axisfold.engine.run.prepared import prepared_for
 from axisfold.engine.run.stages import Stages, stages_on
-from axisfold.errors import InvalidValueError
+from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.operations.extremes import refuse_all_nan
 from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.axes import Shape, reduced_shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
+
+Chunks = tuple[tuple[int, ...], ...]
+
+
+@singledispatch
+def in_blocks(
+    whole: Task, arrays: Sequence[Any], device: Device | str | None, strategy: Strategy | None
+) -> list[Any]:
+    """A Dask array for each result. Some of the inputs may be NumPy arrays."""
+    raise UnsupportedError(f"{whole.name} takes no Dask array; compute it first")
 
 
 class Block(NamedTuple):

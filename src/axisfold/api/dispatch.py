@@ -1,41 +1,53 @@
-"""Where a reduction runs, and so what it returns, follows from what it is given."""
+"""Where a call runs, and so what it returns, follows from what it is given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
-from axisfold.api.inputs import host_values, is_dask_array, is_opencl_array
-from axisfold.api.on_device import reduce_on_device
-from axisfold.api.on_host import reduce_on_host
-from axisfold.operations.definition import INPUT_NAMES
+from axisfold.api.inputs import further_inputs, host_values, is_dask_array, is_opencl_array
+from axisfold.api.on_device import reduce_on_device, run_on_device
+from axisfold.api.on_host import run_on_host
+from axisfold.api.requests import NamedRequest, Request
+from axisfold.operations.definition import X
 from axisfold.tensors.layouts import BUFFER
+from axisfold.tracing.named import call_traced
+from axisfold.tracing.values import Scalar, Value
 
 
 def reduce(names: tuple[str, ...], x: Any, axis: Any, options: dict[str, Any]) -> Sequence[Any]:
-    """One result for each name. `options` is used up."""
+    """The results of the functions of these names. `options` is used up."""
     if isinstance(x, Array):
         return reduce_on_device(names, x, axis, options)
-    inputs = [x, *map(options.get, INPUT_NAMES[1:])]
-    if any(map(is_opencl_array, inputs)):
-        from axisfold.api.opencl_arrays import reduce_array
+    if any(isinstance(each, Value | Scalar) for each in (x, *options.values())):
+        return call_traced(names, x, axis, options)
+    return run(NamedRequest(names, axis), {X: x, **further_inputs(options)}, options)
 
-        return reduce_array(names, x, axis, options)
+
+def run(request: Request, given: Mapping[str, Any], options: dict[str, Any]) -> Sequence[Any]:
+    """`given` has the inputs by name. `options` is used up."""
+    inputs = given.values()
+    if any(map(is_opencl_array, inputs)) and not isinstance(next(iter(inputs)), Array):
+        from axisfold.api.opencl_arrays import run_on_arrays
+
+        return run_on_arrays(request, given, options)
     if _has_array(inputs):
-        return reduce_on_device(names, x, axis, options)
+        return run_on_device(request, given, options)
     if any(map(is_dask_array, inputs)):
-        from axisfold.api.dask_arrays import reduce_lazily
+        from axisfold.api.dask_arrays import run_lazily
 
-        return reduce_lazily(names, x, axis, options)
+        return run_lazily(request, given, options)
     out = options.get("out")
     outs = out if isinstance(out, tuple | list) else [out]
     if _has_array(outs) or options.get("out_layout") not in (None, BUFFER):
         device = options.get("device") or next(
             (o.device for o in outs if isinstance(o, Array)), None
         )
-        return reduce_on_device(names, asarray(host_values(x, names[0]), device), axis, options)
-    return reduce_on_host(names, x, axis, options)
+        name, first = next(iter(given.items()))
+        uploaded = asarray(host_values(first, request.name), device)
+        return run_on_device(request, {**given, name: uploaded}, options)
+    return run_on_host(request, given, options)
 
 
-def _has_array(values: Sequence[Any]) -> bool:
+def _has_array(values: Iterable[Any]) -> bool:
     return any(isinstance(each, Array) for each in values)

@@ -1,6 +1,5 @@
 """NumPy's own functions, when they are called on an `Array`."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,28 +8,7 @@ import numpy as np
 from axisfold.api.on_device import reduce_on_device
 from axisfold.api.resident import Resident
 from axisfold.errors import UnsupportedError
-
-#: Our name for each function, and NumPy's positional parameters after the array.
-_TOTAL = ("axis", "dtype", "out", "keepdims", "initial", "where")
-_EXTREME = ("axis", "out", "keepdims", "initial", "where")
-_SPREAD = ("axis", "dtype", "out", "ddof", "keepdims")
-_REDUCTIONS: dict[Any, tuple[str, tuple[str, ...]]] = {
-    getattr(np, name): (name, parameters)
-    for names, parameters in (
-        ("sum prod mean nansum nanprod nanmean", _TOTAL),
-        ("min max ptp nanmin nanmax argmin argmax nanargmin nanargmax any all", _EXTREME),
-        ("var std nanvar nanstd", _SPREAD),
-        ("count_nonzero", ("axis",)),
-        ("average", ("axis", "weights", "returned")),
-    )
-    for name in names.split()
-} | {
-    np.amin: ("min", _EXTREME),
-    np.amax: ("max", _EXTREME),
-    np.linalg.vector_norm: ("vector_norm", ()),
-}
-#: NumPy's default for an option that was not given. Wrappers pass it on, and it is truthy.
-_NO_VALUE = inspect.signature(np.sum).parameters["keepdims"].default
+from axisfold.operations.numpy_calls import NUMPY_REDUCTIONS, as_reduction
 
 
 def _reshape(a: Resident, shape: Any, order: str = "C", *, copy: bool | None = None) -> Resident:
@@ -52,11 +30,7 @@ def call_on_device(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
     """Any other function raises NumPy's TypeError, rather than copy to the host unasked."""
     if function in _OTHERS:
         return _OTHERS[function](*args, **kwargs)
-    if function not in _REDUCTIONS:
+    if function not in NUMPY_REDUCTIONS:
         return NotImplemented
-    name, parameters = _REDUCTIONS[function]
-    given = dict(zip(("a", *parameters), args, strict=False)) | dict(kwargs)
-    given = {option: value for option, value in given.items() if value is not _NO_VALUE}
-    if given.pop("returned", False):
-        raise UnsupportedError("average on a device takes no returned=; sum the weights yourself")
-    return reduce_on_device((name,), given.pop("a"), given.pop("axis", None), given)[0]
+    name, x, axis, options = as_reduction(function, args, kwargs)
+    return reduce_on_device((name,), x, axis, options)[0]

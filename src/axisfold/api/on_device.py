@@ -5,6 +5,7 @@ from typing import Any
 
 from axisfold.api.inputs import further_inputs, host_values, is_dask_array
 from axisfold.api.outputs import adopt_out_options, check_out, filled
+from axisfold.api.requests import NamedRequest, Request
 from axisfold.api.resident import Resident
 from axisfold.engine.devices import discovery
 from axisfold.engine.devices.device import Device
@@ -14,7 +15,6 @@ from axisfold.engine.run.prepared import Prepared, prepare
 from axisfold.errors import InvalidValueError
 from axisfold.operations.definition import INPUT_NAMES, X
 from axisfold.operations.extremes import refuse_all_nan
-from axisfold.operations.named import result_count
 
 #: The options that bring in another array or device.
 _OTHER_PLACES = frozenset(("device", "out", *INPUT_NAMES[1:]))
@@ -31,22 +31,22 @@ def reduce_on_device(
         # The call that loops make, in as few steps as it can be.
         (memory,) = prepared.executable.run((x._memory,))
         return (type(x)(prepared.problem.results[0], memory, x.device),)
+    return run_on_device(NamedRequest(names, axis), {X: x, **further_inputs(options)}, options)
+
+
+def run_on_device(
+    request: Request, given: Mapping[str, Any], options: dict[str, Any]
+) -> Sequence[Any]:
+    """`given` has the inputs by name. `options` is used up."""
     asked, outs = options.pop("device", None), options.pop("out", None)
     if outs is not None:
-        outs = adopt_out_options(outs, result_count(names), options)
-    further = further_inputs(options)
-    if further or not isinstance(x, Resident):
-        prepared, inputs = _gathered(names, {X: x, **further}, axis, options, asked, outs or ())
-    else:
-        device = x.device if asked is None else _device_of({"the array": x}, asked)
-        prepared, inputs = prepare(device, names, x._tensor, axis, options), [x]
-    return _run(prepared, inputs, outs)
+        outs = adopt_out_options(outs, request.results, options)
+    return _run(*_gathered(request, given, options, asked, outs or ()), outs)
 
 
 def _gathered(
-    names: tuple[str, ...],
+    request: Request,
     given: Mapping[str, Any],
-    axis: Any,
     options: Mapping[str, Any],
     asked: Device | str | None,
     outs: Sequence[Any],
@@ -59,19 +59,20 @@ def _gathered(
             "compute the one, or use .numpy() of the other"
         )
     host = {
-        name: HostData.of(host_values(each, names[0], name))
+        name: HostData.of(host_values(each, request.name, name))
         for name, each in given.items()
         if name not in resident
     }
     anchors = resident or {"out": outs[0]}
+    if len(given) == len(resident) == 1:
+        anchors = dict(zip(["the array"], resident.values(), strict=True))
     device, kind = _device_of(anchors, asked), type(next(iter(anchors.values())))
-    tensors = {name: each._tensor for name, each in resident.items()}
-    tensors |= {name: data.tensor for name, data in host.items()}
-    prepared = prepare(device, names, tensors.pop(X), axis, {**options, **tensors})
+    tensors = {n: host[n].tensor if n in host else each._tensor for n, each in given.items()}
+    prepared = request.prepare(device, tensors, options)
     upload = device.hardware.backend.upload
     for name, data in host.items():
         resident[name] = kind(data.tensor, upload(data.tensor, data.read()), device)
-    return prepared, [resident[name] for name in given]
+    return prepared, [resident[name] for name in (each.name for each in prepared.problem.inputs)]
 
 
 def _device_of(arrays: Mapping[str, Resident], asked: Device | str | None) -> Device:

@@ -1,29 +1,26 @@
-"""A reduction from host data to host data."""
+"""A call from host data to host data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from axisfold.api.inputs import further_inputs, host_values
+from axisfold.api.inputs import host_values
 from axisfold.api.outputs import adopt_out_options, check_out, filled
+from axisfold.api.requests import Request
 from axisfold.engine.devices import discovery
 from axisfold.engine.memory.host import HostData, as_bytes
-from axisfold.engine.run.prepared import prepare
-from axisfold.operations.definition import X
-from axisfold.operations.named import result_count
 
 
-def reduce_on_host(
-    names: tuple[str, ...], x: Any, axis: Any, options: dict[str, Any]
+def run_on_host(
+    request: Request, given: Mapping[str, Any], options: dict[str, Any]
 ) -> Sequence[Any]:
     asked, out = options.pop("device", None), options.pop("out", None)
-    outs = () if out is None else adopt_out_options(out, result_count(names), options)
-    given = {X: x, **further_inputs(options)}
-    data = {name: HostData.of(host_values(each, names[0], name)) for name, each in given.items()}
-    tensors, inputs = {name: each.tensor for name, each in data.items()}, list(data.values())
+    outs = () if out is None else adopt_out_options(out, request.results, options)
+    data = {name: HostData.of(host_values(x, request.name, name)) for name, x in given.items()}
     device = discovery.device(asked)
-    prepared = prepare(device, names, tensors.pop(X), axis, options | tensors)
+    prepared = request.prepare(device, {name: each.tensor for name, each in data.items()}, options)
+    inputs = [data[each.name] for each in prepared.problem.inputs]
     if not outs:
         return [result if result.ndim else result[()] for result in prepared.evaluate(inputs)]
     check_out(outs, prepared.streamed_results, [each.values for each in inputs], device)

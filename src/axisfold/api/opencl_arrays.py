@@ -1,18 +1,17 @@
 """Reductions from PyOpenCL arrays to PyOpenCL arrays, on the input's own queue."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from axisfold.api.array import Array
 from axisfold.api.inputs import is_opencl_array
-from axisfold.api.on_device import reduce_on_device
+from axisfold.api.on_device import run_on_device
 from axisfold.api.outputs import check_matches
+from axisfold.api.requests import Request
 from axisfold.engine.devices.sharing import ForeignMemory, device_of, queue_of
 from axisfold.engine.memory.pool import Block, Memory, kind_for
 from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.operations.definition import INPUT_NAMES
-from axisfold.operations.named import result_count
 from axisfold.planning.device.fitting import check_fits
 from axisfold.runtimes.opencl import foreign
 from axisfold.runtimes.opencl.foreign import ClArray
@@ -35,27 +34,24 @@ def wrap_array(x: ClArray, quant: Quant | None) -> Array:
     return Array(replace(array._tensor, quant=quant), array._memory, array.device)
 
 
-def reduce_array(
-    names: tuple[str, ...],
-    x: Any,
-    axis: Any,
-    options: dict[str, Any],
+def run_on_arrays(
+    request: Request, given: Mapping[str, Any], options: dict[str, Any]
 ) -> Sequence[ClArray]:
     """The work is done on `Array`s over the same memory. The first of them sets the queue."""
     if options.get("out_layout") not in (None, BUFFER):
         raise InvalidValueError("a PyOpenCL array has no packed layout; reduce axisfold.wrap(x)")
-    further = {name: each for name in INPUT_NAMES[1:] if is_opencl_array(each := options.get(name))}
-    theirs: list[Any] = [each for each in (x, *further.values()) if is_opencl_array(each)]
-    outs = _outs(options.pop("out", None), result_count(names), theirs)
+    theirs: list[Any] = list(filter(is_opencl_array, given.values()))
+    outs = _outs(options.pop("out", None), request.results, theirs)
     queue = queue_of(_as_array(theirs[0]).device)
     queue.captures.refuse("a PyOpenCL array cannot be taken", "pass axisfold.wrap(x)")
-    source = _as_array(x) if is_opencl_array(x) else x
-    options = options | {name: _as_array(each) for name, each in further.items()}
-    results = reduce_on_device(names, source, axis, options)
+    ours = {
+        name: _as_array(each) if is_opencl_array(each) else each for name, each in given.items()
+    }
+    results = run_on_device(request, ours, options)
     for out, result in zip(outs, results, strict=False):
         check_matches(out, result._tensor)
     outs = outs or [foreign.empty_array(theirs[0], result._tensor) for result in results]
-    del source, options
+    del ours
     with queue.lock:
         queue.flush()
         # Kernels may write the padding after a result, which an array of PyOpenCL's lacks.

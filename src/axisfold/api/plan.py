@@ -11,24 +11,25 @@ import numpy as np
 
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
-from axisfold.api.dispatch import reduce
+from axisfold.api.dispatch import reduce, run
 from axisfold.api.inputs import further_inputs, host_values, is_dask_array
+from axisfold.api.requests import NamedRequest, Request, Tensors
 from axisfold.api.spec import Spec, tensor_of
 from axisfold.dialects.generate import generate
 from axisfold.dialects.targets import limits_for_target
 from axisfold.engine.devices import discovery
 from axisfold.engine.devices.device import Device
-from axisfold.engine.run.prepared import Prepared, prepare
+from axisfold.engine.run.prepared import Prepared
 from axisfold.engine.tuning.search import Tuning
 from axisfold.engine.tuning.timing import time_calls, wake
 from axisfold.errors import InvalidValueError, OptionError, UnsupportedError
 from axisfold.operations.checks import as_names, check_shared_initial, default_axis
 from axisfold.operations.definition import OTHER, X
 from axisfold.operations.inputs import Input
+from axisfold.operations.problem import Problem
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.explain import explain
 from axisfold.planning.passes import Pass
-from axisfold.planning.posing import pose_task
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import Strategy
 from axisfold.planning.tasks import plan_recipe
@@ -36,7 +37,6 @@ from axisfold.tensors.axes import AxisSpec
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER
 from axisfold.tensors.quant import Quant
-from axisfold.tensors.tensor import Tensor
 
 
 class Plan:
@@ -44,9 +44,9 @@ class Plan:
 
     def __init__(
         self,
-        op: str | Sequence[str],
-        source: Tensor,
-        axis: AxisSpec,
+        request: Request,
+        tensors: Tensors,
+        gives_tuple: bool,
         device: Device | None,
         profile: str | None,
         strategy: Strategy | None,
@@ -54,14 +54,10 @@ class Plan:
     ) -> None:
         self.device, self.profile = device, profile
         self.tuning: Tuning | None = None
-        self._names, self._is_single = as_names(op), isinstance(op, str)
+        self._request, self._tensors, self._gives_tuple = request, tensors, gives_tuple
         self._forced, self._options = strategy, {**options, "strategy": strategy}
         self._limits = device.limits if device else profile_limits(profile)
-        self._axis = tuple(axis) if isinstance(axis, Iterator) else axis
-        if not self._is_single:
-            check_shared_initial(self._names, options.get("initial"))
-        self.problem = pose_task(self._names, source, self._axis, self._limits, **options)
-        self._is_single &= len(self.problem.results) == 1
+        self.problem = request.pose(tensors, self._limits, options)
         self._recipe, self._is_tuned = self._planned()
 
     def _replanned(self) -> "Plan":
@@ -76,7 +72,7 @@ class Plan:
         return prepared.recipe, prepared.is_tuned
 
     def _prepared(self, device: Device) -> Prepared:
-        return prepare(device, self._names, self.problem.source, self._axis, self._options)
+        return self._request.prepare(device, self._tensors, self._options)
 
     @property
     def strategy(self) -> Strategy:
@@ -121,7 +117,7 @@ class Plan:
             # A bundle asks its host to clear no memory, so its splits merge in a second pass.
             limits, first = limits_for_target(self._limits, target), recipe.leading_pass.schedule
             first = first._replace(merge=first.merge and "second pass")
-            recipe = plan_recipe(self.problem, limits, schedule=first, workspace=False)
+            recipe = plan_recipe(self.problem, limits, self._forced, first, workspace=False)
         write_files(
             Path(directory), bundle_files(self.problem, recipe, target, self.profile), force
         )
@@ -131,9 +127,10 @@ class Plan:
         """Its own recipe, unless that uses what the target's language lacks."""
         limits = limits_for_target(self._limits, target)
         uses_subgroups = any(p.first.schedule.subgroups for p in self._recipe.passes.patterns())
-        if limits.subgroups or not uses_subgroups:
+        is_portable = isinstance(self.problem, Problem) or not self._limits.ieee_builtins
+        if is_portable and (limits.subgroups or not uses_subgroups):
             return self._recipe
-        if self._forced == "subgroup":
+        if self._forced == "subgroup" and not limits.subgroups:
             raise UnsupportedError(f"target {target} has no subgroups; plan with another strategy")
         return plan_recipe(self.problem, limits, self._forced)
 
@@ -141,13 +138,17 @@ class Plan:
         """Run it on `Array`s or host data of the planned shapes and dtypes."""
         is_plain = y is None and out is None and not further and len(self.problem.inputs) == 1
         is_as_planned = isinstance(x, Array) and x._tensor is self.problem.source
+        request = self._request
         if is_plain and is_as_planned and x.device is self.device:
-            results = reduce(self._names, x, self._axis, self._options.copy())
-            return results[0] if self._is_single else tuple(results)
-        given = self._by_input(x, {**further, "y": y})
+            assert isinstance(request, NamedRequest)
+            results = reduce(request.names, x, request.axis, self._options.copy())
+            return tuple(results) if self._gives_tuple else results[0]
+        return self._run(request, self._by_input(x, {**further, "y": y}), out)
+
+    def _run(self, request: Request, given: dict[str, Any], out: Any) -> Any:
         for each in self.problem.inputs:
             if not (isinstance(given[each.name], Array) or is_dask_array(given[each.name])):
-                given[each.name] = host_values(given[each.name], self._names[0], each.name)
+                given[each.name] = host_values(given[each.name], request.name, each.name)
             _check_input(each, given[each.name])
         own = next((each.device for each in given.values() if isinstance(each, Array)), None)
         device = self.device or discovery.device(own).restricted(self.profile)
@@ -157,12 +158,10 @@ class Plan:
                     given[name], device, layout=tensor.layout_name, quant=tensor.quant
                 )
         is_uploaded = own is None and any(isinstance(each, Array) for each in given.values())
-        x = given.pop(X)
-        options = {**self._options, **given, "device": device, "out": out}
-        results = reduce(self._names, x, self._axis, options)
+        results = run(request, given, {**self._options, "device": device, "out": out})
         if is_uploaded and out is None and self._options.get("out_layout") in (None, BUFFER):
             results = [result.numpy()[()] for result in results]
-        return results[0] if self._is_single else tuple(results)
+        return tuple(results) if self._gives_tuple else results[0]
 
     def time(
         self, inputs: Sequence[Array], *, calls: int | None = None, repeats: int = 5, **further: Any
@@ -203,12 +202,16 @@ class Plan:
 
     def _by_input(self, x: Any, keywords: dict[str, Any]) -> dict[str, Any]:
         """What a call gives for each of the planned inputs, in their order."""
-        given, planned = {X: x, **_further(keywords)}, [each.name for each in self.problem.inputs]
+        planned = [each.name for each in self.problem.inputs]
+        further = _further(keywords) if isinstance(self._request, NamedRequest) else {}
+        given = {planned[0]: x, **further} | {
+            n: keywords.pop(n) for n in planned[1:] if n in keywords
+        }
         if extra := [*keywords, *(name for name in given if name not in planned)]:
             raise OptionError(f"this plan takes no {extra[0]}=; make another plan")
         if missing := [name for name in planned if name not in given]:
             raise OptionError(f"this plan was made with {missing[0]}=, so a call needs it too")
-        return given
+        return {name: given[name] for name in planned}
 
     def __str__(self) -> str:
         places = [f"{self.device.name} ({self.device.description})"] if self.device else []
@@ -268,18 +271,28 @@ def plan(
     """
     if axis is ...:
         axis = default_axis(as_names(op)) if isinstance(op, str) else None
+    tensors = {X: tensor_of(Spec(shape, dtype, layout, quant))}
     for name, spec in _further(options).items():
         if not isinstance(spec, Spec):
             raise InvalidValueError(
                 f"a plan takes {name}=axisfold.Spec(shape, dtype), not a {type(spec).__name__}; "
                 "the data goes to the plan when it runs"
             )
-        options[name] = tensor_of(spec)
+        tensors[name] = tensor_of(spec)
     if out_dtype is not None:
         options["dtype"] = out_dtype
-    source = tensor_of(Spec(shape, dtype, layout, quant))
-    chosen = None
-    if device is not None or profile is None:
-        chosen = discovery.device(device).restricted(profile)
-        profile = chosen.profile
-    return Plan(op, source, axis, chosen, profile, strategy, options)
+    request = NamedRequest(as_names(op), tuple(axis) if isinstance(axis, Iterator) else axis)
+    if not isinstance(op, str):
+        check_shared_initial(request.names, options.get("initial"))
+    gives_tuple = not isinstance(op, str) or request.results > 1
+    return Plan(request, tensors, gives_tuple, *device_for(device, profile), strategy, options)
+
+
+def device_for(
+    device: Device | str | None, profile: str | None
+) -> tuple[Device | None, str | None]:
+    """A profile alone needs no device."""
+    if device is None and profile is not None:
+        return None, profile
+    chosen = discovery.device(device).restricted(profile)
+    return chosen, chosen.profile

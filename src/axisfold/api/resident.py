@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from axisfold.api import views
 from axisfold.api.inputs import host_values
 from axisfold.engine.devices.device import Device
 from axisfold.engine.devices.sharing import ForeignMemory, hand_over
@@ -15,6 +14,7 @@ from axisfold.engine.memory.pool import Memory
 from axisfold.engine.run.assignment import assign, assign_host_data
 from axisfold.engine.run.prepared import copied
 from axisfold.errors import InvalidValueError, LayoutError
+from axisfold.tensors import views
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.layouts import BUFFER
 from axisfold.tensors.quant import Quant

@@ -17,8 +17,9 @@ class Generated(NamedTuple):
     shader: Shader
     fields: Mapping[str, Type]
 
-    def arguments(self, step: Pass) -> bytes:
-        return pack_arguments(self.fields, step.arguments, self.shader.argument_bytes)
+    def arguments(self, step: Pass, scalars: Mapping[str, int] | None = None) -> bytes:
+        values = {**step.arguments, **scalars} if scalars else step.arguments
+        return pack_arguments(self.fields, values, self.shader.argument_bytes)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -74,6 +74,7 @@ class Gles(Dialect):
         "to_bits.f64": "unpackDouble2x32({0})",
         "from_bits": "uintBitsToFloat({0})",
         "from_bits.u64": "packDouble2x32({0})",
+        "to_high_half": "packHalf2x16(vec2(0.0, {0}))",
         "from_low_half": "from_halves({0}).x",
         "from_high_half": "from_halves({0}).y",
         "atomic_add": "atomicAdd({memory}[{0}], {1})",

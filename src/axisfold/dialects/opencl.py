@@ -27,6 +27,12 @@ static inline float from_half(uint word) {
     ushort bits = (ushort)word;
     return vload_half(0, (const half *)&bits);
 }"""
+_TO_HALF = """\
+static inline uint to_high_half(float x) {
+    ushort bits;
+    vstore_half_rte(x, 0, (half *)&bits);
+    return (uint)bits << 16;
+}"""
 
 
 class OpenCl(Dialect):
@@ -53,6 +59,7 @@ class OpenCl(Dialect):
         "convert_signed": "convert_{type}(as_int({0}))",
         "to_bits": "as_{type}({0})",
         "from_bits": "as_{type}({0})",
+        "to_high_half": "to_high_half({0})",
         "from_low_half": "from_half({0})",
         "from_high_half": "from_half(({0}) >> 16)",
         "atomic_add": "atomic_add(&{memory}[{0}], {1})",
@@ -84,6 +91,7 @@ class OpenCl(Dialect):
             *(f"{INDENT}{type} {name};" for name, type in self.argument_fields()),
             "} Arguments;",
             *(["", self.from_half] if self.used & HALF_OPERATIONS else []),
+            *(["", _TO_HALF] if "to_high_half" in self.used else []),
         ]
 
     def _parameter(self, memory: Memory) -> str:

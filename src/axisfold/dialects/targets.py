@@ -1,5 +1,7 @@
 """The dialect for each target."""
 
+from dataclasses import replace
+
 from axisfold.dialects.base import Dialect
 from axisfold.dialects.glsl import AddressedVulkanGlsl, Gles, VulkanGlsl
 from axisfold.dialects.opencl import OpenCl
@@ -30,9 +32,11 @@ def check_target(target: object) -> None:
 
 
 def limits_for_target(limits: Limits, target: str) -> Limits:
-    """`limits`, less the subgroups that the target's language may lack."""
+    """`limits`, less what the target's language does not promise."""
     check_target(target)
-    return lowered(limits, None, {"subgroups": target not in _WITHOUT_SUBGROUPS})
+    return lowered(
+        replace(limits, ieee_builtins=False), None, {"subgroups": target not in _WITHOUT_SUBGROUPS}
+    )
 
 
 def render(program: Program, target: str) -> Shader:

@@ -64,6 +64,7 @@ class Wgpu(Dialect):
         "to_bits.f64": "f64_to_words({0})",
         "from_bits": "bitcast<f32>({0})",
         "from_bits.u64": "f64_from_words({0})",
+        "to_high_half": "pack2x16float(vec2f(0, {0}))",
         "from_low_half": "unpack2x16float({0}).x",
         "from_high_half": "unpack2x16float({0}).y",
         "atomic_add": "atomicAdd(&{memory}[{0}], {1})",

@@ -57,9 +57,10 @@ def bundle_files(
         "reduction": manifest.reduction_entry(problem, recipe),
         "requires": manifest.requirements_entry(recipe, [g.shader for g in distinct.values()]),
         "resources": manifest.resource_entries(problem, recipe),
+        **manifest.scalar_entries(problem),
         "shaders": shaders,
         "dispatches": [
-            manifest.dispatch_entry(step, kernel, numbers[kernel.shader.text])
+            manifest.dispatch_entry(step, kernel, numbers[kernel.shader.text], problem)
             for step, kernel in zip(recipe.passes, kernels, strict=True)
         ],
         "test": test,

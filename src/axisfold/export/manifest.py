@@ -32,7 +32,7 @@ _FORMAT_SUFFIXES = {"float": "float", "signed": "sint", "unsigned": "uint"}
 
 def version_of(problem: Task) -> int:
     """The lowest whose hosts run it correctly. Those of version 1 fill only the first resource."""
-    return 1 if len(problem.inputs) == 1 else 2
+    return 1 if len(problem.inputs) == 1 and not problem.open_scalars else 2
 
 
 def reduction_entry(problem: Task, recipe: Recipe) -> Json:
@@ -61,6 +61,15 @@ def resource_entries(problem: Task, recipe: Recipe) -> list[Json]:
     return entries
 
 
+def scalar_entries(task: Task) -> Json:
+    """A wide one fills the argument fields of its name with `_low` and `_high`."""
+    entries = [
+        {"name": text, "field": field, "dtype": value.dtype.name, "value": str(value)}
+        for field, (text, value) in task.open_scalars.items()
+    ]
+    return {"scalars": entries} if entries else {}
+
+
 def shader_entry(generated: Generated, target: str) -> Json:
     shader = generated.shader
     return {
@@ -75,7 +84,7 @@ def shader_entry(generated: Generated, target: str) -> Json:
     }
 
 
-def dispatch_entry(step: Pass, generated: Generated, shader_index: int) -> Json:
+def dispatch_entry(step: Pass, generated: Generated, shader_index: int, task: Task) -> Json:
     return {
         "shader": shader_index,
         "groups": list(step.groups),
@@ -83,7 +92,9 @@ def dispatch_entry(step: Pass, generated: Generated, shader_index: int) -> Json:
             {"resource": resource, "offset": offset, "bytes": size}
             for resource, offset, size in step.windows
         ],
-        "arguments": [word for (word,) in struct.iter_unpack("<I", generated.arguments(step))],
+        "arguments": [
+            word for (word,) in struct.iter_unpack("<I", generated.arguments(step, task.scalars))
+        ],
     }
 
 

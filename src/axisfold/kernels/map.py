@@ -1,38 +1,26 @@
-"""Map: each thread takes one tile of the input to the same place in the output."""
-
-from collections.abc import Sequence
+"""Map: each thread takes one tile of the inputs through a formula, to its place in the outputs."""
 
 from axisfold.kernels.access.loads import memory_for
-from axisfold.kernels.access.stores import store_tile, stored_words
-from axisfold.kernels.access.tiles import Bounds, Cell
-from axisfold.kernels.grid.placement import offset_of, place
+from axisfold.kernels.grid.placement import place
 from axisfold.kernels.header import describe
 from axisfold.kernels.kinds import build_kernel
-from axisfold.kernels.thread.trips import Trips, Visits
+from axisfold.kernels.thread.results import store_visited
+from axisfold.kernels.thread.trips import Trips
 from axisfold.planning.schedule.spec import MapSpec
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import TRUE, Expr, argument, builtin
-from axisfold.syntax.statements import Memory, Program
+from axisfold.syntax.expressions import builtin
+from axisfold.syntax.statements import Program
 
 
 @build_kernel.register
 def build_map(spec: MapSpec) -> Program:
     walk = spec.walk
-    (reads,), (writes,) = walk.inputs, walk.outputs
-    bindings: tuple[Memory, ...] = memory_for(reads), memory_for(writes, writable=True)
-    source, sink = bindings
-    body = Body([source.name, sink.name])
+    inputs = {access.name: memory_for(access) for access in walk.inputs}
+    outputs = {access: memory_for(access, writable=True) for access in walk.outputs}
+    bindings = (*inputs.values(), *outputs.values())
+    body = Body([memory.name for memory in bindings])
     placement = place(body, walk, builtin("local_id"))
-
-    def store(visits: Visits) -> None:
-        def words_of(cell: Cell) -> Sequence[Expr]:
-            assert writes.dtype is not None
-            (visit,) = visits[cell]
-            return stored_words(body, writes, visit.inputs[source.name].number.cast(writes.dtype))
-
-        address = argument(f"{sink.name}_base") + offset_of(placement.kept, sink.name)
-        bounds = Bounds(body, walk, placement.kept, TRUE)
-        store_tile(body, walk, sink, writes, address, words_of, bounds)
-
-    Trips(body, walk, placement, {source.name: source}).run(store)
-    return Program(describe(spec, "copy"), walk.workgroup_size, bindings, (), body.statements())
+    trips = Trips(body, walk, placement, inputs, keeps_tiles=True)
+    trips.run(lambda _: store_visited(body, walk, spec.formula, trips.tiles, outputs, {}))
+    header = describe(spec, spec.formula.title)
+    return Program(header, walk.workgroup_size, bindings, (), body.statements())

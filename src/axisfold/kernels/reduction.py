@@ -1,6 +1,6 @@
 """Reduce: every strategy, layout and pass of a reduction is this, with another spec."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from axisfold.kernels.access.elements import store_lane
@@ -14,6 +14,8 @@ from axisfold.kernels.kinds import build_kernel
 from axisfold.kernels.team.join import join_threads
 from axisfold.kernels.thread.accumulate import accumulate
 from axisfold.kernels.thread.blocked import blocked_walk
+from axisfold.kernels.thread.results import closing_numbers
+from axisfold.kernels.thread.trips import Trips
 from axisfold.planning.schedule.spec import ReduceSpec
 from axisfold.planning.space.tiling import Access
 from axisfold.syntax.builder import Body
@@ -44,18 +46,18 @@ def build_reduction(spec: ReduceSpec) -> Program:
     body.comment("Fold this thread's share of their elements.")
     if walk.blocked:
         with blocked_walk(body, spec, placement, inputs, exchange) as (lane, states):
-            _store(body, spec, placement, states, outputs, lane)
+            _store(body, spec, placement, states, inputs, outputs, lane)
     else:
-        states = accumulate(body, spec, placement, inputs)
+        states = accumulate(body, spec, Trips(body, walk, placement, inputs, spec.fill))
         join_threads(body, spec, placement, states, exchange)
 
         if spec.merge == "last workgroup":
             body.comment("Post the states. The last workgroup to do so collects them all.")
             with in_last_workgroup(body, spec, placement, states, workspace, exchange):
                 join_threads(body, spec, placement, states, exchange)
-                _store(body, spec, placement, states, outputs)
+                _store(body, spec, placement, states, inputs, outputs)
         else:
-            _store(body, spec, placement, states, outputs)
+            _store(body, spec, placement, states, inputs, outputs)
 
     shared = (exchange,) * bool(spec.shared_words)
     return Program(_header(spec), walk.workgroup_size, bindings, shared, body.statements())
@@ -66,16 +68,20 @@ def _store(
     spec: ReduceSpec,
     placement: Placement,
     states: States,
+    inputs: Mapping[str, Memory],
     outputs: list[Memory],
     lane: Expr | None = None,
 ) -> None:
     def words_of(access: Access, slot: Cell) -> Sequence[Expr]:
         if access.dtype is None:
             return spec.reducers.to_words(states[slot])
-        return stored_words(body, access, spec.reducers.finish(states[slot], access.result))
+        return stored_words(
+            body, access, spec.reducers.finish(states[slot], access.result, closing[slot])
+        )
 
     body.comment("Store the team's outputs.")
     with body.when(placement.has_work & placement.thread.equals(0)):
+        closing = closing_numbers(body, spec.walk, placement, inputs, spec.closing, lane)
         bounds = Bounds(body, spec.walk, placement.kept, TRUE)
         for memory, access in zip(outputs, spec.walk.outputs, strict=True):
             offset = offset_of(placement.kept, access.strides_of)
@@ -103,7 +109,7 @@ def _header(spec: ReduceSpec) -> tuple[str, ...]:
         )
     return describe(
         spec,
-        ", ".join(reducer.name for reducer in reducers.members),
+        reducers.title,
         notes,
         states=", ".join(field.name for field in reducers.fields),
         last="workspace: zeros, before and after" * bool(spec.collected),

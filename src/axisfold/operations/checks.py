@@ -102,7 +102,7 @@ def _operation(
         name,
         as_dtype(options.get("dtype", result)),
         ddof=_ddof(options),
-        ord=_ord(options.get("ord", 2)),
+        ord=as_ord(options.get("ord", 2)),
         last=as_flag("last", options.get("last", False)),
     )
     result = operation.dtype
@@ -135,7 +135,7 @@ def _check_inputs(definition: Definition, inputs: Mapping[str, Tensor], initial:
         )
 
 
-def _number(option: str, value: Any) -> float:
+def as_number(option: str, value: Any) -> float:
     try:
         number = math.nan if isinstance(value, str | bytes) else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -146,16 +146,16 @@ def _number(option: str, value: Any) -> float:
 
 
 def _ddof(options: Mapping[str, Any]) -> float:
-    ddof = _number("ddof", options.get("ddof", 0))
+    ddof = as_number("ddof", options.get("ddof", 0))
     if "correction" not in options:
         return ddof
     if ddof != 0:
         raise InvalidValueError("ddof and correction mean the same; give only one")
-    return _number("correction", options["correction"])
+    return as_number("correction", options["correction"])
 
 
-def _ord(value: Any) -> float:
-    order = _number("ord", value)
+def as_ord(value: Any) -> float:
+    order = as_number("ord", value)
     if order <= 0 and order != -math.inf:
         raise InvalidValueError(f"ord must be positive, inf or -inf, not {value!r}")
     return order

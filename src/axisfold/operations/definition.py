@@ -34,7 +34,7 @@ class Operation:
 
     @property
     def definition(self) -> "Definition":
-        return DEFINITIONS[self.name]
+        return DEFINITIONS.get(self.name) or UNLISTED[self.name]
 
     def initial_dtype(self, source: DType) -> DType:
         return source if self.definition.compares_initial else self.dtype
@@ -110,6 +110,8 @@ class Definition:
 
 
 DEFINITIONS: dict[str, Definition] = {}
+#: Those that only the tracer makes, from a pattern of others.
+UNLISTED: dict[str, Definition] = {}
 
 
 def define(definition: Definition) -> Definition:

@@ -5,7 +5,15 @@ import math
 import numpy as np
 
 from axisfold.operations.blockwise import Region
-from axisfold.operations.definition import WHERE, Definition, Operation, Request, define, floating
+from axisfold.operations.definition import (
+    UNLISTED,
+    WHERE,
+    Definition,
+    Operation,
+    Request,
+    define,
+    floating,
+)
 from axisfold.operations.reference import Reference
 from axisfold.reducers import extremes, integers, rescaled, squares, totals
 from axisfold.reducers.base import Reducer
@@ -78,6 +86,21 @@ define(
         numpy=_norm,
         error=lambda reference, exact: NORM_ERROR * exact + reference.flushed_if_subnormal(exact),
     )
+)
+
+
+def _root_mean_square(reference: Reference) -> Values:
+    total = reference.real_sum(lambda block, at: np.square(reference.scaled(block, at)))
+    return np.asarray(np.ldexp(np.sqrt(total / reference.count), reference.exponents))
+
+
+ROOT_MEAN_SQUARE = UNLISTED["root_mean_square"] = Definition(
+    "root_mean_square",
+    options=(),
+    dtype=floating,
+    reducer=lambda request: request.build(squares.SumOfSquares, takes_root=True, averages=True),
+    numpy=_root_mean_square,
+    error=lambda reference, exact: NORM_ERROR * exact + reference.flushed_if_subnormal(exact),
 )
 
 

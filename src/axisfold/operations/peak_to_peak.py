@@ -10,8 +10,9 @@ from axisfold.operations.reference import FLOAT32_STEP, SMALLEST_NORMAL, Referen
 from axisfold.reducers.base import ElementwiseReducer
 from axisfold.reducers.extremes import Extreme
 from axisfold.reducers.items import Field, Item, State
-from axisfold.reducers.numbers import Number, is_negative
+from axisfold.reducers.numbers import Number
 from axisfold.syntax.expressions import select, to_words
+from axisfold.syntax.integers import is_negative
 from axisfold.tensors.dtypes import BOOL, DType
 from axisfold.tensors.values import Values
 

@@ -49,6 +49,21 @@ class Task(ABC):
         return {}
 
     @property
+    def identity(self) -> str:
+        """With its tensors, all that its best schedule depends on."""
+        return f"{self.name} {dict(self.settings)}"
+
+    @property
+    def scalars(self) -> Mapping[str, int]:
+        """The bits of the kernel arguments that may change with no new plan."""
+        return {}
+
+    @property
+    def open_scalars(self) -> Mapping[str, tuple[str, np.generic]]:
+        """Those that a bundle's host may set too: what each stands for, and its value."""
+        return {}
+
+    @property
     def source(self) -> Tensor:
         return self.inputs[0].tensor
 

@@ -61,7 +61,7 @@ class Pattern:
     def windows(self, shift: Shift) -> tuple[Window, ...]:
         windows = list(self.first.windows)
         for number, (operand, low, high) in enumerate(self._spans):
-            if by := shift.bases.get(operand.resource):
+            if by := shift.bases.get(operand.key):
                 windows[number] = operand.window((low + by, high + by), self._alignment)
         return tuple(windows)
 
@@ -69,8 +69,8 @@ class Pattern:
         """All that a kernel knows of an operand's place: where in a vector, and if at the end."""
         phases = []
         for operand, _, high in self._spans:
-            by = shift.bases.get(operand.resource, 0)
-            is_last = high + by - shift.ends.get(operand.resource, 0) == operand.end
+            by = shift.bases.get(operand.key, 0)
+            is_last = high + by - shift.ends.get(operand.key, 0) == operand.end
             phases.append((by * operand.element_bytes % VECTOR_BYTES, is_last))
         return tuple(phases)
 

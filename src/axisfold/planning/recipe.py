@@ -57,6 +57,10 @@ class Recipe:
         return self.choices.job if self.choices else None
 
     @property
+    def scalars(self) -> Mapping[str, int]:
+        return self.task.scalars if self.task else {}
+
+    @property
     def leading_pass(self) -> Pass:
         firsts = (each.first for each in self.passes.patterns())
         return next((each for each in firsts if not isinstance(each.spec, MapSpec)), self.passes[0])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from axisfold.reducers.base import ElementwiseReducer
 from axisfold.reducers.items import Field, Item, Operator, State
-from axisfold.reducers.numbers import Number, bits_type, infinity_bits, is_negative, sign_bit
+from axisfold.reducers.numbers import Number, bits_type, infinity_bits, sign_bit
 from axisfold.reducers.quantized import in_result_steps, quantize, steps_from_zero
 from axisfold.syntax.expressions import (
     Expr,
@@ -22,6 +22,7 @@ from axisfold.syntax.expressions import (
     vector,
 )
 from axisfold.syntax.functions import function
+from axisfold.syntax.integers import is_negative
 from axisfold.tensors.dtypes import BOOL, UINT32, DType
 
 

@@ -1,6 +1,6 @@
 """Several reducers that share one read of the input."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -15,12 +15,24 @@ from axisfold.syntax.expressions import U32, Expr, Type, from_words, to_words
 
 Owner = TypeVar("Owner", Reducer, Accumulator)
 
+#: What a shader calls the input that its walk follows, and the option that masks elements.
+SOURCE, MASK_OPTION = "source", "where"
+
 
 @dataclass(frozen=True)
 class FusedReducers:
     """Its state is its reducers' states, end to end. A single reduction has one member."""
 
     members: tuple[Reducer, ...]
+
+    @property
+    def title(self) -> str:
+        return ", ".join(reducer.name for reducer in self.members)
+
+    @property
+    def inner_trips(self) -> int:
+        """Those of any loops that run for each element."""
+        return 0
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
@@ -64,23 +76,29 @@ class FusedReducers:
         return costs_of(self.members, in_order)
 
     def accumulator(self, in_order: bool) -> Accumulator:
-        return Accumulators([reducer.accumulator(in_order) for reducer in self.members])
+        return Accumulators([each.accumulator(in_order) for each in self.members], self.items_for)
 
     def folding(self) -> Accumulator:
         """An accumulator that is the state itself, and so has no capacity to exceed."""
-        return Accumulators([Folding(reducer) for reducer in self.members])
+        return Accumulators([Folding(reducer) for reducer in self.members], self.items_for)
 
     def identity(self) -> State:
         return tuple(part for reducer in self.members for part in reducer.identity())
 
     def fold(self, items: Sequence[Item]) -> State:
-        return tuple(part for reducer in self.members for part in reducer.fold(items))
+        pairs = zip(self.members, self.items_for(items), strict=True)
+        return tuple(part for reducer, own in pairs for part in reducer.fold(own))
+
+    def items_for(self, items: Sequence[Item]) -> list[Sequence[Item]]:
+        """What each member is given."""
+        return [items] * len(self.members)
 
     def combine(self, a: State, b: State) -> State:
         shares = _shares(self.members)
         return tuple(part for reducer, own in shares for part in reducer.combine(a[own], b[own]))
 
-    def finish(self, state: State, position: int) -> Number:
+    def finish(self, state: State, position: int, closing: Mapping[str, Number]) -> Number:
+        """`closing` has an element of each operand that is read for the result."""
         reducer, own = list(_shares(self.members))[position]
         return reducer.finish(state[own]).cast(reducer.result)
 
@@ -98,8 +116,12 @@ class FusedReducers:
 class Accumulators(Accumulator):
     """Fused reducers' accumulators, end to end."""
 
-    def __init__(self, accumulators: Sequence[Accumulator]) -> None:
-        self._accumulators = accumulators
+    def __init__(
+        self,
+        accumulators: Sequence[Accumulator],
+        items_for: Callable[[Sequence[Item]], list[Sequence[Item]]],
+    ) -> None:
+        self._accumulators, self._items_for = accumulators, items_for
         self.capacity = min(each.capacity for each in accumulators)
 
     @property
@@ -110,10 +132,11 @@ class Accumulators(Accumulator):
         return tuple(part for each in self._accumulators for part in each.empty())
 
     def add(self, accumulator: State | None, items: Sequence[Item], seen: Expr) -> State:
+        pairs = zip(_shares(self._accumulators), self._items_for(items), strict=True)
         return tuple(
             part
-            for each, own in _shares(self._accumulators)
-            for part in each.add(accumulator and accumulator[own], items, seen)
+            for (each, own), given in pairs
+            for part in each.add(accumulator and accumulator[own], given, seen)
         )
 
     def settle(self, accumulator: State, origin: Origin | None = None) -> State:

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 from axisfold.reducers.accumulators import Accumulator, Origin
 from axisfold.reducers.items import Field, Item, State, masked_total, select_state
 from axisfold.reducers.means import mean_of
-from axisfold.reducers.numbers import Number, is_negative, unsigned_to_real
+from axisfold.reducers.numbers import Number
 from axisfold.reducers.quantized import in_result_steps, quantize
 from axisfold.reducers.totals import Sum
 from axisfold.syntax.expressions import (
@@ -23,6 +23,8 @@ from axisfold.syntax.expressions import (
     shift_right_signed,
     vector,
 )
+from axisfold.syntax.integers import is_negative
+from axisfold.syntax.reals import unsigned_to_real
 from axisfold.syntax.wide import long_divide, widen
 from axisfold.tensors.dtypes import INT64, UINT64
 

@@ -9,7 +9,7 @@ from axisfold.reducers.base import Reducer
 from axisfold.reducers.extremes import Order
 from axisfold.reducers.integers import WORD_SUM_BITS, IntegerSum, Series, as_wide
 from axisfold.reducers.items import Field, Item, State, masked_count
-from axisfold.reducers.numbers import Number, bits_type, is_negative, unsigned_to_real
+from axisfold.reducers.numbers import Number, bits_type
 from axisfold.syntax.exponents import Unit, times_two_to
 from axisfold.syntax.expressions import (
     U32,
@@ -24,6 +24,8 @@ from axisfold.syntax.expressions import (
     to_bits,
 )
 from axisfold.syntax.floats import chained_total, is_finite, opaque, quotient_of, square_root
+from axisfold.syntax.integers import is_negative
+from axisfold.syntax.reals import unsigned_to_real
 from axisfold.syntax.wide import widen
 from axisfold.tensors.dtypes import INT64
 

@@ -23,6 +23,8 @@ from axisfold.syntax.expressions import (
     vector,
 )
 from axisfold.syntax.functions import function
+from axisfold.syntax.integers import is_negative
+from axisfold.syntax.reals import unsigned_to_real
 from axisfold.syntax.wide import widen
 from axisfold.tensors.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, DType
 from axisfold.tensors.storage import Storage
@@ -46,10 +48,6 @@ def sign_bit(type: Type) -> int:
 def infinity_bits(dtype: DType) -> int:
     sign = sign_bit(bits_type(dtype))
     return sign - (sign >> dtype.bits - dtype.mantissa_bits - 1)
-
-
-def is_negative(bits: Expr) -> Expr:
-    return bits[bits.type.words - 1] >= sign_bit(U32)
 
 
 @dataclass(frozen=True)
@@ -140,12 +138,6 @@ class Number:
         bits = to_bits(self.to_real(F64 if dtype is FLOAT64 else F32))
         narrowing = {FLOAT16: _round_to_float16, BFLOAT16: _round_to_bfloat16}.get(dtype)
         return Number(dtype, narrowing(bits) if narrowing else bits)
-
-
-def unsigned_to_real(bits: Expr, type: Type) -> Expr:
-    if bits.type is U32:
-        return convert(bits, type)
-    return convert(bits[1], type) * _WORD + convert(bits[0], type)
 
 
 @function

@@ -7,8 +7,8 @@ from axisfold.reducers.base import Reducer
 from axisfold.reducers.items import Field, Item, State, masked_products
 from axisfold.reducers.numbers import Number
 from axisfold.syntax.exponents import Unit, times_two_to
-from axisfold.syntax.expressions import F32, U32, constant, maximum
-from axisfold.syntax.floats import opaque, square_root
+from axisfold.syntax.expressions import F32, U32, argument, constant, maximum
+from axisfold.syntax.floats import opaque, quotient_of, square_root
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class SumOfSquares(Reducer):
     """Where a square could be out of range, elements count in a unit near the largest so far."""
 
     takes_root: bool = False
+    averages: bool = False
 
     @property
     def _has_unit(self) -> bool:
@@ -50,7 +51,8 @@ class SumOfSquares(Reducer):
         return first + second, unit.word
 
     def finish(self, state: State) -> Number:
-        value = square_root(state[0]) if self.takes_root else state[0]
+        total = quotient_of(state[0], argument("count", self.real)) if self.averages else state[0]
+        value = square_root(total) if self.takes_root else total
         if self._has_unit:
             value = times_two_to(value, Unit(state[1], self.real).exponent * (2 - self.takes_root))
         return Number.real(value)

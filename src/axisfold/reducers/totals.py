@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from axisfold.reducers.base import ElementwiseReducer
 from axisfold.reducers.items import Field, Item, State, masked_products
-from axisfold.reducers.numbers import Number, infinity_bits, is_negative, sign_bit
+from axisfold.reducers.numbers import Number, infinity_bits, sign_bit
 from axisfold.reducers.quantized import initial_steps
 from axisfold.syntax.expressions import Expr, constant, from_bits, select, to_bits
 from axisfold.syntax.floats import is_finite, log
+from axisfold.syntax.integers import is_negative
 
 
 def without_negative_zero(total: Expr) -> Expr:

@@ -257,9 +257,15 @@ def _apply(op: str, left: Expr, right: Expr) -> Expr:
     return Expr(op, type, (left, right))
 
 
+def _are_one_and_zero(a: Expr, b: Expr) -> bool:
+    return a.is_constant(1) and b.is_constant(0)
+
+
 def _with_constant(op: str, left: Expr, right: Expr) -> Expr | None:
     all_set = True if left.type is BOOL else left.type.mask
     if right.detail == 0:
+        if op == "unequal" and left.op == "select" and _are_one_and_zero(*left.operands[1:]):
+            return left.operands[0]
         if op in ("add", "subtract", "or", "xor", "shift_left", "shift_right"):
             return left
         if op in ("multiply", "and"):

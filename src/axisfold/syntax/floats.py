@@ -82,8 +82,8 @@ def _corrected_quotient(a: Expr, b: Expr, zero: Expr) -> Expr:
     return select(is_finite(refined), refined, rough)
 
 
-def square_root(x: Expr) -> Expr:
-    return _corrected_root(x, ZERO)
+def square_root(x: Expr, zero: Expr = ZERO) -> Expr:
+    return _corrected_root(x, zero)
 
 
 @function
@@ -94,9 +94,9 @@ def _corrected_root(x: Expr, zero: Expr) -> Expr:
     return select(is_finite(x) & (x > 0), refined, x)
 
 
-def exp(x: Expr) -> Expr:
+def exp(x: Expr, zero: Expr = ZERO) -> Expr:
     """For an x whose result is finite."""
-    return intrinsic("exp", x) if x.type is F32 else _exp(x, ZERO)
+    return intrinsic("exp", x) if x.type is F32 else _exp(x, zero)
 
 
 def log(x: Expr) -> Expr:
@@ -104,7 +104,7 @@ def log(x: Expr) -> Expr:
     return intrinsic("log", x) if x.type is F32 else _log(x)
 
 
-def _polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
+def polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
     total = constant(coefficients[-1], x.type)
     for coefficient in reversed(coefficients[:-1]):
         total = (total * x + coefficient).named("series")
@@ -117,7 +117,7 @@ def _exp(x: Expr, zero: Expr) -> Expr:
     rounded = opaque(x * (1 / math.log(2)) + _ROUNDER, zero).named("rounded")
     doublings = opaque(rounded - _ROUNDER, zero).named("doublings")
     rest = (opaque(x - doublings * _LN2_HIGH, zero) - doublings * _LN2_LOW).named("rest")
-    series = _polynomial(rest, [1 / math.factorial(n) for n in range(13)])
+    series = polynomial(rest, [1 / math.factorial(n) for n in range(13)])
     scaled = high_word(series) + (to_words(rounded)[0] << _F64_EXPONENT_SHIFT)
     return select(high_word(x) >= _VANISHING_HIGH_WORD, 0, with_high_word(series, scaled))
 
@@ -132,5 +132,5 @@ def _log(x: Expr) -> Expr:
     high = bits[1] + one - (biased << _F64_EXPONENT_SHIFT)
     fraction = from_bits(vector([bits[0], high]), F64).named("fraction")
     ratio = ((fraction - 1) / (fraction + 1)).named("ratio")
-    series = _polynomial((ratio * ratio).named("squared"), [2 / (2 * n + 1) for n in range(12)])
+    series = polynomial((ratio * ratio).named("squared"), [2 / (2 * n + 1) for n in range(12)])
     return intrinsic("convert_signed", biased - _F64_BIAS, type=F64) * math.log(2) + ratio * series

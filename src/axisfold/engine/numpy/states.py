@@ -55,7 +55,7 @@ class NumpyStages:
         names = self._named("a", self._joined(stacked.view(self._record), axis=0).ravel())
         results = []
         for number, tensor in enumerate(self._whole.results):
-            words = self._reducers.finish(self._state("a"), number).stored()
+            words = self._reducers.finish(self._state("a"), number, {}).stored()
             (bits,) = Interpreted([vector(words)], self._arguments)(names)
             result = np.empty(stacked.shape[1], tensor.dtype.numpy)
             result.view(f"u{result.itemsize}")[:] = bits

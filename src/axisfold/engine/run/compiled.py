@@ -36,12 +36,12 @@ class Compiled:
 
     def __init__(self, queue: Queue, recipe: Recipe) -> None:
         self._queue, self._recipe = queue, recipe
-        self._steps = []
+        self._steps, scalars = [], recipe.scalars
         for each in recipe.passes:
             generated = generate(each.spec, queue.runtime.target)
             with queue.lock:
                 program = queue.program(generated.shader)
-            self._steps.append(_Step(program, generated.arguments(each), each.groups))
+            self._steps.append(_Step(program, generated.arguments(each, scalars), each.groups))
         scratch = (each for each in recipe.resources if each.role == "scratch")
         self._scratch_kinds = [buffer_kind(each.nbytes, self._limit) for each in scratch]
 

@@ -26,7 +26,7 @@ from axisfold.operations.task import Task
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.posing import pose_task
 from axisfold.planning.recipe import Recipe
-from axisfold.planning.schedule.schedule import Strategy
+from axisfold.planning.schedule.schedule import Schedule, Strategy
 from axisfold.planning.tasks import check_strategy, plan_recipe
 from axisfold.runtimes.base import Bytes
 from axisfold.tensors.dtypes import DType
@@ -50,16 +50,26 @@ class Prepared:
         self.unanswerable = problem.unanswerable
         self.is_tuned = False  # until the recipe says otherwise
         self._saved = None if strategy else tuned_schedule(device, problem)
+        self._recipes: dict[tuple[Limits, tuple[Tensor, ...]], Recipe] = {}
         self._streamed: dict[tuple[Limits, Task], Executable] = {}
+
+    def with_scalars(self, task: Task) -> "Prepared":
+        """For a task that differs in nothing else, and so needs no planning of its own."""
+        twin = Prepared(self.device, task, self.strategy)
+        twin._recipes = self._recipes
+        return twin
 
     @cached_property
     def recipe(self) -> Recipe:
-        problem, limits = self.problem, self.device.limits
-        default = plan_recipe(problem, limits, self.strategy)
-        if self._saved and default.choices and (schedule := default.choices.restored(self._saved)):
-            self.is_tuned = True
-            return plan_recipe(problem, limits, schedule=schedule)
-        return default
+        return self._recipe_for(self.problem, self.device.limits, self._saved)
+
+    def _recipe_for(self, task: Task, limits: Limits, saved: Schedule | None) -> Recipe:
+        if (key := (limits, task.tensors)) not in self._recipes:
+            recipe = plan_recipe(task, limits, self.strategy)
+            if saved and recipe.choices and (schedule := recipe.choices.restored(saved)):
+                recipe, self.is_tuned = plan_recipe(task, limits, schedule=schedule), True
+            self._recipes[key] = recipe
+        return replace(self._recipes[key], task=task)
 
     @cached_property
     def executable(self) -> Executable:
@@ -72,9 +82,10 @@ class Prepared:
     def unpadded(self) -> Executable:
         """For results in a user's buffers, where the bytes that follow them are not ours."""
         results = tuple(replace(each, capacity=each.nbytes) for each in self.problem.results)
-        return Prepared(
-            self.device, replace(self.problem, results=results), self.strategy
-        ).executable
+        recipe = self._recipe_for(
+            replace(self.problem, results=results), self.device.limits, self._saved
+        )
+        return self.device.hardware.backend.prepare(recipe)
 
     def run_on_host(self, inputs: Sequence[HostData], results: Sequence[Bytes]) -> None:
         """`results` are the memory of `streamed_results`. No input is on the device all at once."""
@@ -89,7 +100,7 @@ class Prepared:
         described = tuple(replace(each, tensor=data.tensor) for each, data in pairs)
         problem = replace(problem, inputs=described, results=self.streamed_results)
         if (limits, problem) not in self._streamed:
-            recipe = plan_recipe(problem, limits, self.strategy)
+            recipe = self._recipe_for(problem, limits, None)
             self._streamed[limits, problem] = self.device.hardware.backend.prepare(recipe)
         self._streamed[limits, problem].run_on_host(inputs, results)
 
@@ -140,10 +151,10 @@ def prepare(
 
 
 def prepared_for(device: Device, problem: Task, strategy: Strategy | None) -> Prepared:
-    return _kept(device, (problem, strategy), lambda: Prepared(device, problem, strategy))
+    return kept(device, (problem, strategy), lambda: Prepared(device, problem, strategy))
 
 
-def _kept(device: Device, key: Hashable, make: Callable[[], T]) -> T:
+def kept(device: Device, key: Hashable, make: Callable[[], T]) -> T:
     known: T = device.plans.get(key) or make()
     if len(device.plans) >= MAX_PLANS:
         for old in list(device.plans)[: MAX_PLANS // 2]:
@@ -161,7 +172,7 @@ def _is_constant(value: object) -> bool:
 
 def copier(device: Device, copy: Copy) -> Executable:
     backend = device.hardware.backend
-    return _kept(device, copy, lambda: backend.prepare(plan_recipe(copy, device.limits)))
+    return kept(device, copy, lambda: backend.prepare(plan_recipe(copy, device.limits)))
 
 
 def copied(device: Device, tensor: Tensor, memory: Memory, layout: str) -> tuple[Tensor, Memory]:

@@ -132,8 +132,11 @@ class _Windows:
     ) -> None:
         self._queue, self._take, self._resources = queue, take, recipe.resources
         self._inputs, self._results = dict(enumerate(inputs)), dict(enumerate(results, len(inputs)))
-        self._blocks: dict[int, Block] = {}
-        self._held: dict[int, tuple[Window, Sequence[range]]] = {}  # by the inputs' buffers
+        #: By resource, and by which of one pass's views of it this is.
+        self._blocks: dict[tuple[int, int], Block] = {}
+        self._held: dict[
+            tuple[int, int], tuple[Window, Sequence[range]]
+        ] = {}  # by the inputs' buffers
         self._away: list[tuple[Block, Bytes, int]] = []
         self._sizes: dict[int, int] = {}
         for each in recipe.passes:
@@ -151,7 +154,8 @@ class _Windows:
             else:
                 spans = _touched(each.job, number, window)
                 if window.resource in self._inputs:
-                    handle, offset = self._send_input(window, spans, cleanup).handle, 0
+                    view = [x.resource for x in each.windows[:number]].count(window.resource)
+                    handle, offset = self._send_input(window, view, spans, cleanup).handle, 0
                 else:
                     handle, offset = self._send_result(window, spans).handle, 0
             bindings.append(Binding(handle, offset, window.size))
@@ -163,27 +167,32 @@ class _Windows:
             self._queue.read(block, part, offset=offset)
 
     def bring_back_the_rest(self) -> None:
-        for resource, block in self._blocks.items():
+        for (resource, _), block in self._blocks.items():
             if resource in self._results and not self._travels(resource):
                 self._queue.read(block, self._results[resource])
 
-    def _send_input(self, window: Window, spans: Sequence[range], cleanup: ExitStack) -> Block:
+    def _send_input(
+        self, window: Window, view: int, spans: Sequence[range], cleanup: ExitStack
+    ) -> Block:
         queue, source = self._queue, self._inputs[window.resource]
-        if self._held.get(window.resource) == (window, spans):  # as a broadcast input's often is
-            return self._block(window.resource)
+        if self._held.get((window.resource, view)) == (
+            window,
+            spans,
+        ):  # as a broadcast one often is
+            return self._block(window.resource, view)
         if source.is_flat or len(spans) == 1:  # Otherwise this would gather the gaps too.
             data = source.read(window.offset, window.offset + window.size)
             if borrowed := queue.borrow(data, window.size):
                 cleanup.callback(queue.runtime.release, borrowed.handle)
                 return borrowed
-        block = self._block(window.resource)
+        block = self._block(window.resource, view)
         if len(spans) == 1:
             queue.write(block, data)
         else:
             for span in spans:
                 part = source.read(span.start, span.stop)
                 queue.write(block, part, offset=span.start - window.offset)
-        self._held[window.resource] = window, spans
+        self._held[window.resource, view] = window, spans
         return block
 
     def _send_result(self, window: Window, spans: Sequence[range]) -> Block:
@@ -200,11 +209,11 @@ class _Windows:
             return len(self._results[resource]) > WINDOW_BYTES
         return resource in self._inputs
 
-    def _block(self, resource: int) -> Block:
-        if resource not in self._blocks:
+    def _block(self, resource: int, view: int = 0) -> Block:
+        if (resource, view) not in self._blocks:
             limit = self._queue.runtime.limits.buffer_bytes
-            self._blocks[resource] = self._take(buffer_kind(self._sizes[resource], limit))
-        return self._blocks[resource]
+            self._blocks[resource, view] = self._take(buffer_kind(self._sizes[resource], limit))
+        return self._blocks[resource, view]
 
 
 def _touched(job: Job, operand: int, window: Window) -> Sequence[range]:

@@ -74,7 +74,7 @@ def _header(hardware: Hardware) -> dict[str, Any]:
 def _describe(problem: Task) -> str:
     if not isinstance(problem, Problem):
         tensors = ", ".join(map(_tensor, problem.tensors))
-        return f"{problem.name} {dict(problem.settings)}: {tensors}"
+        return f"{problem.identity}: {tensors}"
     results = (
         f"{operation.name} to {result.dtype} {result.layout_name}"
         for operation, result in zip(problem.operations, problem.results, strict=True)

@@ -7,17 +7,21 @@ from axisfold.planning.schedule.walk import Walk
 from axisfold.planning.space.tiling import WORD_BITS, Access
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import Expr, argument, constant, to_words, vector
-from axisfold.syntax.statements import Memory
+from axisfold.syntax.statements import ITEM_BITS, Memory
+from axisfold.tensors.storage import ceil_div
 
 
 def load_lane(
     body: Body, walk: Walk, memory: Memory, access: Access, address: Expr, lane: Expr
 ) -> dict[Cell, list[Expr]]:
     """The words of each element."""
-    return {
-        cell: to_words(body.let(f"{memory.name}_data", memory.item(access.element_bits, *place)))
-        for cell, *place in _places(walk, access, address, lane)
-    }
+    items = ceil_div(access.element_bits, max(ITEM_BITS))
+    bits, loaded = access.element_bits // items, dict[Cell, list[Expr]]()
+    for cell, first, index in _places(walk, access, address, lane):
+        for number in range(items):
+            item = memory.item(bits, first * items, index * items + number)
+            loaded.setdefault(cell, []).extend(to_words(body.let(f"{memory.name}_data", item)))
+    return loaded
 
 
 def store_lane(
@@ -31,7 +35,7 @@ def store_lane(
 ) -> None:
     for cell, first, index in _places(walk, access, address, lane):
         words = words_of(cell)
-        if access.dtype is not None:
+        if access.dtype is not None and access.element_bits in ITEM_BITS:
             body.store_item(memory, access.element_bits, first, index, vector(words))
             continue
         for number, word in enumerate(words):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from axisfold.kernels.access.tiles import Coordinates
 from axisfold.planning.schedule.walk import Walk
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import FALSE, Expr, argument, builtin, constant
+from axisfold.syntax.expressions import FALSE, Expr, argument, builtin, constant, select
 from axisfold.syntax.functions import function
 from axisfold.syntax.wide import multiply_high
 
@@ -24,8 +24,8 @@ class Placement:
     subgroup_width: Expr
 
 
-def place(body: Body, walk: Walk, local: Expr) -> Placement:
-    """`local` numbers the threads of a workgroup."""
+def place(body: Body, walk: Walk, local: Expr, spare_teams_repeat: bool = False) -> Placement:
+    """`local` numbers the threads of a workgroup. Spare teams may repeat the first one's tiles."""
     width = constant(1)
     if walk.subgroups:
         # Subgroups need not follow local ids, and may not run at the size that the driver reports.
@@ -52,7 +52,8 @@ def place(body: Body, walk: Walk, local: Expr) -> Placement:
     split, group, is_spare = _split_and_group(body, walk, group)
     team = body.let("team", group * walk.teams + local_team)
     has_work = body.let("has_work", (team < across_outputs(walk, "teams")) & ~is_spare)
-    kept = decompose(body, team, looped_axes(walk, reduced=False))
+    own = body.let("own_team", select(has_work, team, 0)) if spare_teams_repeat else team
+    kept = decompose(body, own, looped_axes(walk, reduced=False))
     return Placement(thread, local_team, team, group, split, is_spare, has_work, kept, width)
 
 

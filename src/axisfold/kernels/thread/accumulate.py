@@ -3,36 +3,35 @@
 from collections.abc import Mapping, Sequence
 
 from axisfold.kernels.access.tiles import Cell, States, cells_along, kept_axes
-from axisfold.kernels.grid.placement import Placement
+from axisfold.kernels.thread.results import BySlot
 from axisfold.kernels.thread.trips import Trips, Visit, Visits
 from axisfold.planning.schedule.schedule import TRIPS_PER_LEVEL
 from axisfold.planning.schedule.spec import ReduceSpec
 from axisfold.planning.space.jobs import MASK, SOURCE
 from axisfold.reducers.accumulators import Origin
 from axisfold.reducers.items import Field, Item, State, select_state
+from axisfold.reducers.numbers import Number
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import constant, pairwise
-from axisfold.syntax.statements import Memory
 
 
-def accumulate(
-    body: Body, spec: ReduceSpec, placement: Placement, inputs: Mapping[str, Memory]
-) -> States:
-    """Each slot's state over this thread's tiles, in variables."""
-    return _Levels(body, spec, Trips(body, spec.walk, placement, inputs, spec.fill)).run()
+def accumulate(body: Body, spec: ReduceSpec, trips: Trips, reduced: BySlot | None = None) -> States:
+    """Each slot's state over this thread's tiles, in variables. Its items also hold `reduced`."""
+    return _Levels(body, spec, trips, reduced or {}).run()
 
 
-def item_of(body: Body, visit: Visit) -> Item:
+def item_of(body: Body, visit: Visit, more: Mapping[str, Number] | None = None) -> Item:
     numbers, valid = {name: each.number for name, each in visit.inputs.items()}, visit.valid
     if MASK in numbers:
         valid = body.let("selected", valid & numbers.pop(MASK).is_nonzero())
-    return Item(numbers.pop(SOURCE), valid, visit.position, numbers)
+    return Item(numbers.pop(SOURCE), valid, visit.position, {**numbers, **(more or {})})
 
 
 class _Levels:
     """Level 0 is the accumulators, and each level above takes its states from time to time."""
 
-    def __init__(self, body: Body, spec: ReduceSpec, trips: Trips) -> None:
+    def __init__(self, body: Body, spec: ReduceSpec, trips: Trips, reduced: BySlot) -> None:
+        self.reduced = reduced
         self.body, self.spec, self.trips, self.accumulator = body, spec, trips, spec.accumulator
         self.accumulators = self._declare(self.accumulator.fields, self.accumulator.empty(), "own_")
         self.first_step = body.variable("first_step", trips.cursor.step)  # of the accumulators
@@ -67,7 +66,7 @@ class _Levels:
             if self.spec.walk.inputs[0].dtype is None:
                 added = self._merged(so_far, own)
             else:
-                items = [item_of(self.body, visit) for visit in own]
+                items = [item_of(self.body, visit, self.reduced.get(slot)) for visit in own]
                 added = self.accumulator.add(so_far, items, self.seen if so_far else constant(0))
             self.body.assign_all(self.accumulators[slot], added)
 

@@ -86,6 +86,10 @@ class Cursor:
 
     def settle(self) -> None:
         self._body.assign_all(list(self._variables.values()), list(self._now.values()))
+        self.rewind()
+
+    def rewind(self) -> None:
+        """To the start of the trip."""
         self._now, self._tiles = dict(self._variables), 0
 
     def cell_position(self, tile_position: Expr, cell: Cell) -> Expr:

@@ -1,7 +1,7 @@
 """A thread's way over its tiles: the loop, the loads and the edges. Any kind of kernel uses it."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple, Self
 
 from axisfold.kernels.access.loads import filled, load_run, number_at
 from axisfold.kernels.access.tiles import (
@@ -47,16 +47,29 @@ class Visit(NamedTuple):
 Visits = Mapping[Cell, Sequence[Visit]]
 
 
+class Tile(NamedTuple):
+    """One of a trip's, for a kernel that stores something in its place."""
+
+    coordinates: Coordinates
+    exists: Expr
+    whole_axes: Sequence[int]  # along which it is sure not to be cut short
+    visits: Mapping[Cell, Visit]
+
+
 class _Trip(NamedTuple):
     """The tiles that a thread loads together. The first `sure` exist, and need fewer masks."""
 
     tiles: int
     sure: int = 0
     whole_axes: Sequence[int] = ()  # along which no sure tile is cut short
+    has_first: bool = True  # or else a thread may have no tile at all
 
 
 class Trips:
-    """With a `fill`, that element stands in for each absent one, and every visit is valid."""
+    """With a `fill`, that element stands in for each absent one, and every visit is valid.
+
+    If it `keeps_tiles`, `tiles` has those of the trip that is being visited.
+    """
 
     def __init__(
         self,
@@ -65,7 +78,10 @@ class Trips:
         placement: Placement,
         inputs: Mapping[str, Memory],
         fill: int | None = None,
+        keeps_tiles: bool = False,
     ) -> None:
+        self._keeps_tiles, self.tiles = keeps_tiles, list[Tile]()
+        self._held: Visits | None = None
         self._body, self._walk, self._placement = body, walk, placement
         self._memories, self._fill = inputs, fill
         begin, end = constant(0), argument("steps")
@@ -84,11 +100,26 @@ class Trips:
             if each.name in walk.invariant
         }
 
+    def holding(self, names: Collection[str]) -> Self:
+        """Load these inputs' part of the one trip now, behind no branch, for each `run` to visit.
+
+        What was loaded before is not loaded again.
+        """
+        walk, layout = self._walk, self._walk.trip_layout
+        tiles, sure = layout[1:] if layout else (walk.unroll, 0)
+        outermost = looped_axes(walk, reduced=True)[-1:]
+        self._held = self._visits(_Trip(tiles, sure, outermost, has_first=False), names)
+        self.cursor.rewind()
+        return self
+
     def run(
         self, visit: Callable[[Visits], None], between: Callable[[], None] = lambda: None
     ) -> None:
         """Write the loop. `between` follows each trip that another may follow."""
         body, walk, layout = self._body, self._walk, self._walk.trip_layout
+        if self._held is not None:
+            visit(self._held)
+            return
 
         def end_trip() -> None:
             body.assign(self.done, self.done + 1)
@@ -126,29 +157,40 @@ class Trips:
             visit(self._load(_Trip(walk.unroll)))
 
     def _load(self, trip: _Trip) -> Visits:
+        visits = self._visits(trip, self._memories)
+        self.cursor.settle()
+        return visits
+
+    def _visits(self, trip: _Trip, names: Collection[str]) -> Visits:
         """Start all of one trip's loads before the first is used."""
-        body, walk, cursor = self._body, self._walk, self.cursor
+        body, walk, cursor, self.tiles = self._body, self._walk, self.cursor, []
+        read = [each for each in walk.inputs if each.name in names or each.name in walk.invariant]
         visits: dict[Cell, list[Visit]] = {}
         for turn in range(trip.tiles):
             whole = trip.whole_axes if turn < trip.sure else ()
             reduced = {n: tile for n, tile in cursor.coordinates.items() if n not in whole}
-            is_there = turn < max(trip.sure, 1)
+            is_there = turn < max(trip.sure, trip.has_first)
             exists = TRUE if is_there else body.let(f"tile{turn}_exists", cursor.step < self.end)
             # Cells past the end of a kept axis have slots of their own, which are never stored.
             counted = Bounds(body, walk, reduced, exists)
             position = body.let(f"tile{turn}_position", cursor.position)
             tiles = self._invariant | {
                 each.name: self._read(each, cursor.address(each.name), reduced, exists, whole)
-                for each in walk.inputs
+                for each in read
                 if each.name not in walk.invariant
             }
+            own = {}
             for cell in cells_along(walk, range(len(walk.axes))):
-                inputs = {each.name: tiles[each.name][cell_in(each, cell)] for each in walk.inputs}
+                inputs = {each.name: tiles[each.name][cell_in(each, cell)] for each in read}
                 valid = counted.contains(cell) if self._fill is None else TRUE
-                visit = Visit(inputs, valid, cursor.cell_position(position, cell))
-                visits.setdefault(slot_of(walk, cell), []).append(visit)
+                own[cell] = Visit(inputs, valid, cursor.cell_position(position, cell))
+                visits.setdefault(slot_of(walk, cell), []).append(own[cell])
+            if self._keeps_tiles:
+                now = {
+                    n: body.let(f"tile{turn}_along{n}", x) for n, x in cursor.coordinates.items()
+                }
+                self.tiles.append(Tile({**self._placement.kept, **now}, exists, whole, own))
             cursor.advance()
-        cursor.settle()
         return visits
 
     def _read(

@@ -62,7 +62,8 @@ def candidates(
         if spec.join == "shuffle" and not limits.subgroup_shuffle and strategy != "subgroup":
             schedule = schedule._replace(subgroups=False)
             spec = reduce_spec(tiling, schedule, reducers, limits)
-        if runs_under(spec, limits) and spec.exchanged_slots == spec.walk.slots:
+        is_short = schedule.trips(tiling.steps) <= spec.most_trips
+        if is_short and runs_under(spec, limits) and spec.exchanged_slots == spec.walk.slots:
             yield Candidate(float(times[row]), schedule)
 
 

@@ -12,12 +12,16 @@ from axisfold.tensors.tensor import MAX_COMPONENT_BITS, Tensor
 MAX_COORDINATE_BITS = 30
 
 
-def check_fits(tensor: Tensor, limits: Limits) -> None:
-    if tensor.dtype is FLOAT64 and not limits.float64:
+def check_dtype(dtype: DType, limits: Limits) -> None:
+    if dtype is FLOAT64 and not limits.float64:
         raise UnsupportedError(
             "this device has no float64; use float32 for the data and for dtype=, or a device "
             "whose limits.float64 is true"
         )
+
+
+def check_fits(tensor: Tensor, limits: Limits) -> None:
+    check_dtype(tensor.dtype, limits)
     if tensor.layout and (excess := _excess(tensor.layout, tensor.shape, limits)):
         family = tensor.layout.name.split("-")[0]
         others = [

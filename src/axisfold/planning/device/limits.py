@@ -26,6 +26,8 @@ class Limits:
     subgroup_sizes: tuple[int, int] = (4, 128)  # the smallest and the largest that may run
     int64: bool = False  # only reported: kernels use pairs of words on every device
     float64: bool = False
+    #: Whether `exp` and rounding to float16 give IEEE's answers, and products fuse with sums.
+    ieee_builtins: bool = False
     texture_2d: int = 2048  # texels a side; 0 on a device without textures
     texture_3d: int = 256
     texture_layers: int = 256

@@ -25,6 +25,8 @@ CPU_WORKGROUP_SIZES = (1, 16)
 MAX_LOADS_IN_FLIGHT = 16
 MAX_BITS_IN_FLIGHT = 1024
 MAX_ELEMENTS_IN_FLIGHT = 64
+#: A long formula is written out for each element of a trip, and compiles ever more slowly.
+MAX_TRIP_INSTRUCTIONS = 6000
 #: Reducers of more instructions, for an element or a merge, get half the loads: with 16, argmax
 #: and var ran 20 to 40% slower than with 8, and a float32 mean 7%.
 LIGHT_COST = 3
@@ -183,6 +185,7 @@ def _most_unrolled(
         MAX_LOADS_IN_FLIGHT // (2 if max(costs.combine, costs.folding.element) > LIGHT_COST else 1),
         MAX_BITS_IN_FLIGHT // (2 if costs.combine > HEAVY_MERGE else 1) // tiling.loaded_bits,
         MAX_ELEMENTS_IN_FLIGHT // tiling.elements,
+        int(MAX_TRIP_INSTRUCTIONS / max(costs.folding.element * tiling.elements, 1)),
     )
     most = 1 if on_cpu else max(most, 1)
     is_too_long = strategy == "serial" and tiling.steps > MAX_TRIPS * most

@@ -3,8 +3,8 @@
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.schedule.lanes import blocked_tilings, is_blocked
 from axisfold.planning.schedule.options import MAX_SPLITS
-from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
-from axisfold.planning.schedule.spec import reduce_spec, runs_under
+from axisfold.planning.schedule.schedule import Schedule
+from axisfold.planning.schedule.spec import most_trips_of, reduce_spec, runs_under
 from axisfold.planning.schedule.workspace import can_collect, has_workspace, merge_of
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.partials import partial_bytes
@@ -58,6 +58,6 @@ def _is_within_bounds(
     return (
         saved.unroll <= MAX_UNROLLED_TILES
         and saved.splits <= max(min(MAX_SPLITS, room, tiling.steps), 1)
-        and saved.trips(tiling.steps) <= MAX_TRIPS
+        and saved.trips(tiling.steps) <= most_trips_of(tiling, reducers, limits, saved.unroll)
         and saved.groups(tiling) <= limits.groups_per_dimension**3
     )

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from axisfold.formulas.formula import Formula
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.schedule.conditions import Condition, walk_conditions
 from axisfold.planning.schedule.lanes import one_lane
-from axisfold.planning.schedule.schedule import LEVELS, TRIPS_PER_LEVEL, Merge, Schedule
+from axisfold.planning.schedule.schedule import LEVELS, MAX_TRIPS, TRIPS_PER_LEVEL, Merge, Schedule
 from axisfold.planning.schedule.walk import Walk, walk_of
 from axisfold.planning.space.tiling import WORD_BITS, Tiling
 from axisfold.reducers.accumulators import Accumulator
@@ -63,7 +64,13 @@ class KernelSpec:
 
 @dataclass(frozen=True)
 class MapSpec(KernelSpec):
-    """Each element of the one input, cast to the output's dtype."""
+    """Each output element from the inputs' at the same place."""
+
+    formula: Formula
+
+    @property
+    def summary(self) -> str:
+        return "each element -> its result"
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,8 @@ class ReduceSpec(KernelSpec):
     exchanged_slots: int  # that go through shared memory at a time
     merge: Merge | None
     collected: int  # the splits that each thread of the last workgroup merges
+    closing: tuple[str, ...]  # the inputs that are read for the results
+    most_trips: int  # less than `MAX_TRIPS` where the elements have loops of their own
 
     @property
     def features(self) -> set[str]:
@@ -95,6 +104,12 @@ class ReduceSpec(KernelSpec):
         if self.has_accumulator:
             return self.reducers.accumulator(self.rising_positions)
         return self.reducers.folding()
+
+    @property
+    def shares_by_shuffles(self) -> bool:
+        """Whether a team lies in one subgroup, whose lanes may have rounded differently."""
+        is_symmetric = all(field.operator for field in self.reducers.fields)
+        return self.walk.threads > 1 and self.shared_states == 1 and not is_symmetric
 
     @property
     def shared_states(self) -> int:
@@ -119,6 +134,7 @@ class ReduceSpec(KernelSpec):
         walk = self.walk
         yield from walk_conditions(walk)
         yield Condition("count", most=self.reducers.most_elements)
+        yield Condition("trips", most=self.most_trips)
         if self.collected:
             yield Condition("splits", most=self.collected * walk.threads)
         if self.reducers.rounds:
@@ -147,6 +163,13 @@ def fan_in(tiling: Tiling, reducers: FusedReducers, subgroups: Any) -> Any:
     weight = tiling.slots * (reducers.state_words + reducers.costs().combine)
     most = 1 << max(int(GATHERING_INSTRUCTIONS / weight), LEAST_FAN_IN).bit_length() - 1
     return LEAST_FAN_IN + (most - LEAST_FAN_IN) * (subgroups | (not tiling.is_row_walk))
+
+
+def most_trips_of(tiling: Tiling, reducers: FusedReducers, limits: Limits, unroll: Any) -> Any:
+    """Mesa's limit is on all of a thread's loops together. An OpenCL CPU driver has none."""
+    is_limited = limits.device_class != "cpu" and not tiling.job.reads_states
+    inner = unroll * tiling.elements * reducers.inner_trips * is_limited
+    return MAX_TRIPS // (inner + 1) + (inner >= MAX_TRIPS)
 
 
 def accumulator_fits(tiling: Tiling, reducers: FusedReducers, unroll: Any, trips: Any) -> Any:
@@ -187,6 +210,8 @@ def reduce_spec(
         exchanged_slots=walk.slots,
         merge=schedule.merge,
         collected=ceil_div(schedule.splits, schedule.threads) if collects else 0,
+        closing=tuple(each.name for each in tiling.job.inputs if each.is_closing),
+        most_trips=most_trips_of(tiling, reducers, limits, schedule.unroll),
     )
     if walk.blocked or 4 * spec.shared_words <= limits.shared_bytes:
         return spec

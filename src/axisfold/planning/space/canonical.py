@@ -76,6 +76,8 @@ class Box:
             (axis for axis in box.axes if axis.extent != 1),
             key=lambda axis: (abs(axis.lead.step) or math.inf, axis.output.step, abs(axis.weight)),
         )
+        if axes and axes[-1].lead == STILL and not any(axis.reduced for axis in axes):
+            axes.sort(key=lambda axis: abs(axis.output.step))  # More is written than is read.
         return replace(box, axes=_merged(axes))
 
     @property

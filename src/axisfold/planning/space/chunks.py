@@ -46,7 +46,7 @@ def check_pass_count(passes: int, limits: Limits) -> None:
         )
 
 
-def cut(job: Job, limits: Limits) -> tuple[int, int]:
+def cut(job: Job, limits: Limits, kept_only: bool = False) -> tuple[int, int]:
     """An axis, and the length of the slices along it that fit or are to be cut further."""
     operand = _oversized(job, limits)
 
@@ -56,7 +56,9 @@ def cut(job: Job, limits: Limits) -> tuple[int, int]:
         return abs(axis.strides[operand].offset(axis.extent - 1))
 
     cuttable = [
-        n for n, axis in enumerate(job.box.axes) if axis.extent > _least(axis) and reach(axis)
+        n
+        for n, axis in enumerate(job.box.axes)
+        if axis.extent > _least(axis) and reach(axis) and not (kept_only and axis.reduced)
     ]
     if not cuttable:
         raise _too_small(limits)

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from axisfold.planning.space.canonical import STILL, Axis, Box
+from axisfold.reducers import fused
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.storage import VECTOR_BYTES, Storage, round_up
 from axisfold.tensors.tensor import Tensor
 
 #: What shaders call their operands. Further inputs keep the names of their options.
-SOURCE, MASK, SINK = "source", "mask", "sink"
+SOURCE, MASK, SINK = fused.SOURCE, "mask", "sink"
+#: An operand's resource and name: two views of one array are two operands.
+Key = tuple[int, str]
 
 
 class Window(NamedTuple):
@@ -38,6 +41,8 @@ class Operand:
     result: int = 0  # which of the problem's results an output is
     #: Its job stands for chunks that lie multiples of so many elements further on.
     spacing: int = 0
+    #: An input with an element for each output, which is read once the reductions are done.
+    is_closing: bool = False
 
     @staticmethod
     def of(name: str, resource: int, tensor: Tensor, result: int = 0) -> "Operand":
@@ -55,6 +60,10 @@ class Operand:
             layout.coordinate_bits(tensor.shape) if layout else (0, 0, 0),
             result,
         )
+
+    @property
+    def key(self) -> Key:
+        return self.resource, self.name
 
     @property
     def element_bytes(self) -> int:

@@ -53,10 +53,13 @@ class Partials:
     def merger(self, like: Job) -> Job:
         """The job that joins the splits and writes where `like`, of the same axes, would."""
         box, inputs = like.box, len(like.inputs)
+        closing = [number for number, each in enumerate(like.inputs) if each.is_closing]
+        others = [*closing, *range(inputs, len(like.operands))]
         kept = [
-            replace(box.axes[number], strides=(stride, *box.axes[number].strides[inputs:]))
-            for number, stride in self.strides.items()
+            replace(box.axes[n], strides=(stride, *(box.axes[n].strides[x] for x in others)))
+            for n, stride in self.strides.items()
         ]
-        between = (Stride(partial_stride(self.job)), *[STILL] * len(like.outputs))
-        box = Box((*kept, Axis(self.splits, True, between)), (0, *box.bases[inputs:]))
-        return Job(box.canonical(), (replace(self.operand, name=SOURCE),), like.outputs)
+        between = (Stride(partial_stride(self.job)), *[STILL] * len(others))
+        box = Box((*kept, Axis(self.splits, True, between)), (0, *(box.bases[x] for x in others)))
+        states = replace(self.operand, name=SOURCE)
+        return Job(box.canonical(), (states, *(like.inputs[x] for x in closing)), like.outputs)

@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from axisfold.planning.space.canonical import Box
-from axisfold.planning.space.jobs import Job, Operand
+from axisfold.planning.space.jobs import Job, Key, Operand
 
 
 class Shift(NamedTuple):
-    """In elements, by resource, so that it also moves the jobs that a chunk is made into."""
+    """In elements, by `Operand.key`, so that it also moves the jobs that a chunk is made into."""
 
-    bases: Mapping[int, int]
-    ends: Mapping[int, int]  # each split's states have an end of their own
+    bases: Mapping[Key, int]
+    ends: Mapping[Key, int]  # each split's states have an end of their own
     position: int
 
     @staticmethod
@@ -21,8 +21,8 @@ class Shift(NamedTuple):
         bases = zip(first.operands, first.box.bases, second.box.bases, strict=True)
         ends = zip(first.outputs, second.outputs, strict=True)
         return Shift(
-            {operand.resource: to - start for operand, start, to in bases if to != start},
-            {a.resource: b.end - a.end for a, b in ends if a.end and b.end and a.end != b.end},
+            {operand.key: to - start for operand, start, to in bases if to != start},
+            {a.key: b.end - a.end for a, b in ends if a.end and b.end and a.end != b.end},
             second.box.position_base - first.box.position_base,
         )
 
@@ -37,12 +37,12 @@ class Shift(NamedTuple):
 
     def applied(self, job: Job) -> Job:
         pairs = zip(job.operands, job.box.bases, strict=True)
-        bases = [base + self.bases.get(operand.resource, 0) for operand, base in pairs]
+        bases = [base + self.bases.get(operand.key, 0) for operand, base in pairs]
         # States hold their positions already.
         position = job.box.position_base + (0 if job.reads_states else self.position)
         outputs = [
             replace(each, end=each.end + by)
-            if (by := self.ends.get(each.resource)) and each.end
+            if (by := self.ends.get(each.key)) and each.end
             else each
             for each in job.outputs
         ]
@@ -52,7 +52,7 @@ class Shift(NamedTuple):
         """The job, standing also for those that are any number of these shifts further on."""
 
         def spaced(each: Operand) -> Operand:
-            return replace(each, spacing=math.gcd(each.spacing, self.bases.get(each.resource, 0)))
+            return replace(each, spacing=math.gcd(each.spacing, self.bases.get(each.key, 0)))
 
         return Job(job.box, tuple(map(spaced, job.inputs)), tuple(map(spaced, job.outputs)))
 
@@ -60,8 +60,8 @@ class Shift(NamedTuple):
 NO_SHIFT = Shift({}, {}, 0)
 
 
-def _added(own: Mapping[int, int], step: Mapping[int, int], times: int) -> dict[int, int]:
+def _added(own: Mapping[Key, int], step: Mapping[Key, int], times: int) -> dict[Key, int]:
     total = dict(own)
-    for resource, each in step.items():
-        total[resource] = total.get(resource, 0) + each * times
+    for key, each in step.items():
+        total[key] = total.get(key, 0) + each * times
     return total

@@ -1,6 +1,7 @@
 """The tiles that are worth trying on a job."""
 
 import math
+from collections.abc import Sequence
 
 from axisfold.planning.space.canonical import Axis
 from axisfold.planning.space.jobs import Job
@@ -19,10 +20,16 @@ MAX_TILE_ELEMENTS = 64
 MAX_STATE_WORDS = 64
 
 
-def tilings(job: Job, state_words: int, widest_bits: int) -> list[Tiling]:
-    """The tilings worth comparing. The first is the smallest that the layouts allow."""
+def tilings(
+    job: Job, state_words: int, widest_bits: int, followed: Sequence[int] = (0,)
+) -> list[Tiling]:
+    """The tilings worth comparing. The first is the smallest that the layouts allow.
+
+    The others are contiguous in one of the `followed` operands.
+    """
     axes = job.box.axes
-    choices = [{}, *_contiguous_tiles(job, widest_bits), *_texel_columns(job), *_whole_rows(job)]
+    contiguous = (tile for n in followed for tile in _contiguous_tiles(job, n, widest_bits))
+    choices = [{}, *contiguous, *_texel_columns(job), *_whole_rows(job)]
     choices += [wider for choice in choices for wider in _filling_words(job, choice)]
 
     def tile_along(axis: Axis, wanted: int) -> int:
@@ -33,8 +40,10 @@ def tilings(job: Job, state_words: int, widest_bits: int) -> list[Tiling]:
     tiles = (
         tuple(tile_along(a, choice.get(n, 1)) for n, a in enumerate(axes)) for choice in choices
     )
-    widest_element = max(operand.element_bits for operand in job.inputs)
     found = [Tiling(job, tile) for tile in dict.fromkeys(tiles)]
+    widest_element = max(min(each.element_bits, 64) for each in job.inputs)
+    if job.reads_states:
+        widest_element = job.lead.element_bits
     return found[:1] + [
         tiling
         for tiling in found[1:]
@@ -44,16 +53,16 @@ def tilings(job: Job, state_words: int, widest_bits: int) -> list[Tiling]:
     ]
 
 
-def _contiguous_tiles(job: Job, widest_bits: int) -> list[dict[int, int]]:
+def _contiguous_tiles(job: Job, operand: int, widest_bits: int) -> list[dict[int, int]]:
     """Whole inner axes, then enough of the next to fill each width from half a word up."""
     widths = [widest_bits >> n for n in range(widest_bits.bit_length() - 4)]
     choices: list[dict[int, int]] = []
     whole: dict[int, int] = {}
     length = 1
     for number, axis in enumerate(job.box.axes):
-        if job.lead.packed or axis.lead.step != length:
+        if job.operands[operand].packed or axis.strides[operand].step != length:
             break
-        bits = length * job.lead.element_bits
+        bits = length * job.operands[operand].element_bits
         choices += [whole | {number: width // math.gcd(width, bits)} for width in widths]
         length *= axis.extent
         if not 0 < length <= MAX_BAKED_ELEMENTS:

@@ -18,7 +18,7 @@ def transposed(tensor: Tensor, axes: Any) -> Tensor:
     order = as_axes(axes, rank)[:: -1 if axes is None else 1]
     if len(order) != rank:
         raise AxisError(f"a transpose must name each of the {rank} axes once, not {axes!r}")
-    return _view(tensor, lambda ghost: ghost.transpose(order))
+    return viewed(tensor, lambda ghost: ghost.transpose(order))
 
 
 def indexed(tensor: Tensor, key: Any) -> Tensor:
@@ -26,7 +26,7 @@ def indexed(tensor: Tensor, key: Any) -> Tensor:
         items = [_basic(item) for item in (key if isinstance(key, tuple) else (key,))]
         # With an ellipsis NumPy returns a view, never an element.
         items += [...] * (... not in items)
-        return _view(tensor, lambda ghost: ghost[tuple(items)])
+        return viewed(tensor, lambda ghost: ghost[tuple(items)])
     except LayoutError:
         raise
     except (IndexError, TypeError, ValueError) as error:
@@ -48,7 +48,7 @@ def reshaped(tensor: Tensor, spec: Any) -> Tensor:
                 "call .copy() first"
             ) from None
 
-    return _view(tensor, without_copying)
+    return viewed(tensor, without_copying)
 
 
 def _basic(item: Any) -> Any:
@@ -59,7 +59,7 @@ def _basic(item: Any) -> Any:
     return operator.index(item)
 
 
-def _view(tensor: Tensor, change: Callable[[Values], Values]) -> Tensor:
+def viewed(tensor: Tensor, change: Callable[[Values], Values]) -> Tensor:
     """NumPy does the arithmetic, on an array of one-byte elements that is never read."""
     if tensor.layout:
         raise LayoutError(

@@ -1,0 +1,215 @@
+"""Fused functions of Dask arrays.
+
+Between its views, and any reductions across blocks, a function runs on each block as it stands.
+Dask makes those views, and those reductions merge their blocks' states as any other does.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import dask.array
+import numpy as np
+from dask.highlevelgraph import HighLevelGraph
+from dask.tokenize import tokenize
+
+from axisfold.api.dask_tasks import Chunks, in_blocks
+from axisfold.api.inputs import host_values
+from axisfold.engine.devices import discovery
+from axisfold.engine.devices.device import Device
+from axisfold.engine.memory.host import HostData
+from axisfold.engine.run.prepared import prepared_for
+from axisfold.errors import InvalidValueError, UnsupportedError
+from axisfold.operations.inputs import Input
+from axisfold.planning.fusion.frames import Frame, indices_along
+from axisfold.planning.schedule.schedule import Strategy
+from axisfold.tensors.axes import Shape, dense_strides
+from axisfold.tensors.dtypes import as_dtype
+from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.values import Values
+from axisfold.tracing.graph import Graph, Node, View
+from axisfold.tracing.task import FusedTask
+
+
+@in_blocks.register(FusedTask)
+def fuse_in_blocks(
+    whole: FusedTask, arrays: Sequence[Any], device: Device | str | None, strategy: Strategy | None
+) -> list[Any]:
+    lazy = _Lazy(whole, _Place(device, strategy))
+    for number, node in enumerate(whole.graph.nodes):
+        lazy.add(number, node, arrays)
+    for number in whole.graph.outputs:
+        if number in lazy.spread:
+            name, axes = lazy.spread[number]
+            raise UnsupportedError(
+                f"{whole.name} uses its {name} for each element, but that reduces axes {axes} of a "
+                f"Dask array across blocks; rechunk({dict.fromkeys(axes, -1)}), or compute the "
+                f"{name} first and pass it in"
+            )
+    return list(map(lazy.array, whole.graph.outputs))
+
+
+@dataclass(frozen=True, eq=False)
+class _Place:
+    device: Device | str | None
+    strategy: Strategy | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process has devices of its own, so only the name travels."""
+        return _Place, (getattr(self.device, "name", self.device), self.strategy)
+
+    def run(self, task: FusedTask, *blocks: Any) -> Values:
+        data = [HostData.of(host_values(each)) for each in blocks]
+        for each, own in zip(task.inputs, data, strict=True):
+            if (own.tensor.shape, own.tensor.dtype) != (each.tensor.shape, each.tensor.dtype):
+                raise InvalidValueError(
+                    f"a block is {own.tensor.dtype} {own.tensor.shape}, but its Dask array says "
+                    f"{each.tensor.dtype} {each.tensor.shape}"
+                )
+        inputs = (replace(x, tensor=own.tensor) for x, own in zip(task.inputs, data, strict=True))
+        device = discovery.device(self.device)
+        return prepared_for(device, replace(task, inputs=tuple(inputs)), self.strategy).evaluate(
+            data
+        )[0]
+
+
+class _Lazy:
+    def __init__(self, whole: FusedTask, place: _Place) -> None:
+        self._whole, self._nodes, self._place = whole, whole.graph.nodes, place
+        self._chunks: list[Chunks] = []
+        self._cuts: dict[int, Any] = {}  # the nodes at which a block's kernel starts
+        self._merged: dict[int, tuple[str, tuple[int, ...]]] = {}  # from a reduction across blocks
+        #: The nodes that need such a reduction for each of the blocks that it came from.
+        self.spread: dict[int, tuple[str, tuple[int, ...]]] = {}
+        self.array = cache(self._array)
+
+    def add(self, number: int, node: Node, inputs: Sequence[Any]) -> None:
+        chunks = self._common([self._chunks[each] for each in node.operands], node.shape)
+        for marks in (self._merged, self.spread):
+            marks.update((number, marks[each]) for each in node.operands if each in marks)
+        if node.op == "input":
+            self._cuts[number] = dask.array.asarray(inputs[node.detail])
+        elif node.op == "view" and not self._broadcasts(node):
+            self._cuts[number] = _viewed(self.array(node.operands[0]), node)
+        elif node.op == "reduce" and any(
+            len(self._chunks[each][axis]) > 1 for each in node.operands for axis in node.detail.axes
+        ):
+            operands = list(map(self.array, node.operands))
+            problem = node.detail.problem(operands[0].shape, [as_dtype(x.dtype) for x in operands])
+            (self._cuts[number],) = in_blocks(
+                problem, operands, self._place.device, self._place.strategy
+            )
+            self._merged[number] = problem.name, problem.axes
+            self.spread.pop(number, None)
+        elif node.op != "view":
+            for each in (n for n in node.operands if n in self._merged):
+                strides = self._nodes[each].detail.strides if self._nodes[each].op == "view" else ()
+                if any(
+                    len(own) > 1 and not step for own, step in zip(chunks, strides, strict=False)
+                ):
+                    self.spread[number] = self._merged[each]
+        self._chunks.append(self._cuts[number].chunks if number in self._cuts else chunks)
+
+    def _array(self, number: int) -> Any:
+        node = self._nodes[number]
+        if number in self._cuts:
+            return self._cuts[number]
+        if node.op == "view":
+            return dask.array.broadcast_to(self.array(node.operands[0]), node.shape)
+        region = self._whole.graph.needed([number], given=self._cuts)
+        leaves = [each for each in region if each in self._cuts]
+        inner = (self._nodes[each] for each in region if each not in self._cuts)
+        whole = {axis - len(x.shape) for x in inner if x.op == "reduce" for axis in x.detail.axes}
+        common = self._common([self._cuts[each].chunks for each in leaves], node.shape)
+        cut = {n - len(common): own for n, own in enumerate(common) if len(own) > 1}
+        cut = {axis: own for axis, own in cut.items() if axis not in whole}
+        arrays = [self._cuts[n].rechunk(_in_blocks(self._nodes[n].shape, cut)) for n in leaves]
+        arrays = arrays or [
+            dask.array.zeros((), bool)
+        ]  # A task has an input, even if it reads none.
+        chunks, task_for = _in_blocks(node.shape, cut), cache(partial(self._task, number, region))
+        settings = repr(
+            (self._whole, number, self._place, getattr(self._place.device, "limits", 0))
+        )
+        name = f"axisfold-{self._whole.name}-{tokenize([x.name for x in arrays], settings)}"
+        layer = {}
+        for index in np.ndindex(*map(len, chunks)):
+            task = task_for(tuple((axis, own[index[axis]]) for axis, own in cut.items()))
+            places = (zip(index[::-1], x.numblocks[::-1], strict=False) for x in arrays)
+            blocks = ([min(at, count - 1) for at, count in place][::-1] for place in places)
+            keys = [(x.name, *block) for x, block in zip(arrays, blocks, strict=True)]
+            layer[name, *index] = (partial(self._place.run, task), *keys)
+        graph = HighLevelGraph.from_collections(name, layer, dependencies=arrays)
+        return dask.array.Array(
+            graph, name, chunks, meta=np.empty((0,) * len(chunks), node.dtype.numpy)
+        )
+
+    def _task(
+        self, output: int, region: Sequence[int], cut: Sequence[tuple[int, int]]
+    ) -> FusedTask:
+        """For one block, with these extents along the axes that are cut, counted from the last."""
+        numbers, sizes = {old: new for new, old in enumerate(region)}, dict(cut)
+        nodes, inputs = list[Node](), list[Input]()
+        for number in region:
+            node = self._nodes[number]
+            axes = enumerate(node.shape, -len(node.shape))
+            shape = tuple(int(sizes.get(axis, n)) if n > 1 else n for axis, n in axes)
+            if number in self._cuts:
+                nodes.append(Node("input", (), shape, node.dtype, len(inputs)))
+                inputs.append(Input.of(f"block{len(inputs)}", Tensor.whole(shape, node.dtype)))
+                continue
+            node = node._replace(shape=shape, operands=tuple(numbers[x] for x in node.operands))
+            if node.op == "view":
+                node = node._replace(detail=_broadcast(nodes[node.operands[0]].shape, len(shape)))
+            nodes.append(node)
+        result, graph = (
+            Tensor.whole(nodes[-1].shape, nodes[-1].dtype),
+            Graph(tuple(nodes), (numbers[output],)),
+        )
+        inputs = inputs or [Input.of("unused", Tensor.whole((), as_dtype(bool)))]
+        return replace(self._whole, inputs=tuple(inputs), results=(result,), graph=graph)
+
+    def _broadcasts(self, view: Node) -> bool:
+        own = self._nodes[view.operands[0]].shape
+        pairs = zip(own[::-1], view.shape[::-1], strict=False)
+        fits = len(own) <= len(view.shape) and all(n in (1, wanted) for n, wanted in pairs)
+        return fits and view.detail == _broadcast(own, len(view.shape))
+
+    @staticmethod
+    def _common(every: Sequence[Chunks], shape: Shape) -> Chunks:
+        """Along each axis, the blocks of the first that has several and the whole extent."""
+
+        def along(axis: int) -> tuple[int, ...]:
+            own = (x[axis] for x in every if len(x) >= -axis and sum(x[axis]) == shape[axis] > 1)
+            return next((sizes for sizes in own if len(sizes) > 1), (shape[axis],))
+
+        return tuple(map(along, range(-len(shape), 0)))
+
+
+def _broadcast(own: Shape, rank: int) -> View:
+    steps = (step * (n > 1) for n, step in zip(own, dense_strides(own), strict=True))
+    return View((*[0] * (rank - len(own)), *steps), 0)
+
+
+def _in_blocks(shape: Shape, cut: dict[int, tuple[int, ...]]) -> Chunks:
+    axes = enumerate(shape, -len(shape))
+    return tuple(cut.get(axis, (n,)) if n > 1 else (n,) for axis, n in axes)
+
+
+def _viewed(array: Any, view: Node) -> Any:
+    """A view reshapes, or else it slices, transposes and broadcasts."""
+    if 0 in view.shape:
+        return dask.array.empty(view.shape, dtype=array.dtype)
+    if np.prod(view.shape) == array.size and view.detail == _broadcast(view.shape, len(view.shape)):
+        return array.reshape(view.shape)
+    key, places = list[int | slice](), []
+    for start, steps in indices_along(
+        Frame(view.detail.offset, view.detail.strides), view.shape, array.shape
+    ):
+        places += (moving := [axis for axis, step in enumerate(steps) if step])
+        stops = (start + steps[axis] * view.shape[axis] for axis in moving)
+        key += [slice(start, None if x < 0 else x, steps[moving[0]]) for x in stops] or [start]
+    ordered = array[tuple(key)].transpose(sorted(range(len(places)), key=places.__getitem__))
+    spread = ordered[tuple(slice(None) if n in places else None for n in range(len(view.shape)))]
+    return dask.array.broadcast_to(spread, view.shape)

@@ -1,0 +1,1 @@
+"""The arithmetic around a kernel's reductions, as steps that become its expressions."""

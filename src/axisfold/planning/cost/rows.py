@@ -1,0 +1,73 @@
+"""What a kernel that visits its rows again asks of a device: that of its stages, and stores."""
+
+import numpy as np
+
+from axisfold.formulas.stages import Stage, instructions
+from axisfold.planning.cost.demands import (
+    ATOMIC_INSTRUCTIONS,
+    BASE_REGISTERS,
+    LOAD_INSTRUCTIONS,
+    SETUP_INSTRUCTIONS,
+    STATE_WORD_REGISTERS,
+    Demands,
+    demands_of,
+)
+from axisfold.planning.device.machines import Machine
+from axisfold.planning.schedule.options import Options
+from axisfold.planning.schedule.rows import reduced_inputs, values_in
+from axisfold.planning.space.tiling import SECTOR_BYTES, WORD_BITS, Access, Tiling
+
+#: Rows that are in progress together are still in the shared cache up to about this size. An
+#: H100 has 50 MB, in two halves that each keep a copy, and the results pass through it too.
+CACHED_BYTES_A_UNIT = 64e3
+
+
+def row_demands(
+    tiling: Tiling, options: Options, stages: tuple[Stage, ...], machine: Machine
+) -> Demands:
+    each_stages = [demands_of(tiling, options, stage, machine) for stage in stages]
+    first, formula = each_stages[0], stages[0].formula
+    is_held = first.trips <= 1
+    reads = np.where(is_held, 1, len(stages) + 1)
+    resident = np.minimum(first.groups, machine.units * machine.resident_threads / 2 / first.size)
+    is_cached = first.read / first.groups * resident <= CACHED_BYTES_A_UNIT * machine.units
+    per_element, per_row = instructions(formula, formula.outputs, stages[0].varying)
+    tiles = np.ceil(tiling.steps / options.threads)
+    storing = tiles * (
+        tiling.elements * per_element
+        + sum(_store_instructions(tiling, each) for each in tiling.outputs)
+    )
+    operands = range(len(tiling.inputs), len(tiling.job.operands))
+    written = sum(map(tiling.job.distinct_bytes, operands))
+    scatter = max(_scatter(tiling, each) for each in tiling.outputs)
+    held = values_in(tiling, reduced_inputs(tiling, stages)) * options.unroll
+    states = max(stage.state_words for stage in stages) * tiling.slots
+    looping = sum(each.looping - SETUP_INSTRUCTIONS for each in each_stages) + SETUP_INSTRUCTIONS
+    barriers = sum(each.barriers + (each.barriers > 0) for each in each_stages)
+    return first._replace(
+        trips=first.trips * reads,
+        read=first.read * np.where(is_cached, 1, reads),
+        sectors=first.sectors * reads,
+        lookups=first.lookups * (reads + 1),
+        written=np.full(len(tiles), float(written)),
+        stored=first.sectors * (written / first.read * scatter),
+        looping=looping + storing,
+        closing=sum(each.closing for each in each_stages) + per_row * tiling.slots,
+        closing_chain=np.asarray(sum(each.closing_chain for each in each_stages)),
+        load_chain=first.load_chain * reads,
+        barriers=np.asarray(barriers),
+        registers=BASE_REGISTERS + held + STATE_WORD_REGISTERS * states,
+    )
+
+
+def _store_instructions(tiling: Tiling, access: Access) -> int:
+    each = ATOMIC_INSTRUCTIONS if access.granule_bits < WORD_BITS else LOAD_INSTRUCTIONS
+    return tiling.transfers(access) * each + tiling.cells(access) * (
+        access.element_bits < WORD_BITS
+    )
+
+
+def _scatter(tiling: Tiling, access: Access) -> float:
+    """How often a sector goes to the shared cache: once for each instruction that fills a part."""
+    run_bytes = tiling.run_elements(access) * access.element_bits / 8
+    return max(min(run_bytes, SECTOR_BYTES) / (max(access.granule_bits, WORD_BITS) / 8), 1)

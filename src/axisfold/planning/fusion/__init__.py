@@ -1,0 +1,1 @@
+"""From a traced graph to kernels: which nodes share one, and what passes between them."""

@@ -1,0 +1,84 @@
+"""Jobs that reduce nothing, such as copies: a thread for each tile."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from axisfold.formulas.formula import Formula, Load, Step
+from axisfold.formulas.stages import instructions
+from axisfold.operations.copying import Copy
+from axisfold.planning.device.limits import Limits
+from axisfold.planning.passes import Pass
+from axisfold.planning.recipe import RecipeBuilder, launched
+from axisfold.planning.schedule.options import CPU_WORKGROUP_SIZES, MAX_TRIP_INSTRUCTIONS
+from axisfold.planning.schedule.schedule import Schedule
+from axisfold.planning.schedule.spec import MapSpec
+from axisfold.planning.schedule.walk import walk_of
+from axisfold.planning.space.canonical import box_of
+from axisfold.planning.space.chunks import check_chunk_count, cut, fits
+from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand
+from axisfold.planning.space.tile_shapes import tilings
+from axisfold.planning.space.tiling import VECTOR_BITS, WORD_BITS, Access, Tiling
+from axisfold.planning.tasks import add_passes
+from axisfold.reducers.numbers import loaded_dtype
+
+GPU_WORKGROUP_SIZE = 256
+#: A store to part of a word is two atomics and a branch, about as much as this many plain ones.
+PARTIAL_STORE_COST = 8
+#: Where a thread moves more than one vector in a row, each instruction uses parts of sectors.
+SCATTERED_COST = 2
+
+
+@add_passes.register
+def add_copy(copy: Copy, builder: RecipeBuilder) -> None:
+    (source,), (result,) = copy.inputs, copy.results
+    reads, writes = Operand.of(SOURCE, 0, source.tensor), Operand.of(SINK, 1, result)
+    placed = [(source.tensor, source.places), (result, range(len(result.shape)))]
+    if result.size:
+        add_map(builder, Job(box_of(result.shape, {}, placed), (reads,), (writes,)).canonical())
+
+
+def add_map(
+    builder: RecipeBuilder,
+    job: Job,
+    formula: Formula | None = None,
+    arguments: Mapping[str, int | float] | None = None,
+) -> None:
+    """In as many passes as the bindings need. With no formula, it copies and casts."""
+    limits, formula, arguments = builder.limits, formula or _casting(job), arguments or {"zero": 0}
+    if fits(job, limits):
+        builder.add_pass(job, partial(_map_pass, formula, arguments, limits))
+    else:
+        check_chunk_count(job, limits)
+        add = partial(add_map, builder, formula=formula, arguments=arguments)
+        builder.add_slices(job, *cut(job, limits), add)
+
+
+def _casting(job: Job) -> Formula:
+    (reads,), (writes,) = job.inputs, job.outputs
+    assert reads.dtype and writes.dtype
+    load = Step("load", (), loaded_dtype(reads.dtype, reads.storage), Load(reads.name))
+    return Formula("copy", (load, Step("cast", (0,), writes.dtype)), (1,))
+
+
+def _map_pass(
+    formula: Formula, arguments: Mapping[str, int | float], limits: Limits, job: Job
+) -> Pass:
+    each, _ = instructions(formula, formula.outputs, frozenset(x.name for x in job.inputs))
+    least, *wider = tilings(job, 0, VECTOR_BITS, followed=(0, -1))
+    short = (tiling for tiling in wider if tiling.elements * each <= MAX_TRIP_INSTRUCTIONS)
+    tiling = min([least, *short], key=_transfers_per_element)
+    usual = CPU_WORKGROUP_SIZES[-1] if limits.device_class == "cpu" else GPU_WORKGROUP_SIZE
+    size = min(usual, limits.workgroup_size)
+    schedule = Schedule(tiling.tile, size, threads=1, unroll=1, splits=1, subgroups=False)
+    spec = MapSpec(walk_of(tiling, schedule, limits), formula)
+    return launched(tiling, schedule, spec, job.windows(limits.offset_alignment), arguments, limits)
+
+
+def _transfers_per_element(tiling: Tiling) -> float:
+    def cost(access: Access) -> int:
+        is_scattered = tiling.run_elements(access) * access.element_bits > VECTOR_BITS
+        is_partial = access in tiling.outputs and access.granule_bits < WORD_BITS
+        each = PARTIAL_STORE_COST if is_partial else SCATTERED_COST if is_scattered else 1
+        return tiling.transfers(access) * each
+
+    return sum(map(cost, tiling.inputs + tiling.outputs)) / tiling.elements

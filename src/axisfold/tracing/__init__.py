@@ -1,0 +1,1 @@
+"""From a Python function on arrays to a graph of what it computes."""

@@ -1,0 +1,156 @@
+"""NumPy's functions, when they are called on a traced array."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from axisfold.errors import Error, InvalidValueError, UnsupportedError
+from axisfold.operations.numpy_calls import NUMPY_REDUCTIONS, as_reduction
+from axisfold.tensors import views
+from axisfold.tensors.tensor import Tensor
+from axisfold.tracing import elementwise
+from axisfold.tracing.promotion import common_dtype, fits_in_place
+from axisfold.tracing.reductions import reduce_traced
+from axisfold.tracing.values import Scalar, Value
+
+_UFUNC_REDUCTIONS = {
+    np.add: "sum",
+    np.multiply: "prod",
+    np.maximum: "max",
+    np.minimum: "min",
+    np.fmax: "nanmax",
+    np.fmin: "nanmin",
+    np.logical_and: "all",
+    np.logical_or: "any",
+    np.logaddexp: "logsumexp",
+}
+
+
+def view_of(x: Value, change: Callable[[Tensor], Tensor]) -> Any:
+    x.recorder.count()
+    view = x.recorder.array(x.recorder.view(x.node, change(x.tensor)), x.element)
+    x.is_shared = view.is_shared = True
+    return view
+
+
+def _by_numpy(function: Callable[..., Any], x: Value, *args: Any, **kwargs: Any) -> Any:
+    """One of NumPy's functions that only ever make views."""
+    try:
+        return view_of(x, lambda t: views.viewed(t, lambda a: function(a, *args, **kwargs)))
+    except (TypeError, ValueError) as error:
+        if isinstance(error, Error):
+            raise
+        raise InvalidValueError(f"{function.__name__} of shape {x.shape}: {error}") from None
+
+
+def _reshape(a: Value, shape: Any, order: str = "C") -> Any:
+    if order != "C":
+        raise UnsupportedError(f"reshape with order={order!r} cannot be traced; transpose first")
+    return view_of(a, lambda tensor: views.reshaped(tensor, shape))
+
+
+def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    for _ in range(n):
+        last = np.moveaxis(a, axis, -1)
+        ufunc = np.not_equal if a.dtype == bool else np.subtract
+        a = np.moveaxis(ufunc(last[..., 1:], last[..., :-1]), -1, axis)
+    return a
+
+
+def _norm(x: Value, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord is not None and (len(x.shape) if axis is None else np.size(axis)) > 1:
+        raise UnsupportedError("a matrix norm cannot be traced; use np.linalg.vector_norm")
+    return reduce_traced(["vector_norm"], x, axis, {"ord": ord, "keepdims": keepdims})[0]
+
+
+def _result_type(*operands: Any) -> Any:
+    is_number = (isinstance(x, Value | Scalar | int | float | np.generic) for x in operands)
+    pairs = zip(operands, is_number, strict=True)
+    return common_dtype([x if as_is else np.dtype(x).type(0) for x, as_is in pairs]).numpy
+
+
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.where: elementwise.where,
+    np.clip: elementwise.clip,
+    np.round: elementwise.rounded,
+    np.around: elementwise.rounded,
+    np.astype: elementwise.astype,
+    np.nan_to_num: elementwise.nan_to_num,
+    np.full_like: elementwise.full_like,
+    np.zeros_like: lambda a, dtype=None: elementwise.full_like(a, 0, dtype),
+    np.ones_like: lambda a, dtype=None: elementwise.full_like(a, 1, dtype),
+    np.copy: lambda a: a.copy(),
+    np.diff: _diff,
+    np.linalg.norm: _norm,
+    np.linalg.vecdot: lambda x, y, axis=-1: np.vecdot(x, y, axis=axis),
+    np.result_type: _result_type,
+    np.shape: lambda a: a.shape,
+    np.ndim: lambda a: len(a.shape),
+    np.size: lambda a, axis=None: np.size(np.broadcast_to(0, a.shape), axis),
+    np.reshape: _reshape,
+    np.ravel: lambda a, order="C": _reshape(a, -1, order),
+    **{
+        function: partial(_by_numpy, function)
+        for function in (
+            *(np.transpose, np.swapaxes, np.moveaxis, np.matrix_transpose, np.flip),
+            *(np.expand_dims, np.squeeze, np.broadcast_to),
+        )
+    },
+}
+
+
+def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    name = f"{function.__module__}.{function.__name__}"
+    if function in NUMPY_REDUCTIONS:
+        reduction, x, axis, options = as_reduction(function, args, kwargs)
+        return reduce_traced([reduction], x, axis, options)[0]
+    if function not in _FUNCTIONS:
+        raise UnsupportedError(f"{name} cannot be traced; call it outside the fused function")
+    if kwargs.get("out") is not None:
+        raise UnsupportedError(f"{name} with out= cannot be traced; use its result")
+    try:
+        return _FUNCTIONS[function](*args, **{k: v for k, v in kwargs.items() if k != "out"})
+    except TypeError as error:
+        if isinstance(error, Error):
+            raise
+        raise UnsupportedError(f"{name} cannot be traced with these arguments: {error}") from None
+
+
+def call_method(ufunc: np.ufunc, method: str, given: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """As `__array_ufunc__` gets it."""
+    name = ufunc.__name__
+    # NumPy turns one of its scalars into such an array before it compares.
+    operands = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in given]
+    if method == "reduce" and ufunc in _UFUNC_REDUCTIONS:
+        axis = kwargs.pop("axis", 0)
+        return reduce_traced([_UFUNC_REDUCTIONS[ufunc]], operands[0], axis, kwargs)[0]
+    if method != "__call__":
+        raise UnsupportedError(f"{name}.{method} cannot be traced")
+    if ufunc is np.vecdot:
+        axis = kwargs.pop("axis", -1)
+        return reduce_traced(["vecdot"], operands[0], axis, {**kwargs, "other": operands[1]})[0]
+    outs, dtype = kwargs.pop("out", None), kwargs.pop("dtype", None)
+    if kwargs:
+        way_out = "; use np.where" * ("where" in kwargs)
+        raise UnsupportedError(f"{name} with {next(iter(kwargs))}= cannot be traced{way_out}")
+    result = elementwise.call_ufunc(ufunc, operands, dtype)
+    return result if outs is None else _in_place(name, outs[0], result)
+
+
+def _in_place(name: str, out: Any, result: Any) -> Any:
+    if isinstance(out, Value) and not out.shape and not out.is_shared:
+        return result  # NumPy would have a scalar here, which `+=` replaces.
+    if not isinstance(out, Value) or out.is_shared:
+        raise UnsupportedError(
+            f"{name} in place would change an argument or a view, which cannot be traced; "
+            "write x = x + y, and not x += y"
+        )
+    if result.shape != out.shape or not fits_in_place(result.element, out.element):
+        raise InvalidValueError(
+            f"{name} gives {result.element} {result.shape}, which cannot replace "
+            f"{out.element} {out.shape} in place"
+        )
+    out.node = out.recorder.operand(result, out.element)
+    return out

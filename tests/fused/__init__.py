@@ -1,0 +1,1 @@
+"""Fused functions, and all that is built on them."""
