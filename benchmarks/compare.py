@@ -25,7 +25,7 @@ from axisfold.tensors.layouts import BUFFER
 from harness.comparison import Comparison, buffer_twin, is_contested
 from harness.contestants.base import Timing
 from harness.reporting import elapsed, machine, microseconds, names, progress
-from harness.roster import AXISFOLD, PEERS, RUNTIMES
+from harness.roster import AXISFOLD, PEERS, RUNTIMES, enters
 from harness.summary import print_summary
 from harness.workers import START_SECONDS, Worker, WorkerError
 
@@ -91,7 +91,7 @@ def compare(arguments: argparse.Namespace) -> Comparison:
                 progress(f"out of time before {workload.name}")
                 break
             entrants = run.contestants if is_contested(workload) else run.ours
-            chosen = {name: workers[name] for name in entrants}
+            chosen = {name: workers[name] for name in entrants if enters(name, workload)}
             run.rows += race(workload, chosen, checkers[workload.name], threads, arguments.patience)
             if arguments.json:
                 run.save(arguments.json)
@@ -107,7 +107,7 @@ def planned_run(workloads: list[Workload]) -> Comparison:
             run.skipped[workload.name] = str(error)
             continue
         run.workloads += [workload] + [buffer_twin(workload)] * (workload.layout != BUFFER)
-    if run.paired and not run.contested:
+    if any(map(is_contested, run.workloads)) and not run.contested:
         run.workloads[:0] = load_workloads(patterns=FLOOR_WORKLOADS)
     return run
 
@@ -116,7 +116,11 @@ def warm_up(run: Comparison, workers: dict[str, Worker]) -> dict[str, Checker]:
     """Do at once all the host's slow work, so that none of it runs beside a measurement."""
     with ThreadPoolExecutor(1) as compiling, ThreadPoolExecutor(max(CORES // 2, 1)) as checking:
         if "compile" in workers:
-            compiling.submit(precompile, run.contested + run.paired, workers["compile"])
+            compiling.submit(
+                precompile,
+                [each for each in run.workloads if is_contested(each) and enters("compile", each)],
+                workers["compile"],
+            )
         checkers = list(checking.map(lambda workload: Case(workload).checker, run.workloads))
         progress("references computed")
     for name, worker in workers.items():
@@ -178,7 +182,9 @@ def judged(timing: Timing, workload: Workload, checker: Checker) -> dict[str, An
     if not timing.seconds > 0:
         return {"failure": "its clock gave no time"}
     # Peers have their own result types, such as 32-bit indices.
-    verdict = checker.judge(np.asarray(timing.result, workload.problem.results[0].dtype.numpy))
+    results = timing.result if isinstance(timing.result, list) else [timing.result]
+    pairs = zip(results, workload.problem.results, strict=True)
+    verdict = checker.judge([np.asarray(each, own.dtype.numpy) for each, own in pairs])
     outcome = {"us": timing.seconds * 1e6, "correct": verdict.correct, **timing.details}
     return outcome if verdict.correct else outcome | {"mismatch": verdict.message}
 

@@ -61,7 +61,7 @@ def main() -> int:
         workloads = load_workloads(arguments.workloads, arguments.only)
     rows: list[dict[str, Any]] = []
     for workload in workloads:
-        if not workload.exists or workload.is_paired:
+        if workload.family != "plain":
             progress(f"skipped {workload.name}: only reductions of one input are compared")
         elif (
             workload.layout == BUFFER and workload.problem.moved_bytes >= arguments.megabytes * 1e6

@@ -57,24 +57,23 @@ class Comparison:
 
     @property
     def contested(self) -> list[Workload]:
-        """Those of one input. They alone set the floor, and count in the summary's means."""
-        return [each for each in self.workloads if is_contested(each) and not each.is_paired]
+        """The plain reductions, which alone set the floor."""
+        return self.of_family("plain")
 
-    @property
-    def paired(self) -> list[Workload]:
-        return [each for each in self.workloads if is_contested(each) and each.is_paired]
+    def of_family(self, family: str) -> list[Workload]:
+        return [each for each in self.workloads if is_contested(each) and each.family == family]
 
     def row(self, name: str, contestant: str) -> dict[str, Any]:
         rows = (row for row in self.rows if (row["name"], row["contestant"]) == (name, contestant))
         return next(rows, {})
 
-    def times(self, *contestants: str, paired: bool = False) -> Times:
-        """The best time among these on each contested workload, or on each paired one.
+    def times(self, *contestants: str, family: str = "plain") -> Times:
+        """The best time among these on each workload of a family.
 
         A peer's result outside axisfold's tolerance still counts. A wrong one of ours does not.
         """
         best: Times = {}
-        for workload in self.paired if paired else self.contested:
+        for workload in self.of_family(family):
             rows = [self.row(workload.name, contestant) for contestant in contestants]
             if counted := [row["us"] for row in rows if _counts(row)]:
                 best[workload.name] = min(counted)
@@ -85,9 +84,9 @@ class Comparison:
         best = self.times(*self.ours, *self.cuda_peers)
         return Floor.measured((moved[name], us) for name, us in best.items()) if best else None
 
-    def floor_times(self, paired: bool = False) -> Times:
+    def floor_times(self, family: str = "plain") -> Times:
         floor = self.floor()
-        workloads = self.paired if paired else self.contested
+        workloads = self.of_family(family)
         return (
             {each.name: floor.us(each.problem.moved_bytes) for each in workloads} if floor else {}
         )

@@ -8,9 +8,11 @@ import random
 from axisfold.cli.benchmarking.workloads import Workload
 from axisfold.tensors.dtypes import DTYPES
 from axisfold.tensors.storage import TEXEL_COMPONENTS, ceil_div
+from axisfold.tracing.named import NORMALIZING
 
 OPS = ("sum", "mean", "min", "max", "argmax", "var")
 NARROW_DTYPES = tuple(name for name, dtype in DTYPES.items() if dtype.bits <= 32 and name != "bool")
+FLOAT_DTYPES = ("float32", "float32", "float16", "bfloat16")
 #: A reduction of every axis merges into one long row, the easiest case, so these make it rare.
 RANKS = (1, *[2, 3, 4, 5] * 4)
 ALL_AXES_SHARE = 0.05
@@ -40,6 +42,24 @@ def random_problems(count: int, least_bytes: int, seed: int) -> list[Workload]:
         axes = tuple(sorted(generator.sample(range(rank), reduced)))
         if any(shape[axis] > 1 for axis in axes):
             problems.append(Workload(f"random-{len(problems)}", op, dtype, shape, axes))
+    return problems
+
+
+def random_normalizations(count: int, least_bytes: int, seed: int) -> list[Workload]:
+    """Softmax and the norms, over the last axis as often as over any other."""
+    generator = random.Random(f"normalizing {seed}")
+    problems: list[Workload] = []
+    while len(problems) < count:
+        op, dtype = generator.choice(NORMALIZING), generator.choice(FLOAT_DTYPES)
+        nbytes = least_bytes * SIZE_SPREAD ** generator.random()
+        shape = _random_shape(generator, math.ceil(nbytes / DTYPES[dtype].itemsize))
+        axis = generator.choice((len(shape) - 1, generator.randrange(len(shape))))
+        problem = Workload(f"normalizing-{len(problems)}", op, dtype, shape, (axis,))
+        if op == "group_norm" and len(shape) > 2:
+            groups = generator.choice([n for n in range(1, 65) if shape[1] % n == 0])
+            problems.append(dataclasses.replace(problem, axes=None, groups=groups))
+        elif op != "group_norm" and shape[axis] > 1:
+            problems.append(problem)
     return problems
 
 

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+from axisfold.cli.benchmarking.workloads import Workload
+from axisfold.tracing.named import NORMALIZING
+from harness.contestants.formulas import PAIRED_OPS
+
 RUNTIMES = ("vulkan", "webgpu", "opencl", "opengl")
 AXISFOLD = "harness.contestants.ours:Axisfold"
 
@@ -30,6 +34,21 @@ PEERS = {
         "tinygrad OpenCL", "tinygrad", "harness.contestants.tinygrad_opencl:Tinygrad", False
     ),
 }
+
+#: Eager PyTorch has them all. What waits for the host cannot be compiled into one graph.
+BEYOND_REDUCTIONS = {
+    "compile": (*PAIRED_OPS, *NORMALIZING, "squared_error", "cumsum", "top_k"),
+    "cupy": (*PAIRED_OPS, "cumsum", "histogram", "median", "sum_by"),
+    "onnxruntime": (),
+    "tinygrad": (),
+}
+
+
+def enters(contestant: str, workload: Workload) -> bool:
+    """Whether it has a function for this op, and for a peer, whether the harness knows it."""
+    if contestant not in PEERS or workload.family == "plain":
+        return True
+    return workload.op in BEYOND_REDUCTIONS.get(contestant, (workload.op,))
 
 
 def title(contestant: str) -> str:

@@ -1,5 +1,7 @@
 """A comparison as Markdown."""
 
+from functools import partial
+
 from axisfold.tensors.layouts import BUFFER
 from harness.comparison import Comparison, Times, buffer_twin, ratios
 from harness.floor import Floor
@@ -11,6 +13,7 @@ BEHIND_RATIO, BEHIND_US = 1.15, 1.5
 #: The rows that should run at the speed of memory: float32, these reductions, this size or more.
 STREAMING_OPS = ("sum", "mean", "max")
 STREAMING_BYTES = 50_000_000
+FAMILIES = {"fused": "Fused work", "ordered": "Scans, counts and order"}
 FLORENCE = "florence2-channel-mean"
 OUT_OF_TOLERANCE = "\N{DAGGER}"
 
@@ -29,8 +32,9 @@ def print_summary(run: Comparison) -> None:
     if floor := run.floor():
         print(f"\nThe floor in this run is {floor}.")
         _print_standing(run, floor)
-    if run.paired:
-        _print_paired(run)
+    for family in filter(run.of_family, FAMILIES):
+        _print_family(run, family)
+        _print_standing(run, None, family)
 
 
 def _cell(run: Comparison, name: str, contestant: str) -> str:
@@ -65,11 +69,11 @@ def _print_times(run: Comparison) -> None:
         print(f"\nThe best CUDA peer of each row: {_mean_ratio(best_cuda, floor)} times the floor.")
 
 
-def _print_paired(run: Comparison) -> None:
-    floor = run.floor_times(paired=True)
+def _print_family(run: Comparison, family: str) -> None:
+    floor = run.floor_times(family=family)
 
     def cell(name: str, contestant: str) -> str:
-        over = ratios(run.times(contestant, paired=True), floor).get(name)
+        over = ratios(run.times(contestant, family=family), floor).get(name)
         return _cell(run, name, contestant) + (f" ({ratio(over)})" if over else "")
 
     rows = [
@@ -79,25 +83,26 @@ def _print_paired(run: Comparison) -> None:
             microseconds(floor.get(workload.name)),
             *(cell(workload.name, contestant) for contestant in run.contestants),
         ]
-        for workload in run.paired
+        for workload in run.of_family(family)
     ]
-    means = [_mean_ratio(run.times(each, paired=True), floor) for each in run.contestants]
+    means = [_mean_ratio(run.times(each, family=family), floor) for each in run.contestants]
     rows.append(["**Geometric mean over the floor**", "", "1", *means])
     headings = ["Workload", "MB", "Floor", *map(title, run.contestants)]
-    print_table("With a second operand: microseconds per call (over the floor)", headings, rows)
+    print_table(f"{FAMILIES[family]}: microseconds per call (over the floor)", headings, rows)
 
 
-def _print_standing(run: Comparison, floor: Floor) -> None:
-    columns = [_standing(run, device, floor) for device in run.ours]
+def _print_standing(run: Comparison, floor: Floor | None, family: str = "plain") -> None:
+    columns = [_standing(run, device, floor, family) for device in run.ours]
     measures = dict.fromkeys(measure for column in columns for measure in column)
     rows = [[name, *(column.get(name, MISSING) for column in columns)] for name in measures]
     if rows:
         print_table("How axisfold stands", ["Measure", *run.ours], rows)
 
 
-def _standing(run: Comparison, device: str, floor: Floor) -> dict[str, str]:
-    ours, best_cuda = run.times(device), run.times(*run.cuda_peers)
-    measures = {"Rows timed and correct": f"{len(ours)} of {len(run.contested)}"}
+def _standing(run: Comparison, device: str, floor: Floor | None, family: str) -> dict[str, str]:
+    times = partial(run.times, family=family)
+    ours, best_cuda = times(device), times(*run.cuda_peers)
+    measures = {"Rows timed and correct": f"{len(ours)} of {len(run.of_family(family))}"}
     if behind := ratios(ours, best_cuda):
         worst = max(behind, key=behind.__getitem__)
         late = [
@@ -114,11 +119,11 @@ def _standing(run: Comparison, device: str, floor: Floor) -> dict[str, str]:
         )
     for other in run.contestants:
         if other in PEERS:
-            measures[f"Speedup over {title(other)}"] = _mean_ratio(run.times(other), ours)
+            measures[f"Speedup over {title(other)}"] = _mean_ratio(times(other), ours)
     for other in run.ours:
         if other.partition(":")[0] in ("vulkan", "webgpu"):
-            measures[f"Time over {title(other)}'s"] = _mean_ratio(ours, run.times(other))
-    if shares := _read_shares(run, ours, floor):
+            measures[f"Time over {title(other)}'s"] = _mean_ratio(ours, times(other))
+    if shares := floor and _read_shares(run, ours, floor):
         lowest = min(shares, key=shares.__getitem__)
         label = "Lowest share of the best read rate: float32 sum, mean and max from 50 MB"
         measures[label] = f"{shares[lowest]:.0%} ({lowest})"

@@ -12,8 +12,20 @@ from support.sweeps import sweep
 #: In units of the last place, as docs/fused.md has them. Any other is exact.
 ERRORS = {
     **dict.fromkeys(("divide", "reciprocal", "sqrt", "floor_divide"), 1),
-    **{"hypot": 2, "log": 3, "log2": 3, "log10": 3, "log1p": 4, "sin": 4, "cos": 4},
-    **{"exp": 4, "exp2": 5, "expm1": 8, "tanh": 8, "power": 8, "logaddexp": 8, "logaddexp2": 8},
+    "hypot": 2,
+    "log": 3,
+    "log2": 3,
+    "log10": 3,
+    "log1p": 4,
+    "sin": 4,
+    "cos": 4,
+    "exp": 4,
+    "exp2": 5,
+    "expm1": 8,
+    "tanh": 8,
+    "power": 8,
+    "logaddexp": 8,
+    "logaddexp2": 8,
 }
 COMPARING = "less less_equal greater greater_equal", "equal not_equal maximum minimum"
 REAL = (
@@ -153,7 +165,8 @@ def test_quotients_and_powers_that_are_whole_come_out_whole(device):
         )
 
     n, d = np.meshgrid(*[np.arange(1, 256, dtype=np.float32)] * 2)
-    for found, right in zip(af.fuse(whole)(n, d, device=device), whole(n, d), strict=True):
+    rights = n, (n / 255 * 255).astype(np.int32), n % 8, n % 99
+    for found, right in zip(af.fuse(whole)(n, d, device=device), rights, strict=True):
         np.testing.assert_array_equal(found, right)
 
 

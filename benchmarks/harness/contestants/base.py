@@ -8,7 +8,6 @@ from typing import Any
 from numpy.typing import NDArray
 
 from axisfold.cli.benchmarking.workloads import Workload
-from axisfold.engine.verify.random_inputs import random_inputs
 
 #: One timed run lasts about this long, so that starting it costs under a thousandth.
 RUN_SECONDS = 0.01
@@ -20,7 +19,7 @@ SLOW_SECONDS = 0.002
 @dataclass(frozen=True)
 class Timing:
     seconds: float  # per call
-    result: NDArray[Any]
+    result: NDArray[Any] | list[NDArray[Any]]
     details: dict[str, Any] = field(default_factory=dict)
 
 
@@ -41,7 +40,7 @@ class Contestant:
 
     def prepare(self, workload: Workload) -> None:
         # The inputs are seeded, so making them again here is the same as sending them, and quicker.
-        self.load(workload, random_inputs(workload.problem))
+        self.load(workload, workload.values())
 
 
 def calls_per_run(seconds_per_call: float, inputs: int, run_seconds: float = RUN_SECONDS) -> int:
@@ -53,5 +52,5 @@ def calls_per_run(seconds_per_call: float, inputs: int, run_seconds: float = RUN
 
 def axis_argument(workload: Workload) -> int | tuple[int, ...]:
     """A lone axis as an integer, which more functions take."""
-    axes = workload.problem.axes
+    axes = workload.problem.settings["axes"]
     return axes[0] if len(axes) == 1 else axes

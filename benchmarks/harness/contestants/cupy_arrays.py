@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from axisfold.cli.benchmarking.measuring import REPEATS, rotation_of
 from axisfold.cli.benchmarking.workloads import Workload
 from harness.contestants.base import Contestant, Timing, axis_argument, calls_per_run
-from harness.contestants.formulas import aligned, paired_formula
+from harness.contestants.formulas import PAIRED_OPS, aligned, paired_formula
 
 
 class CuPy(Contestant):
@@ -66,7 +66,7 @@ class CuPy(Contestant):
 
 def _function(workload: Workload) -> Callable[..., Any]:
     options = {"axis": axis_argument(workload), "keepdims": workload.keepdims}
-    if workload.is_paired:
+    if workload.op in PAIRED_OPS:
         return paired_formula(workload, functools.partial(cupy.sum, **options), cupy.where)
     if workload.op == "logsumexp":
         from cupyx.scipy.special import logsumexp

@@ -7,6 +7,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from axisfold.cli.benchmarking.workloads import Workload
+from axisfold.operations.problem import Problem
+
+PAIRED_OPS = ("masked_mean", "weighted_mean", "vecdot")
 
 
 def paired_formula(
@@ -31,5 +34,7 @@ def paired_formula(
 def aligned(workload: Workload, values: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
     """Each input with all the axes, and an extent of 1 where it is broadcast."""
     problem = workload.problem
+    if not isinstance(problem, Problem):
+        return list(values)
     pairs = zip(problem.inputs, values, strict=True)
     return [each.aligned(own, len(problem.shape)) for each, own in pairs]

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from axisfold.cli.benchmarking.measuring import REPEATS, rotation_of
 from axisfold.cli.benchmarking.workloads import Workload
 from harness.contestants.base import Contestant, Timing, axis_argument, calls_per_run
-from harness.contestants.formulas import aligned, paired_formula
+from harness.contestants.formulas import PAIRED_OPS, aligned, paired_formula
+from harness.contestants.pytorch_functions import FUNCTIONS
 
 Reduce = Callable[..., torch.Tensor]
 
@@ -50,8 +51,10 @@ class Eager(Contestant):
         return Timing(seconds / calls, result)
 
     def function(self, workload: Workload) -> Reduce:
+        if workload.op in FUNCTIONS:
+            return FUNCTIONS[workload.op](workload)
         dim, keepdim = axis_argument(workload), workload.keepdims
-        if workload.is_paired:
+        if workload.op in PAIRED_OPS:
             return paired_formula(workload, lambda x: x.sum(dim, keepdim), torch.where)
         function = getattr(torch, RENAMED.get(workload.op, workload.op))
         options = {"correction": 0} if workload.op in ("var", "std") else {}

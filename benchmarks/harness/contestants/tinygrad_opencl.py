@@ -24,8 +24,6 @@ class Tinygrad(Contestant):
         return f"tinygrad {metadata.version('tinygrad')}: {Device[DEVICE].device_name}"
 
     def load(self, workload: Workload, values: Sequence[NDArray[Any]]) -> None:
-        if workload.is_paired:
-            raise NotImplementedError("only workloads of one input are written for tinygrad")
         self.workload = workload
         self.input = Tensor(values[0], device=DEVICE).realize()
         self.result = self._reduce().numpy()

@@ -202,7 +202,10 @@ def _viewed(array: Any, view: Node) -> Any:
     if 0 in view.shape:
         return dask.array.empty(view.shape, dtype=array.dtype)
     if np.prod(view.shape) == array.size and view.detail == _broadcast(view.shape, len(view.shape)):
-        return array.reshape(view.shape)
+        try:
+            return array.reshape(view.shape)
+        except NotImplementedError:  # Dask only splits or merges axes in one step.
+            return array.reshape(-1).reshape(view.shape)
     key, places = list[int | slice](), []
     for start, steps in indices_along(
         Frame(view.detail.offset, view.detail.strides), view.shape, array.shape

@@ -29,9 +29,9 @@ def cast(number: Number, dtype: DType, native: bool) -> Number:
     if number.dtype is dtype or dtype is BOOL:
         return number.cast(dtype)
     real = F64 if number.dtype is FLOAT64 else F32
-    if dtype is FLOAT16:
+    if dtype.is_float and dtype.bits == 16:
         value = _rounded_to_odd(number.to_real(F64)) if real is F64 else number.to_real(F32)
-        if native:
+        if native and dtype is FLOAT16:
             return Number(dtype, intrinsic("to_high_half", value, type=U32))
         return Number.real(value).cast(dtype)
     if dtype.is_float or not number.dtype.is_float:
@@ -59,7 +59,7 @@ def _cut_to_word(x: Expr) -> Expr:
 
 @function
 def _rounded_to_odd(x: Expr) -> Expr:
-    """A float32 that rounds to the same float16 as x does."""
+    """A float32 that rounds to the same 16-bit float as x does."""
     near = convert(x, F32).named("nearest")
     own, other = (to_bits(magnitude(each)) for each in (x, convert(near, F64)))
     toward_zero = to_bits(near) - select(other > own, 1, 0)

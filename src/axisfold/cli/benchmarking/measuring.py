@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,6 @@ import axisfold as af
 from axisfold.cli.benchmarking.workloads import Workload
 from axisfold.engine.tuning.timing import rotation_length
 from axisfold.engine.verify.checking import Checker, Verdict
-from axisfold.engine.verify.random_inputs import random_inputs
-from axisfold.operations.definition import X
-from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.layouts import BUFFER
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
@@ -32,7 +29,7 @@ class Case:
 
     @cached_property
     def values(self) -> list[Values]:
-        return random_inputs(self.workload.problem)
+        return self.workload.values()
 
     @cached_property
     def checker(self) -> Checker:
@@ -58,19 +55,7 @@ class Measurement:
 
 
 def plan_workload(workload: Workload, device: af.Device, strategy: str | None = None) -> af.Plan:
-    further: dict[str, Any] = workload.further_inputs
-    plan = af.plan(
-        workload.function,
-        workload.shape,
-        workload.dtype,
-        workload.axes,
-        keepdims=workload.keepdims,
-        layout=workload.layout,
-        out_layout=workload.out_layout,
-        device=device,
-        strategy=cast("Strategy | None", strategy),  # the planner checks it
-        **further,
-    )
+    plan = workload.call.plan(device=device, strategy=strategy)
     for tensor in plan.problem.tensors:
         device.hardware.backend.check_holds(tensor)  # before gigabytes of values are drawn for it
     return plan
@@ -88,19 +73,20 @@ class Rotation:
         }
 
     def __len__(self) -> int:
-        return len(self._copies[X])
+        return len(next(iter(self._copies.values())))
 
-    def result(self, plan: af.Plan) -> Values:
+    def result(self, plan: af.Plan) -> list[Values]:
         first: dict[str, Any] = {name: copies[0] for name, copies in self._copies.items()}
-        return np.asarray(plan(**first).numpy())
+        results = plan(**first)
+        return list(map(np.asarray, results if isinstance(results, tuple) else [results]))
 
     def time(self, plan: af.Plan, calls: int | None = None) -> list[float]:
         further = dict(self._copies)
-        return plan.time(further.pop(X), calls=calls, repeats=REPEATS, **further)
+        return plan.time(further.pop(next(iter(further))), calls=calls, repeats=REPEATS, **further)
 
     def time_one_call(self, plan: af.Plan, turn: int = 0) -> float:
         further = {name: copies[turn] for name, copies in self._copies.items()}
-        return plan.time([further.pop(X)], calls=1, repeats=1, **further)[0]
+        return plan.time([further.pop(next(iter(further)))], calls=1, repeats=1, **further)[0]
 
 
 def rotation_of(values: Sequence[Values], is_gpu: bool) -> int:

@@ -1,4 +1,4 @@
-"""The reductions to time, and the JSON file that lists them."""
+"""The work to time, and the JSON file that lists them."""
 
 import dataclasses
 import fnmatch
@@ -12,25 +12,20 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from axisfold.api.spec import Spec, tensor_of
+from axisfold.api.spec import Spec
+from axisfold.cli.benchmarking.ops import OPS, Call, grid_of_regions
+from axisfold.engine.verify.random_inputs import random_inputs
 from axisfold.errors import InvalidValueError
-from axisfold.operations.definition import DEFINITIONS, OTHER, WEIGHTS, WHERE
-from axisfold.operations.problem import Problem
-from axisfold.planning.device.limits import Limits
-from axisfold.planning.posing import pose_problem
+from axisfold.operations.definition import DEFINITIONS, X
+from axisfold.operations.task import Task
 from axisfold.tensors.axes import Shape, as_integers
 from axisfold.tensors.layouts import BUFFER
+from axisfold.tensors.values import Values
 
 EXAMPLE = '[{"name": "pool", "op": "mean", "dtype": "float32", "shape": [8, 64], "axes": [1]}]'
 PLAIN_FILE = "workloads.json"
 EVERY_FILE = (PLAIN_FILE, "workloads-fused.json")
-#: The ops with a second operand: the function that each calls, and its keyword for `other`.
-PAIRED_OPS = {
-    "masked_mean": ("mean", WHERE),
-    "weighted_mean": ("average", WEIGHTS),
-    "vecdot": ("vecdot", OTHER),
-}
-_COUNTS = ("groups", "k", "bins")
+_COUNTS = ("other", "groups", "k", "bins")
 
 
 @dataclass(frozen=True)
@@ -55,33 +50,36 @@ class Workload:
         return math.prod(self.shape)
 
     @property
-    def is_paired(self) -> bool:
-        return self.op in PAIRED_OPS
+    def family(self) -> str | None:
+        """ "plain", "fused" or "ordered"; or none, if there is no such op."""
+        return (
+            OPS[self.op].family if self.op in OPS else "plain" if self.op in DEFINITIONS else None
+        )
 
     @property
-    def exists(self) -> bool:
-        return _exists(self.op)
-
-    @property
-    def function(self) -> str:
-        if not self.exists:
+    def call(self) -> Call:
+        if not self.family:
             # Not the planner's message, whose list of names would repeat for each such row.
             raise InvalidValueError(f"unknown reduction {self.op!r}; see axisfold reduce --help")
-        return PAIRED_OPS[self.op][0] if self.is_paired else self.op
+        source = Spec(self.shape, self.dtype, self.layout)
+        counts = {key: getattr(self, key) for key in _COUNTS}
+        options: dict[str, Any] = {"out_layout": self.out_layout}
+        if self.keepdims or self.family == "plain":
+            options["keepdims"] = self.keepdims
+        plain = Call(self.op, {X: source}, self.axes, options)
+        return OPS[self.op].call(plain, **counts) if self.op in OPS else plain
 
     @property
-    def further_inputs(self) -> dict[str, Spec]:
-        if not self.is_paired:
-            return {}
-        _, name = PAIRED_OPS[self.op]
-        return {name: Spec(self.other, "bool" if name == WHERE else self.dtype)}
+    def problem(self) -> Task:
+        """The same work between plain buffers: enough to check a result and count bytes."""
+        return dataclasses.replace(self, layout=BUFFER, out_layout=None).call.pose()
 
-    @property
-    def problem(self) -> Problem:
-        """The same reduction between plain buffers: enough to check a result and count bytes."""
-        names, source = [self.function], tensor_of(Spec(self.shape, self.dtype))
-        further = {name: tensor_of(spec) for name, spec in self.further_inputs.items()}
-        return pose_problem(names, source, self.axes, Limits(), keepdims=self.keepdims, **further)
+    def values(self) -> list[Values]:
+        """Seeded, so that every process makes the same."""
+        values = random_inputs(self.problem)
+        if self.op == "sum_by":
+            values[0] = grid_of_regions(self.shape, self.groups or 1)
+        return values
 
 
 def load_workloads(
@@ -150,18 +148,13 @@ def _workload(row: dict[str, Any], number: int) -> Workload:
     return Workload(**values)
 
 
-def _exists(op: object) -> bool:
-    return isinstance(op, str) and (op in PAIRED_OPS or op in DEFINITIONS)
-
-
 def _keys_of(op: object) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The keys that a row of this op needs, and those for which it has no use."""
     always = ("name", "op", "dtype", "shape")
-    if not _exists(op):
+    if not (isinstance(op, str) and (op in OPS or op in DEFINITIONS)):
         return always, ()
-    if op in PAIRED_OPS:
-        return (*always, "axes", "other"), _COUNTS
-    return (*always, "axes"), ("other", *_COUNTS)
+    own = OPS[op].keys if op in OPS else ("axes",)
+    return (*always, *own), tuple(key for key in _COUNTS if key not in own)
 
 
 def _value(key: str, value: Any, label: str) -> Any:
