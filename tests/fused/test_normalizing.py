@@ -12,8 +12,8 @@ from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.dtypes import FLOAT32
 from axisfold.tensors.tensor import Tensor
 from support.names import PROFILES
-from support.packing import LAYOUTS
 from support.normalizing import FUNCTIONS, assert_close, check_normalized, oracle
+from support.packing import LAYOUTS
 from support.schedules import DEVICE_CLASSES, as_discrete, every_job_is_large
 from support.sweeps import sweep
 

@@ -10,7 +10,24 @@ from support.sweeps import sweep
 
 A = np.arange(-5, 7, dtype=np.int16).reshape(3, 4)
 B = np.int16([3, 1, 2, 5])
-BINARY = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le gt ge".split()
+BINARY = [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "and_",
+    "or_",
+    "xor",
+    "lshift",
+    "rshift",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+]
 
 
 def check(name, device):

@@ -170,8 +170,10 @@ def test_quotients_and_powers_that_are_whole_come_out_whole(device):
         np.testing.assert_array_equal(found, right)
 
 
-@sweep(4, slow=2, source=[np.float32, np.float64], to=[(np.float16, ml_dtypes.bfloat16)])
-def test_rounding_to_16_bits_is_numpys(device, source, to):
+@pytest.mark.parametrize("source", [np.float32, np.float64])
+def test_rounding_to_16_bits_is_numpys(device, source):
+    # Some releases of ml_dtypes round a float64 twice.
+    to = [np.float16, *[ml_dtypes.bfloat16] * (source == np.float32)]
     if source == np.float64 and not device.limits.float64:
         pytest.skip("no float64")
     halves = np.arange(0x7C01, dtype=np.uint16).view(np.float16).astype(source)

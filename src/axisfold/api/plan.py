@@ -127,7 +127,7 @@ class Plan:
         """Its own recipe, unless that uses what the target's language lacks."""
         limits = limits_for_target(self._limits, target)
         uses_subgroups = any(p.first.schedule.subgroups for p in self._recipe.passes.patterns())
-        is_portable = isinstance(self.problem, Problem) or not self._limits.ieee_builtins
+        is_portable = isinstance(self.problem, Problem) or limits == self._limits
         if is_portable and (limits.subgroups or not uses_subgroups):
             return self._recipe
         if self._forced == "subgroup" and not limits.subgroups:

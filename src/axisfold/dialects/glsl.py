@@ -104,7 +104,8 @@ class Gles(Dialect):
 
     def buffer_block(self, memory: Memory, layout: str, array: str) -> str:
         access = "" if memory.atomic else "writeonly " if memory.writable else "readonly "
-        block = f"{memory.name.title()} {{ {self.type(memory.element)} {array}[]; }}"
+        element = "uint16_t" if memory.halves else self.type(memory.element)
+        block = f"{memory.name.title()} {{ {element} {array}[]; }}"
         return f"layout(std430, {layout}) restrict {access}buffer {block};"
 
     def preamble(self) -> list[str]:
@@ -160,6 +161,7 @@ class VulkanGlsl(Gles):
         "barrier": "barrier();",
         "before_broadcast": "barrier();",
         "publish": "atomicStore({name}[{0}], {1}, gl_ScopeDevice, 0, 0);",
+        "store_half": "{name}[{0}] = uint16_t({1});",
     }
 
     def __init__(self, program: Program) -> None:
@@ -170,7 +172,11 @@ class VulkanGlsl(Gles):
         return "#version 450\n"
 
     def more_extensions(self) -> list[str]:
-        return ["GL_KHR_memory_scope_semantics"] if "publish" in self.used else []
+        needs = {
+            "publish": "GL_KHR_memory_scope_semantics",
+            "store_half": "GL_EXT_shader_16bit_storage",
+        }
+        return [extension for statement, extension in needs.items() if statement in self.used]
 
     def argument_layout(self) -> str:
         uniform_buffer = f"std140, binding = {len(self.program.bindings)}"

@@ -71,6 +71,7 @@ class OpenCl(Dialect):
         "barrier": "barrier(CLK_LOCAL_MEM_FENCE);",
         "before_broadcast": "barrier(CLK_LOCAL_MEM_FENCE);",
         "atomic_store": "{name}[{0}] = {1};",
+        "store_half": "((global ushort *){name})[{0}] = (ushort)({1});",
         "publish": "atomic_xchg(&{name}[{0}], {1});",
         "atomic_add": "atomic_add(&{name}[{0}], {1});",
         "atomic_min": "atomic_min(&{name}[{0}], {1});",

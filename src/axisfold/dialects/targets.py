@@ -10,7 +10,7 @@ from axisfold.dialects.shader import Shader
 from axisfold.dialects.wgsl import Wgpu, Wgsl
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.planning.device.limits import Limits
-from axisfold.planning.device.profiles import lowered
+from axisfold.planning.device.profiles import NOT_PROMISED, lowered
 from axisfold.syntax.expressions import F64
 from axisfold.syntax.statements import Program, flatten, nodes
 
@@ -35,7 +35,7 @@ def limits_for_target(limits: Limits, target: str) -> Limits:
     """`limits`, less what the target's language does not promise."""
     check_target(target)
     return lowered(
-        replace(limits, ieee_builtins=False), None, {"subgroups": target not in _WITHOUT_SUBGROUPS}
+        replace(limits, **NOT_PROMISED), None, {"subgroups": target not in _WITHOUT_SUBGROUPS}
     )
 
 

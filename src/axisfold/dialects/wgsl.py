@@ -79,6 +79,7 @@ class Wgpu(Dialect):
         "barrier": "workgroupBarrier();",
         "before_broadcast": "// This load has barriers of its own.",
         "atomic_store": "atomicStore(&{name}[{0}], {1});",
+        "store_half": "{name}[{0}] = f16(unpack2x16float({1}).x);",
         "publish": "atomicStore(&{name}[{0}], {1});",
         "atomic_add": "atomicAdd(&{name}[{0}], {1});",
         "atomic_min": "atomicMin(&{name}[{0}], {1});",
@@ -91,6 +92,7 @@ class Wgpu(Dialect):
         fields = [f"{INDENT}{name}: {type}," for name, type in self.argument_fields()]
         declarations = [*map(self._binding, self.program.bindings), "var<uniform> args: Arguments;"]
         return [
+            *(["enable f16;", ""] if "store_half" in self.used else []),
             "struct Arguments {",
             *fields,
             "}",
@@ -104,7 +106,13 @@ class Wgpu(Dialect):
         ]
 
     def _element(self, memory: Memory) -> str:
-        return "atomic<u32>" if memory.atomic else self.type(memory.element)
+        return (
+            "f16"
+            if memory.halves
+            else "atomic<u32>"
+            if memory.atomic
+            else self.type(memory.element)
+        )
 
     def _binding(self, memory: Memory) -> str:
         if memory.storage is Storage.BUFFER:

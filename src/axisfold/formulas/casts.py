@@ -13,7 +13,7 @@ from axisfold.syntax.expressions import (
     to_bits,
     to_words,
 )
-from axisfold.syntax.floats import is_finite
+from axisfold.syntax.floats import is_finite, opaque
 from axisfold.syntax.functions import function
 from axisfold.syntax.reals import choose, exceeds, has_sign, magnitude
 from axisfold.tensors.dtypes import BOOL, FLOAT16, FLOAT64, UINT32, UINT64, DType
@@ -32,7 +32,8 @@ def cast(number: Number, dtype: DType, native: bool) -> Number:
     if dtype.is_float and dtype.bits == 16:
         value = _rounded_to_odd(number.to_real(F64)) if real is F64 else number.to_real(F32)
         if native and dtype is FLOAT16:
-            return Number(dtype, intrinsic("to_high_half", value, type=U32))
+            # NVIDIA's compiler drops a rounding that is widened again.
+            return Number(dtype, opaque(intrinsic("to_high_half", value, type=U32)))
         return Number.real(value).cast(dtype)
     if dtype.is_float or not number.dtype.is_float:
         return number.cast(dtype)

@@ -122,7 +122,10 @@ UFUNCS: dict[str, Ufunc] = {
         _with_zero(reals.floored_quotient), integers.unsigned_quotient, integers.signed_quotient, 1
     ),
     "remainder": _dividing(
-        reals.floored_remainder, integers.unsigned_remainder, integers.signed_remainder, 0.5
+        _with_zero(reals.floored_remainder),
+        integers.unsigned_remainder,
+        integers.signed_remainder,
+        0.5,
     ),
     "fmod": _dividing(
         reals.truncated_remainder, integers.unsigned_remainder, integers.remainder_toward_zero, 0

@@ -17,7 +17,7 @@ from axisfold.planning.space.canonical import box_of
 from axisfold.planning.space.chunks import check_chunk_count, cut, fits
 from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand
 from axisfold.planning.space.tile_shapes import tilings
-from axisfold.planning.space.tiling import VECTOR_BITS, WORD_BITS, Access, Tiling
+from axisfold.planning.space.tiling import VECTOR_BITS, Access, Tiling
 from axisfold.planning.tasks import add_passes
 from axisfold.reducers.numbers import loaded_dtype
 
@@ -77,7 +77,8 @@ def _map_pass(
 def _transfers_per_element(tiling: Tiling) -> float:
     def cost(access: Access) -> int:
         is_scattered = tiling.run_elements(access) * access.element_bits > VECTOR_BITS
-        is_partial = access in tiling.outputs and access.granule_bits < WORD_BITS
+        is_scattered |= access.halves and tiling.run_elements(access) > 2
+        is_partial = access in tiling.outputs and access.shares_words
         each = PARTIAL_STORE_COST if is_partial else SCATTERED_COST if is_scattered else 1
         return tiling.transfers(access) * each
 

@@ -4,7 +4,14 @@ import math
 import struct
 
 from axisfold.syntax.builder import Body
-from axisfold.syntax.exponents import FORMATS, Unit, high_word, times_two_to, with_high_word
+from axisfold.syntax.exponents import (
+    FORMATS,
+    Unit,
+    high_word,
+    power_of_two,
+    times_two_to,
+    with_high_word,
+)
 from axisfold.syntax.expressions import (
     F32,
     F64,
@@ -31,7 +38,9 @@ _TINY_DIVIDEND = 2.0**-100
 #: Halves of so many bits multiply without rounding.
 _UPPER_HALF = 0xFFFFF000
 _REMAINDER_BITS_A_TRIP = 8
-#: Of the loop in `truncated_remainder`.
+#: Below the first, a divisor's remainders may be subnormal, so they count in two to minus the second.
+_TINY_DIVISORS = {F32: (2.0**-80, 64), F64: (2.0**-900, 128)}
+#: Of the loop in `_lifted_remainder`.
 REMAINDER_TRIPS = {type: 2 * FORMATS[type].bias // _REMAINDER_BITS_A_TRIP + 1 for type in FORMATS}
 
 
@@ -215,8 +224,8 @@ def unsigned_to_real(bits: Expr, type: Type) -> Expr:
 
 
 @function
-def truncated_remainder(body: Body, a: Expr, b: Expr) -> Expr:
-    """Exact, by long division of the digits. It has the sign of a."""
+def _lifted_remainder(body: Body, a: Expr, b: Expr, lift: Expr) -> Expr:
+    """Exact, by long division of the digits, and times two to `lift`. It has the sign of a."""
     (digits, exponent), (divisor, least) = significand(a), significand(b)
     is_defined = body.let("is_defined", is_finite(a) & ~is_nan(b) & ~is_zero(b))
     is_smaller = body.let("is_smaller", to_bits(magnitude(a)) < to_bits(magnitude(b)))
@@ -235,9 +244,25 @@ def truncated_remainder(body: Body, a: Expr, b: Expr) -> Expr:
             doubled = body.let("doubled", select(left > bit, rest + rest, rest))
             body.assign(rest, select(doubled >= divisor, doubled - divisor, doubled))
         body.assign(left, left - minimum(left, _REMAINDER_BITS_A_TRIP))
-    shift = least - (FORMATS[a.type].bias + mantissa_bits(a.type))
+    shift = least + lift - (FORMATS[a.type].bias + mantissa_bits(a.type))
     size = times_two_to(unsigned_to_real(rest, a.type), shift)
-    return choose(~is_defined, math.nan, choose(is_smaller, a, with_sign_of(size, a)))
+    return choose(
+        ~is_defined, math.nan, choose(is_smaller, _lifted(a, lift), with_sign_of(size, a))
+    )
+
+
+def truncated_remainder(a: Expr, b: Expr) -> Expr:
+    return _lifted_remainder(a, b, constant(0))
+
+
+def _lift_for(divisor: Expr) -> Expr:
+    size, lift = _TINY_DIVISORS[divisor.type]
+    return select(exceeds(divisor, size), 0, lift).named("lift")
+
+
+def _lifted(x: Expr, lift: Expr) -> Expr:
+    bias, shift = FORMATS[x.type]
+    return choose(lift.equals(0), x, x * power_of_two(lift + bias << shift, x.type)).named("lifted")
 
 
 def _wraps(rest: Expr, b: Expr) -> Expr:
@@ -245,17 +270,18 @@ def _wraps(rest: Expr, b: Expr) -> Expr:
 
 
 @function
-def floored_remainder(a: Expr, b: Expr) -> Expr:
+def floored_remainder(a: Expr, b: Expr, zero: Expr) -> Expr:
     """It has the sign of b."""
-    rest = truncated_remainder(a, b).named("rest")
-    return choose(_wraps(rest, b), rest + b, with_sign_of(rest, b))
+    rest = _lifted_remainder(a, b, lift := _lift_for(b)).named("rest")
+    wrapped = choose(_wraps(rest, b), rest + _lifted(b, lift), with_sign_of(rest, b))
+    return _lifted(opaque(wrapped, zero), -lift)
 
 
 @function
 def floored_quotient(a: Expr, b: Expr, zero: Expr) -> Expr:
     """The one that goes with that remainder, so 1 // 0.1 is 9."""
-    rest = truncated_remainder(a, b).named("rest")
-    near = quotient(opaque(a - rest, zero), b, zero).named("nearly_whole")
+    rest = _lifted_remainder(a, b, lift := _lift_for(b)).named("rest")
+    near = quotient(opaque(_lifted(a, lift) - rest, zero), _lifted(b, lift), zero)
     near = choose(_wraps(rest, b), near - 1, near).named("lowered")
     whole = real_floor(near).named("whole")
     whole = choose(is_finite(near) & (near - whole > 0.5), whole + 1, whole)

@@ -23,6 +23,7 @@ class Memory:
     writable: bool = False
     atomic: bool = False
     shared_words: int = 0
+    halves: bool = False  # a buffer that is only written, 16 bits at a time
 
     def __getitem__(self, index: Expr) -> Expr:
         return Expr("atomic_load" if self.atomic else "load", self.element, (index,), self)
@@ -57,7 +58,7 @@ class Statement:
     | let, variable, assign | the name   | value            |
     | store, atomic_...     | the memory | index, value     |
     | store_item...         | the memory | first, index, value |
-    | publish               | the memory | index, value     |
+    | publish, store_half   | the memory | index, value     |
     | store_texel           | the memory | x, y, z, value   |
     | if, while             |            | condition        |
     | return                |            | value            |

@@ -27,9 +27,8 @@ def memory_for(access: Access, writable: bool = False) -> Memory:
             name, storage=access.storage, component=component_dtype(access.dtype), writable=writable
         )
     element = WORD_VECTORS[max(access.granule_bits // WORD_BITS, 1)]
-    return Memory(
-        name, element, writable=writable, atomic=writable and access.granule_bits < WORD_BITS
-    )
+    atomic = writable and access.shares_words
+    return Memory(name, element, writable=writable, atomic=atomic, halves=access.halves)
 
 
 def granule_index(address: Expr, access: Access) -> Expr:

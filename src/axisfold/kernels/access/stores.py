@@ -27,7 +27,7 @@ def store_tile(
     for run in runs(walk, access):
         inside = [bounds.contains(cell) for cell in run.cells]
         elements = [words_of(cell) for cell in run.cells]
-        if access.packed or access.granule_bits < WORD_BITS:
+        if access.packed or access.shares_words:
             # Padding is zero, and so are the bits that another team will fill.
             elements = [
                 [select(ok, words[0], 0)] for ok, words in zip(inside, elements, strict=True)
@@ -41,7 +41,11 @@ def store_tile(
                 body.emit(
                     "store_texel", memory, *texel_coordinates(start, memory.name), vector(words)
                 )
-        elif access.granule_bits < WORD_BITS:
+        elif access.halves:
+            for place, (is_inside, word) in enumerate(zip(inside, words, strict=True)):
+                with body.when(is_inside):
+                    body.emit("store_half", memory, start + place, word)
+        elif access.shares_words:
             _store_within_words(body, memory, access, start, words, inside)
         else:
             _store_granules(body, memory, access, start, _packed(words, access), inside)

@@ -61,7 +61,7 @@ def row_demands(
 
 
 def _store_instructions(tiling: Tiling, access: Access) -> int:
-    each = ATOMIC_INSTRUCTIONS if access.granule_bits < WORD_BITS else LOAD_INSTRUCTIONS
+    each = ATOMIC_INSTRUCTIONS if access.shares_words else LOAD_INSTRUCTIONS
     return tiling.transfers(access) * each + tiling.cells(access) * (
         access.element_bits < WORD_BITS
     )
@@ -70,4 +70,8 @@ def _store_instructions(tiling: Tiling, access: Access) -> int:
 def _scatter(tiling: Tiling, access: Access) -> float:
     """How often a sector goes to the shared cache: once for each instruction that fills a part."""
     run_bytes = tiling.run_elements(access) * access.element_bits / 8
-    return max(min(run_bytes, SECTOR_BYTES) / (max(access.granule_bits, WORD_BITS) / 8), 1)
+    return max(
+        min(run_bytes, SECTOR_BYTES)
+        / (max(access.granule_bits, WORD_BITS * access.shares_words) / 8),
+        1,
+    )

@@ -28,6 +28,8 @@ class Limits:
     float64: bool = False
     #: Whether `exp` and rounding to float16 give IEEE's answers, and products fuse with sums.
     ieee_builtins: bool = False
+    short_stores: bool = False  # of any 16 bits by themselves
+    float16_stores: bool = False
     texture_2d: int = 2048  # texels a side; 0 on a device without textures
     texture_3d: int = 256
     texture_layers: int = 256

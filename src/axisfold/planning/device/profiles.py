@@ -42,6 +42,10 @@ _DETECTION = (
     (r"powervr|\bv3dv?\b|videocore", "powervr"),
     (r"apple (a\d|gpu|m\d[^,]*\(g\d\d)|honeykrisp", "apple"),
 )
+#: What some devices have, and no profile or exported shader counts on.
+NOT_PROMISED: dict[str, Any] = dict.fromkeys(
+    ("ieee_builtins", "short_stores", "float16_stores"), False
+)
 _SWITCHES = {
     "subgroups": ("subgroup_arithmetic", "subgroup_shuffle"),
     "int64": ("int64",),
@@ -60,9 +64,14 @@ def with_detected_profile(limits: Limits, description: str) -> tuple[Limits, str
     for pattern, name in _DETECTION:
         if re.search(pattern, description, re.IGNORECASE):
             size = min(limits.workgroup_size, PROFILES[name].workgroup_size)
-            return replace(limits, workgroup_size=size, device_class="mobile"), name
+            return replace(limits, workgroup_size=size, device_class="mobile", **NOT_PROMISED), name
     # No API promises this. It holds on an H100 under all four, and the tests check it.
-    return replace(limits, ieee_builtins=description.startswith("NVIDIA")), None
+    is_ieee = description.startswith("NVIDIA")
+    # WGSL makes a float16 only by a conversion, which others may do otherwise.
+    converts = limits.short_stores or is_ieee or limits.device_class == "software"
+    return replace(
+        limits, ieee_builtins=is_ieee, float16_stores=limits.float16_stores and converts
+    ), None
 
 
 def lowered(limits: Limits, profile: str | None, wanted: dict[str, Any]) -> Limits:

@@ -17,7 +17,7 @@ from axisfold.planning.problems import MAX_OUTPUTS
 from axisfold.planning.recipe import RecipeBuilder
 from axisfold.planning.space.canonical import STILL, Stride
 from axisfold.planning.space.jobs import SINK, Operand
-from axisfold.tensors.dtypes import DType
+from axisfold.tensors.dtypes import FLOAT16, DType
 from axisfold.tensors.storage import Storage
 from axisfold.tensors.tensor import Tensor
 
@@ -39,7 +39,7 @@ def _simpler(builder: RecipeBuilder, fusion: Fusion) -> Sequence[Fusion]:
         return _with_fewer_bindings(builder, fusion)
     arguments = {"ddof": 0, **fusion.arguments}
     if not fusion.formula.reductions:
-        job, formula, _ = fusion.lowered()
+        job, formula, _ = _with_half_stores(fusion, builder.limits).lowered()
         add_map(builder, job, formula, arguments)
         return []
     short = replace(fusion, formula=with_shortcuts(fusion.formula, arguments["ddof"]))
@@ -47,9 +47,23 @@ def _simpler(builder: RecipeBuilder, fusion: Fusion) -> Sequence[Fusion]:
         job, formula, varying = short.lowered()
         Planner(builder, *stages_of(formula, varying), arguments).solve(job, depth=0)
         return []
-    if add_normalization(builder, *fusion.lowered(), arguments):
+    if add_normalization(builder, *_with_half_stores(fusion, builder.limits).lowered(), arguments):
         return []
     return _after_first_reductions(builder, short)
+
+
+def _with_half_stores(fusion: Fusion, limits: Limits) -> Fusion:
+    """For rows of an odd length, whose shared words would take two atomics each."""
+
+    def marked(operand: Operand) -> Operand:
+        can_store = limits.float16_stores if operand.dtype is FLOAT16 else limits.short_stores
+        return replace(
+            operand, has_half_stores=can_store and operand.element_bits == 16 and not operand.packed
+        )
+
+    return replace(
+        fusion, outputs=tuple(x._replace(operand=marked(x.operand)) for x in fusion.outputs)
+    )
 
 
 def _can_bind(fusion: Fusion, limits: Limits) -> bool:

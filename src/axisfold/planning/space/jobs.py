@@ -43,6 +43,8 @@ class Operand:
     spacing: int = 0
     #: An input with an element for each output, which is read once the reductions are done.
     is_closing: bool = False
+    #: An output whose 16-bit elements the device can store by themselves.
+    has_half_stores: bool = False
 
     @staticmethod
     def of(name: str, resource: int, tensor: Tensor, result: int = 0) -> "Operand":

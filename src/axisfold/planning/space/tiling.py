@@ -50,6 +50,12 @@ class Access:
     still: tuple[int, ...]  # the axes along which it does not move
     strides_of: str  # outputs with equal strides share the arguments that hold them
     result: int
+    halves: bool = False  # it stores each element by itself, since its runs may share words
+
+    @property
+    def shares_words(self) -> bool:
+        """Whether an output is written by atomics."""
+        return self.granule_bits < WORD_BITS and not self.halves
 
 
 @dataclass(frozen=True)
@@ -188,6 +194,8 @@ class Tiling:
         """The load or store instructions for one tile."""
         if access.storage is not Storage.BUFFER:
             return self.runs(access)
+        if access.halves:
+            return self.cells(access)
         bits = self.run_elements(access) * access.element_bits
         reach = bits + max(WORD_BITS - access.granule_bits, 0)
         return self.runs(access) * ceil_div(reach, max(access.granule_bits, WORD_BITS))
@@ -240,6 +248,7 @@ class Tiling:
             tuple(number for number, stride in enumerate(strides) if stride == STILL),
             job.operands[next(alike)].name,
             operand.result,
+            operand.has_half_stores and granule < WORD_BITS,
         )
 
     def _cut_short(self, run: tuple[int, ...], output: int) -> list[int]:

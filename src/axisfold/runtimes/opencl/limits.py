@@ -26,6 +26,8 @@ def read_limits(device: cl.Device) -> Limits:
         storage_buffers=STORAGE_BUFFERS,
         int64=device.profile == "FULL_PROFILE" or "cles_khr_int64" in extensions,
         float64="cl_khr_fp64" in extensions,
+        short_stores=True,
+        float16_stores=True,
         texture_2d=min(device.image2d_max_width, device.image2d_max_height) if has_images else 0,
         texture_3d=_largest_cube(device) if writes_3d else 0,
         texture_layers=device.image_max_array_size if has_images else 0,

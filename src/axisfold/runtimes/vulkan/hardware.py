@@ -81,10 +81,14 @@ def find_hardware() -> list[Hardware]:
 def open_device(hardware: Hardware) -> CData:
     """A logical device with one queue. Robust buffer access stays off: it slows every load."""
     extensions = sorted(hardware.extensions & {SIZE_CONTROL, PORTABILITY_SUBSET})
-    features = NULL
+    features = struct(
+        "VkPhysicalDevice16BitStorageFeatures",
+        storageBuffer16BitAccess=hardware.limits.short_stores,
+    )
     if hardware.full_subgroup_size:
         features = struct(
             "VkPhysicalDeviceSubgroupSizeControlFeatures",
+            pNext=features,
             subgroupSizeControl=1,
             computeFullSubgroups=1,
         )
@@ -224,6 +228,8 @@ def _limits(handle: CData, core: CData, extensions: frozenset[str], buffer_bytes
     if SIZE_CONTROL in extensions:
         control = _properties(handle, "SubgroupSizeControl")
         subgroup_sizes = (control.minSubgroupSize, control.maxSubgroupSize)
+    shorts = struct("VkPhysicalDevice16BitStorageFeatures")
+    lib.vkGetPhysicalDeviceFeatures2(handle, struct("VkPhysicalDeviceFeatures2", pNext=shorts))
     alignment = max(reported.minStorageBufferOffsetAlignment, VECTOR_BYTES)
     return Limits(
         workgroup_size=min(
@@ -240,6 +246,8 @@ def _limits(handle: CData, core: CData, extensions: frozenset[str], buffer_bytes
         subgroup_sizes=subgroup_sizes,
         int64=bool(features.shaderInt64),
         float64=bool(features.shaderFloat64),
+        short_stores=bool(shorts.storageBuffer16BitAccess),
+        float16_stores=bool(shorts.storageBuffer16BitAccess),
         texture_2d=reported.maxImageDimension2D,
         texture_3d=reported.maxImageDimension3D,
         texture_layers=reported.maxImageArrayLayers,

@@ -18,7 +18,7 @@ LARGEST_BINDING = 1 << 31
 
 
 def wanted_features(offered: Set[str]) -> list[str]:
-    wanted = {"subgroup", "timestamp-query", "shader-int64"}
+    wanted = {"subgroup", "timestamp-query", "shader-int64", "shader-f16"}
     if "shader-int64" in offered:  # the only way to reach the bits of a float64
         wanted.add("shader-f64")
     return sorted(wanted.intersection(offered))
@@ -42,6 +42,7 @@ def read_limits(info: Mapping[str, Any], features: Set[str], limits: Mapping[str
         subgroup_sizes=SUBGROUP_SIZES.get(info["vendor_id"], Limits.subgroup_sizes),
         int64="shader-int64" in features,
         float64="shader-f64" in features and "shader-int64" in features,
+        float16_stores="shader-f16" in features,
         texture_2d=limits["max-texture-dimension-2d"],
         texture_3d=limits["max-texture-dimension-3d"],
         texture_layers=limits["max-texture-array-layers"],
