@@ -1,5 +1,6 @@
 """Jobs that reduce their rows and then use them again, in one kernel."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -8,8 +9,7 @@ from axisfold.formulas.formula import Formula
 from axisfold.formulas.shortcuts import with_shortcuts
 from axisfold.formulas.stages import Stage, instructions, stages_of
 from axisfold.planning.cost.choice import is_planned_as_gpu
-from axisfold.planning.cost.gpu import estimate
-from axisfold.planning.cost.rows import row_demands
+from axisfold.planning.cost.rows import LOSSES, atomics_for_an_element, row_estimate
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES
 from axisfold.planning.passes import Pass
@@ -28,9 +28,10 @@ from axisfold.planning.space.chunks import check_chunk_count, cut, fits
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tile_shapes import tilings
 from axisfold.planning.space.tiling import VECTOR_BITS, Tiling, is_large
+from axisfold.tensors.storage import WORD_BYTES
 
-#: A chain of kernels must be this many times as fast, by estimate, as reading each row once.
-CHAIN_MARGIN = 1.3
+#: Reading rows twice, in one kernel or a chain, must be this many times as fast by estimate.
+CHAIN_MARGIN = 1.15
 #: Its kernels take about so many times what their bytes and launches alone would.
 CHAIN_LOSS = 1.25
 #: With fewer rows than this, a large job would leave a CPU's cores idle.
@@ -122,8 +123,10 @@ class _Rows:
         moved = [job.distinct_bytes(number) for number in range(len(job.operands))]
         mapping = machine.launch + machine.ramp + sum(moved) / machine.bandwidth
         reducing = machine.launch + machine.ramp + moved[0] / machine.bandwidth
-        margin = CHAIN_MARGIN if best.schedule.trips(tiling.steps) == 1 else 1
-        return best.microseconds > margin * (len(stages) * reducing + mapping) * CHAIN_LOSS
+        handing = 2 * WORD_BYTES * stages[-1].state_words * job.box.outputs / machine.bandwidth
+        mapping *= math.exp(LOSSES[1] * atomics_for_an_element(tiling))
+        chain = (len(stages) * (reducing + handing) + mapping) * CHAIN_LOSS
+        return best.microseconds > CHAIN_MARGIN * chain
 
     def pass_for(self, schedule: Schedule, arguments: Mapping[str, int | float], job: Job) -> Pass:
         tiling, windows = Tiling(job, schedule.tile), job.windows(self.limits.offset_alignment)
@@ -146,7 +149,7 @@ class _Rows:
                     tiling, stages, self.instructions, self.limits, strategy, holds
                 )
                 if len(options.threads):
-                    times = estimate(row_demands(tiling, options, stages, machine), machine)
+                    times = row_estimate(tiling, options, stages, machine)
                     times = times * (1 if holds else CHAIN_MARGIN)
                     rows = zip(
                         times.tolist(), *(each.tolist() for each in options[:5]), strict=True

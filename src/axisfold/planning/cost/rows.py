@@ -12,14 +12,49 @@ from axisfold.planning.cost.demands import (
     Demands,
     demands_of,
 )
+from axisfold.planning.cost.gpu import estimate
 from axisfold.planning.device.machines import Machine
-from axisfold.planning.schedule.options import Options
+from axisfold.planning.schedule.options import Column, Options
 from axisfold.planning.schedule.rows import reduced_inputs, values_in
 from axisfold.planning.space.tiling import SECTOR_BYTES, WORD_BITS, Access, Tiling
 
 #: Rows that are in progress together are still in the shared cache up to about this size. An
 #: H100 has 50 MB, in two halves that each keep a copy, and the results pass through it too.
 CACHED_BYTES_A_UNIT = 64e3
+#: What a reduction's model leaves out, as the logarithm of a slowdown for each of `loss_factors`:
+#: a large workgroup that waits as one, atomic stores, partial cache lines, partial sectors, and
+#: arithmetic that no load hides. Fitted by least squares to schedules timed on an H100.
+LOSSES = (0.07, 0.54, 0.14, 0.04, 0.5)
+
+
+def row_estimate(
+    tiling: Tiling, options: Options, stages: tuple[Stage, ...], machine: Machine
+) -> Column:
+    """Microseconds."""
+    demands = row_demands(tiling, options, stages, machine)
+    time: Column = estimate(demands, machine)
+    lost = np.dot(LOSSES, loss_factors(tiling, demands, time, machine))
+    return np.asarray(time * np.exp(lost))
+
+
+def loss_factors(tiling: Tiling, demands: Demands, time: Column, machine: Machine) -> Column:
+    instructions = demands.looping * demands.size * demands.groups / machine.units
+    return np.array(
+        [
+            np.log2(demands.size / machine.workgroup_sizes[0]) * (demands.barriers > 0),
+            np.full(len(time), atomics_for_an_element(tiling)),
+            np.log2(1 + demands.extra_lines),
+            np.log2(np.maximum(demands.stored * demands.groups / demands.written, 1)),
+            instructions / machine.instruction_rate / time,
+        ]
+    )
+
+
+def atomics_for_an_element(tiling: Tiling) -> float:
+    return (
+        sum(tiling.transfers(each) for each in tiling.outputs if each.shares_words)
+        / tiling.elements
+    )
 
 
 def row_demands(

@@ -106,5 +106,5 @@ def _type_field(name: str) -> dict[str, int]:
     """`VkSubmitInfo` has the `sType` VK_STRUCTURE_TYPE_SUBMIT_INFO, and so on."""
     if ffi.typeof(name).fields[0][0] != "sType":
         return {}
-    words = re.findall(r"[A-Z][a-z]+|\d+", name.removeprefix("Vk"))
+    words = re.findall(r"[A-Z][a-z]+|\d+(?:Bit)?", name.removeprefix("Vk"))
     return {"sType": getattr(lib, "_".join(["VK_STRUCTURE_TYPE", *words]).upper())}
