@@ -42,6 +42,7 @@ from axisfold.api.normalizing import (
     softmax,
 )
 from axisfold.api.plan import Plan, plan
+from axisfold.api.scans import cumprod, cumsum
 from axisfold.api.spec import Spec
 from axisfold.api.tuning import tune
 from axisfold.api.wrapping import wrap
@@ -76,6 +77,8 @@ __all__ = [
     "asarray",
     "average",
     "count_nonzero",
+    "cumprod",
+    "cumsum",
     "device",
     "devices",
     "equal",

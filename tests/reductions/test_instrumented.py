@@ -86,7 +86,7 @@ def oclgrind(tmp_path):
     )
     (name,) = run_python("-c", script, OCL_ICD_VENDORS=str(tmp_path)).split()
 
-    def run(cases, **settings):
+    def run(cases, replay=replay, **settings):
         output = replay(name, cases, OCL_ICD_VENDORS=str(tmp_path), **OCLGRIND | settings)
         assert "Oclgrind" in output.splitlines()[0]
         return output

@@ -41,6 +41,8 @@ class Array(Arithmetic):
     logsumexp = _method("logsumexp")
     sum_of_squares = _method("sum_of_squares")
     vector_norm = _method("vector_norm")
+    cumsum = _method("cumsum")
+    cumprod = _method("cumprod")
     nansum = _method("nansum")
     nanprod = _method("nanprod")
     nanmean = _method("nanmean")

@@ -55,7 +55,7 @@ class BlockTasks:
 
     def reduce(self, block: Block, *inputs: Any) -> Sequence[Values]:
         """The results of a block that holds all the elements of its outputs."""
-        whole, data = self.whole, [HostData.of(each) for each in self._checked(block, inputs)]
+        whole, data = self.whole, [HostData.of(each) for each in self.checked(block, inputs)]
         shape = reduced_shape(block.shape, whole.axes, whole.keepdims)
         problem = replace(
             whole,
@@ -67,7 +67,7 @@ class BlockTasks:
         return [result[()] for result in prepared.evaluate(data)]
 
     def states(self, block: Block, *inputs: Any) -> Values:
-        return self._stages().of_block(self._checked(block, inputs), block.shape, block.origin)
+        return self._stages().of_block(self.checked(block, inputs), block.shape, block.origin)
 
     def merge(self, *states: Values) -> Values:
         return self._stages().merged(np.stack(states))
@@ -84,7 +84,7 @@ class BlockTasks:
     def _stages(self) -> Stages:
         return stages_on(discovery.device(self.device), self.whole, self.strategy)
 
-    def _checked(self, block: Block, inputs: Sequence[Any]) -> list[Values]:
+    def checked(self, block: Block, inputs: Sequence[Any]) -> list[Values]:
         """Dask takes an array's word for its blocks, and a wrong one would give wrong results."""
         checked = [host_values(each) for each in inputs]
         for values, shape, each in zip(checked, block.input_shapes, self.whole.inputs, strict=True):

@@ -6,6 +6,7 @@ from axisfold.operations import (  # noqa: F401
     norms,
     peak_to_peak,
     products,
+    scans,
     spreads,
     sums,
     truths,

@@ -40,6 +40,11 @@ class Task(ABC):
     def evaluate(self, values: Sequence[Values]) -> list[Values]:
         """The results that every device is held to."""
 
+    def evaluate_into(self, values: Sequence[Values], results: Sequence[Values]) -> None:
+        """For a task that can write its results without holding them whole."""
+        for result, evaluated in zip(results, self.evaluate(values), strict=True):
+            result[...] = evaluated
+
     def expected(self, values: Sequence[Values]) -> list[Expected]:
         return [Expected(self.name, each, each, each) for each in self.evaluate(values)]
 

@@ -1,4 +1,4 @@
 """From a problem and a device's limits to a recipe of passes. No driver, clock or file."""
 
-from axisfold.planning import maps, problems  # noqa: F401
+from axisfold.planning import maps, problems, scans  # noqa: F401
 from axisfold.planning.fusion import graphs  # noqa: F401

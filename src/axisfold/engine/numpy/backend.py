@@ -135,6 +135,9 @@ class _Evaluation:
             memory.block.failure = None
 
     def _evaluate(self, values: Sequence[Values], results: Sequence[Bytes]) -> None:
+        if not any(tensor.layout for tensor in self._results):
+            self._task.evaluate_into(values, list(map(strided_view, results, self._results)))
+            return
         evaluated = self._task.evaluate(values)
         for result, tensor, into in zip(evaluated, self._results, results, strict=True):
             if tensor.layout:

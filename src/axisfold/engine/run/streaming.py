@@ -157,7 +157,8 @@ class _Windows:
                     view = [x.resource for x in each.windows[:number]].count(window.resource)
                     handle, offset = self._send_input(window, view, spans, cleanup).handle, 0
                 else:
-                    handle, offset = self._send_result(window, spans).handle, 0
+                    is_filled = each.job.distinct_bytes(number) == sum(map(len, spans))
+                    handle, offset = self._send_result(window, spans, is_filled).handle, 0
             bindings.append(Binding(handle, offset, window.size))
         return bindings
 
@@ -195,12 +196,13 @@ class _Windows:
         self._held[window.resource, view] = window, spans
         return block
 
-    def _send_result(self, window: Window, spans: Sequence[range]) -> Block:
-        """It goes both ways, since other passes' outputs may lie between this one's."""
+    def _send_result(self, window: Window, spans: Sequence[range], is_filled: bool) -> Block:
+        """It goes both ways where other passes' outputs may lie between this one's."""
         block = self._block(window.resource)
         for span in spans:
             part = self._results[window.resource][span.start : span.stop]
-            self._queue.write(block, part, offset=span.start - window.offset)
+            if not is_filled:
+                self._queue.write(block, part, offset=span.start - window.offset)
             self._away.append((block, part, span.start - window.offset))
         return block
 
