@@ -109,6 +109,9 @@ export class Reduction {
     this.resources = manifest.resources.map(
       (each, n) => theirs.get(n) ?? this.#own(createResource(device, each)),
     );
+    manifest.resources.forEach(({ words }, n) => {
+      if (words) device.queue.writeBuffer(this.resources[n], 0, Uint32Array.from(words));
+    });
     /** Those of the results, in order. */
     this.results = this.resources.filter((_, n) => manifest.resources[n].role === "result");
     const pipelines = manifest.shaders.map((each, n) => createPipeline(device, each, texts[n]));

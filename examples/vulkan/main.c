@@ -61,13 +61,27 @@ static void check_sizes(const Json *manifest, const Bytes *inputs) {
     }
 }
 
+static void fill_constant(const Gpu *gpu, const Json *words, const Resource *constant) {
+    if (words->count != constant->size / sizeof(uint32_t)) fail("a constant has the wrong size");
+    Resource staged = create_host_buffer(gpu, constant->size);
+    for (size_t n = 0; n < words->count; n++) {
+        uint32_t word = (uint32_t)json_integer(json_item(words, n));
+        memcpy(staged.mapped + n * sizeof word, &word, sizeof word);
+    }
+    record_upload(gpu, &staged, constant);
+}
+
 static Bytes *reduce(const char *folder, const Json *manifest, const Bytes *inputs) {
     check_sizes(manifest, inputs);
     Gpu gpu = open_gpu(json_member(manifest, "requires"));
     const Json *descriptions = json_member(manifest, "resources");
     Resource *resources = allocate(descriptions->count, sizeof *resources);
     for (size_t n = 0; n < descriptions->count; n++) {
-        resources[n] = create_resource(&gpu, json_item(descriptions, n));
+        const Json *description = json_item(descriptions, n);
+        resources[n] = create_resource(&gpu, description);
+        if (json_says(description, "role", "constant")) {
+            fill_constant(&gpu, json_member(description, "words"), &resources[n]);
+        }
     }
 
     size_t first_result = input_count(manifest);

@@ -1,6 +1,7 @@
 """Tensor reductions over any axes on any GPU, through Vulkan, WebGPU, OpenCL and OpenGL."""
 
 from axisfold.api.array import Array
+from axisfold.api.counts import bincount, histogram
 from axisfold.api.creation import asarray, from_texels
 from axisfold.api.functions import (
     all,
@@ -76,6 +77,7 @@ __all__ = [
     "argmin",
     "asarray",
     "average",
+    "bincount",
     "count_nonzero",
     "cumprod",
     "cumsum",
@@ -87,6 +89,7 @@ __all__ = [
     "group_norm",
     "layer_norm",
     "log_softmax",
+    "histogram",
     "logsumexp",
     "max",
     "mean",

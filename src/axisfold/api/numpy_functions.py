@@ -26,6 +26,11 @@ _OTHERS: dict[Any, Any] = {
 }
 
 
+def run_on_device(function: Any, ours: Any) -> None:
+    """Have `ours`, which takes the same arguments, stand in for one of NumPy's functions."""
+    _OTHERS[function] = ours
+
+
 def call_on_device(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Any other function raises NumPy's TypeError, rather than copy to the host unasked."""
     if function in _OTHERS:

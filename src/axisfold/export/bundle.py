@@ -46,10 +46,10 @@ def bundle_files(
             names["spirv"] = f"shader{number}.spv"
             files[names["spirv"]] = compile_spirv(text)
         shaders.append(names | manifest.shader_entry(distinct[text], target))
-    test, test_files = _test_vector(problem)
+    test, test_files = _test_vector(problem, manifest.version_of(recipe))
     document = {
         "format": manifest.FORMAT,
-        "version": manifest.version_of(problem),
+        "version": manifest.version_of(recipe),
         "generator": f"axisfold {metadata.version('axisfold')}",
         "target": target,
         "profile": profile,
@@ -74,12 +74,12 @@ def json_bytes(document: object) -> bytes:
     return _LIST_OF_NUMBERS.sub(lambda found: str(json.loads(found[0])), text).encode() + b"\n"
 
 
-def _test_vector(problem: Task) -> tuple[Json | None, Files]:
+def _test_vector(problem: Task, version: int) -> tuple[Json | None, Files]:
     vector = make_vector(problem)
     if vector is None:
         return None, {}
     checks = {f"test-result{number}.bin": data for number, data in enumerate(vector.checks)}
-    if manifest.version_of(problem) == 1:
+    if version == 1:
         patterns = {"test-input.bin": vector.patterns[0]}
         inputs: Json = {"input": "test-input.bin"}
     else:

@@ -30,9 +30,10 @@ _KINDS = {
 _FORMAT_SUFFIXES = {"float": "float", "signed": "sint", "unsigned": "uint"}
 
 
-def version_of(problem: Task) -> int:
+def version_of(recipe: Recipe) -> int:
     """The lowest whose hosts run it correctly. Those of version 1 fill only the first resource."""
-    return 1 if len(problem.inputs) == 1 and not problem.open_scalars else 2
+    filled = sum(each.role in ("input", "constant") for each in recipe.resources)
+    return 1 if filled == 1 and not (recipe.task and recipe.task.open_scalars) else 2
 
 
 def reduction_entry(problem: Task, recipe: Recipe) -> Json:
@@ -58,6 +59,9 @@ def resource_entries(problem: Task, recipe: Recipe) -> list[Json]:
     entries = [{"role": each.role, **_memory(each)} for each in recipe.resources]
     for entry, each in zip(entries, problem.inputs, strict=False):
         entry["name"] = each.name
+    for entry, resource in zip(entries, recipe.resources, strict=True):
+        if resource.data:
+            entry["words"] = np.frombuffer(resource.data, "<u4").tolist()
     return entries
 
 

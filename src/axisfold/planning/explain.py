@@ -50,7 +50,7 @@ def explain(
     if recipe.choices:
         lines.append(f"  estimates: {', '.join(_estimates(recipe, limits))}")
     for number, each in enumerate(recipe.passes[:MOST_PASSES_SHOWN], 1):
-        lines += _pass(number, each)
+        lines += _pass(number, each, recipe)
     if (hidden := len(recipe.passes) - MOST_PASSES_SHOWN) > 0:
         lines.append(f"... and {hidden} more passes")
     return "\n".join([*lines, f"scratch: {recipe.scratch_bytes} bytes"])
@@ -96,11 +96,13 @@ def _estimates(recipe: Recipe, limits: Limits) -> Iterator[str]:
             yield f"{strategy} {best.microseconds:.1f} us"
 
 
-def _pass(number: int, each: Pass) -> list[str]:
+def _pass(number: int, each: Pass, recipe: Recipe) -> list[str]:
     schedule, source = each.schedule, each.spec.walk.inputs[0]
     tiling = Tiling(each.job, schedule.tile)
     reads = "partial states" if source.dtype is None else "the input"
     writes = "partial states" if each.job.outputs[0].dtype is None else "the result"
+    if recipe.resources[each.job.lead.resource].role == "constant":
+        reads, writes = "a constant", "the start of a count"
     writes += ", merged by the last workgroup" * (schedule.merge == "last workgroup")
     loads = f"{max(source.granule_bits // 8, 4)}-byte loads"
     return [

@@ -15,9 +15,10 @@ from axisfold.planning.space.chunks import check_pass_count
 from axisfold.planning.space.jobs import Job, Window
 from axisfold.planning.space.shifts import Shift
 from axisfold.planning.space.tiling import Tiling
+from axisfold.tensors.storage import padded_bytes
 from axisfold.tensors.tensor import Tensor
 
-Role = Literal["input", "result", "scratch", "workspace"]
+Role = Literal["input", "result", "scratch", "workspace", "constant"]
 
 
 class Resource(NamedTuple):
@@ -26,6 +27,7 @@ class Resource(NamedTuple):
     role: Role
     nbytes: int
     tensor: Tensor | None = None
+    data: bytes = b""  # of a constant, which passes only read
 
 
 class Choices(Protocol):
@@ -105,6 +107,14 @@ class RecipeBuilder:
         """A buffer that nothing else uses."""
         self.resources.append(Resource("scratch", nbytes))
         return len(self.resources) - 1
+
+    def add_constant(self, data: bytes) -> int:
+        """A buffer that holds these bytes, and then zeros to the end of a vector."""
+        data = data.ljust(padded_bytes(len(data)), b"\0")
+        constant = Resource("constant", len(data), data=data)
+        if constant not in self.resources:
+            self.resources.append(constant)
+        return self.resources.index(constant)
 
     def lead_with(self, choices: Choices) -> Schedule | None:
         """The first job to ask leads the recipe, and gets any schedule that was asked for."""

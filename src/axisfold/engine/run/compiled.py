@@ -32,7 +32,7 @@ class _Step(NamedTuple):
 
 
 class Compiled:
-    """A run's blocks are the recipe's resources in order, less the queue's own workspace."""
+    """A run's blocks are the recipe's resources in order, less the workspace and the constants."""
 
     def __init__(self, queue: Queue, recipe: Recipe) -> None:
         self._queue, self._recipe = queue, recipe
@@ -104,11 +104,18 @@ class Compiled:
             capture.add(inputs, results, self._scratch_kinds, self._dispatches)
         return results
 
+    @cached_property
+    def _constants(self) -> dict[int, Memory]:
+        resources = enumerate(self._recipe.resources)
+        return {n: self._queue.constant(each.data) for n, each in resources if each.data}
+
     def _dispatches(self, blocks: Sequence[Block]) -> list[Dispatch]:
-        remaining = iter(blocks)
+        remaining, own = iter(blocks), {n: each.block for n, each in self._constants.items()}
         handles = [
-            self._queue.workspace() if each.role == "workspace" else next(remaining).handle
-            for each in self._recipe.resources
+            self._queue.workspace()
+            if each.role == "workspace"
+            else (own.get(number) or next(remaining)).handle
+            for number, each in enumerate(self._recipe.resources)
         ]
 
         def bound(window: Window) -> Binding:

@@ -37,7 +37,7 @@ from axisfold.tensors.values import Values
 
 #: Planning a forgotten call again takes milliseconds, and compiles nothing.
 MAX_PLANS = 1024
-_CONSTANTS = (int, float, str, type, range, np.generic, np.dtype, DType, Quant, Tensor)
+_CONSTANTS = (int, float, str, bytes, type, range, np.generic, np.dtype, DType, Quant, Tensor)
 
 T = TypeVar("T")
 
@@ -133,7 +133,8 @@ def prepare(
     key: tuple[object, ...] | None = (names, source, axis, axis_types)
     if options:
         initial = repr(options["initial"]) if "initial" in options else None
-        key = (key, initial, *options.items())
+        limits = repr(options["range"]) if "range" in options else None
+        key = (key, initial, limits, *options.items())
     try:
         known: Prepared | None = device.plans.get(key)
     except TypeError:

@@ -11,7 +11,7 @@ from axisfold.dialects.shader import Shader
 from axisfold.engine.devices.counters import Counters
 from axisfold.engine.devices.forks import abandon_in_children, is_forked
 from axisfold.engine.devices.graph import Captures
-from axisfold.engine.memory.pool import Block, Kind, Memory, Pool, kind_for
+from axisfold.engine.memory.pool import Block, Kind, Memory, Pool, buffer_kind, kind_for
 from axisfold.engine.run.capture import DriverCapture
 from axisfold.engine.run.submissions import Recording, Submissions
 from axisfold.errors import DeviceError
@@ -145,6 +145,13 @@ class Queue:
                 raise
             self._workspace = block
         return self._workspace.handle
+
+    def constant(self, data: bytes) -> Memory:
+        """Part of a recipe, and so no host data that a capture would refuse."""
+        block = self.pool.take(buffer_kind(len(data), self.runtime.limits.buffer_bytes))
+        memory = Memory(block, len(data), self.pool.give_back)
+        self.write(block, np.frombuffer(data, np.uint8))
+        return memory
 
     def program(self, shader: Shader) -> Handle:
         if shader.text not in self._programs:

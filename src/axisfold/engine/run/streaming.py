@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+import numpy as np
+
 from axisfold.engine.memory.host import HostData
 from axisfold.engine.memory.pool import Block, Kind, buffer_kind
 from axisfold.engine.run.progress import progress_bar
@@ -214,7 +216,10 @@ class _Windows:
     def _block(self, resource: int, view: int = 0) -> Block:
         if (resource, view) not in self._blocks:
             limit = self._queue.runtime.limits.buffer_bytes
-            self._blocks[resource, view] = self._take(buffer_kind(self._sizes[resource], limit))
+            size, data = self._sizes[resource], self._resources[resource].data
+            block = self._blocks[resource, view] = self._take(buffer_kind(size, limit))
+            if data:
+                self._queue.write(block, np.frombuffer(data, np.uint8)[:size])
         return self._blocks[resource, view]
 
 
@@ -224,7 +229,7 @@ def _touched(job: Job, operand: int, window: Window) -> Sequence[range]:
         return [range(window.offset, window.offset + window.size)]
     box, size = job.box, job.operands[operand].element_bytes
     first, end = box.span(operand)
-    starts, length = [first * size], (end - first) * size
+    starts, length = [first * size], (end + job.operands[operand].trailing - first) * size
     moving = ((abs(axis.strides[operand].step) * size, axis.extent) for axis in box.axes)
     for step, extent in sorted(moving, reverse=True):
         inner = length - step * (extent - 1)

@@ -45,6 +45,8 @@ class Operand:
     is_closing: bool = False
     #: An output whose 16-bit elements the device can store by themselves.
     has_half_stores: bool = False
+    #: The elements after each address that a pass touches as well, such as a row's other bins.
+    trailing: int = 0
 
     @staticmethod
     def of(name: str, resource: int, tensor: Tensor, result: int = 0) -> "Operand":
@@ -76,7 +78,9 @@ class Operand:
             return Window(self.resource)
         unit = self._window_unit(alignment)
         start = span[0] * self.element_bytes // unit * unit
-        stop = min(round_up(span[1] * self.element_bytes, VECTOR_BYTES), self.nbytes)
+        stop = min(
+            round_up((span[1] + self.trailing) * self.element_bytes, VECTOR_BYTES), self.nbytes
+        )
         return Window(self.resource, start, stop - start)
 
     def widest_window(self, span: tuple[int, int], alignment: int) -> int:
@@ -86,7 +90,8 @@ class Operand:
         unit, size = self._window_unit(alignment), self.element_bytes
         grain = math.gcd(unit, self.spacing * size)
         latest_start = unit - grain + span[0] * size % grain
-        return min(round_up(latest_start + (span[1] - span[0]) * size, VECTOR_BYTES), self.nbytes)
+        length = span[1] + self.trailing - span[0]
+        return min(round_up(latest_start + length * size, VECTOR_BYTES), self.nbytes)
 
     def _window_unit(self, alignment: int) -> int:
         return math.lcm(alignment, VECTOR_BYTES, self.element_bytes)

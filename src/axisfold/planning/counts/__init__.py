@@ -1,0 +1,1 @@
+"""Histograms: the bins as keys, the schedule, and the passes."""

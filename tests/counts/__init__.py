@@ -1,0 +1,1 @@
+"""`histogram` and `bincount`."""
