@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from axisfold.api.array import Array
 from axisfold.api.dispatch import reduce
 from axisfold.api.inputs import host_values, is_dask_array, is_opencl_array
-from axisfold.api.numpy_functions import run_on_device
+from axisfold.api.numpy_functions import stand_in_for
 from axisfold.engine.devices.device import Device
 from axisfold.errors import InvalidValueError
 from axisfold.operations.counts import check_labels, check_not_quantized, length_for
@@ -55,7 +55,7 @@ def histogram(
         count = as_bin_count("bins", bins, least=1)
         extremes, edges_from = _extremes(x, source, options), partial(_edges, count, source)
         if _is_lazy(x, options):
-            from axisfold.api.dask_counts import histogram_of_unknown_range
+            from axisfold.api.lazy.counts import histogram_of_unknown_range
 
             return histogram_of_unknown_range(x, axis, extremes, edges_from, options)
         edges = edges_from(*extremes)
@@ -98,7 +98,7 @@ def bincount(
         check_labels(source := as_dtype(labels.dtype))
         extremes, length_from = _extremes(labels, source, options), partial(_length, least)
         if _is_lazy(labels, options):
-            from axisfold.api.dask_counts import bincount_of_unknown_length
+            from axisfold.api.lazy.counts import bincount_of_unknown_length
 
             return bincount_of_unknown_length(labels, extremes, length_from, options)
         length = length_from(*extremes)
@@ -153,5 +153,5 @@ def _numpy_histogram(
     return histogram(a, bins, range, weights=weights, density=density)
 
 
-run_on_device(np.histogram, _numpy_histogram)
-run_on_device(np.bincount, bincount)
+stand_in_for(np.histogram, _numpy_histogram)
+stand_in_for(np.bincount, bincount)

@@ -34,7 +34,7 @@ def run(request: Request, given: Mapping[str, Any], options: dict[str, Any]) -> 
     if _has_array(inputs):
         return run_on_device(request, given, options)
     if any(map(is_dask_array, inputs)):
-        from axisfold.api.dask_arrays import run_lazily
+        from axisfold.api.lazy.calls import run_lazily
 
         return run_lazily(request, given, options)
     out = options.get("out")

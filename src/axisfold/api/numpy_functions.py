@@ -31,6 +31,11 @@ def run_on_device(function: Any, ours: Any) -> None:
     _OTHERS[function] = ours
 
 
+def stand_in_for(function: Any, ours: Any) -> None:
+    """`ours` takes the same arguments as NumPy's `function`."""
+    _OTHERS[function] = ours
+
+
 def call_on_device(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Any other function raises NumPy's TypeError, rather than copy to the host unasked."""
     if function in _OTHERS:

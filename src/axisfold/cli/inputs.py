@@ -35,6 +35,10 @@ class Keys:
     other_key: Annotated[
         str | None, option("--other-key", "NAME", "The same for the second operand.")
     ] = None
+    weight_key: Annotated[
+        str | None, option("--weight-key", "NAME", "The same for a norm's weight.")
+    ] = None
+    bias_key: Annotated[str | None, option("--bias-key", "NAME", "The same for its bias.")] = None
 
     def of(self, operand: Operand) -> str | None:
         key: str | None = getattr(self, f"{operand.name}_key")

@@ -59,6 +59,14 @@ def parse_number(text: str | None, option: str) -> int | float | None:
     raise InvalidValueError(f"{option} takes a number, not {text!r}")
 
 
+def parse_numbers(text: str | None, option: str) -> int | float | tuple[Any, ...] | None:
+    """One number, or a tuple where there are commas, spaces or brackets."""
+    if text is None:
+        return None
+    numbers = tuple(parse_number(item, option) for item in _items(text, COMMA_OR_SPACE))
+    return numbers[0] if len(numbers) == 1 and not set(text) & set(",([") else numbers
+
+
 def _items(text: str, separator: str) -> list[str]:
     text = text.translate(MINUS_SIGNS).strip()
     if text[:1] + text[-1:] in BRACKETS:

@@ -7,8 +7,10 @@ from axisfold.operations import (  # noqa: F401
     norms,
     peak_to_peak,
     products,
+    quantiles,
     scans,
     spreads,
     sums,
+    top_k,
     truths,
 )

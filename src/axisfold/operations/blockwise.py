@@ -1,16 +1,18 @@
 """NumPy reductions that widen one small block at a time, never the whole array."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from axisfold.tensors.axes import reduced_shape
+from axisfold.tensors.axes import Shape, reduced_shape
 
 #: A widened block and its temporaries fit in a core's cache.
 BLOCK_ELEMENTS = 1 << 17
+#: Of the rows that are sorted together.
+PIECE_ELEMENTS = 1 << 20
 
 Region = tuple[slice, ...]
 #: Makes the terms of a reduction from the block's place in the input and its place in the output.
@@ -33,11 +35,16 @@ def regions(values: NDArray[Any]) -> Iterator[Region]:
     """Blocks that cover `values`, each as contiguous as its strides allow."""
     if values.size == 0:
         return iter(())
-    room = BLOCK_ELEMENTS
+    order = sorted(range(values.ndim), key=lambda axis: abs(values.strides[axis]))
+    return pieces(values.shape, BLOCK_ELEMENTS, order)
+
+
+def pieces(shape: Shape, most: int, order: Iterable[int] | None = None) -> Iterator[Region]:
+    """Each has `most` elements or fewer, but one at least. `order` is from the densest axis."""
     cuts = {}
-    for axis in sorted(range(values.ndim), key=lambda axis: abs(values.strides[axis])):
-        extent = values.shape[axis]
-        step = min(extent, room)
-        room //= step
+    for axis in reversed(range(len(shape))) if order is None else order:
+        extent = shape[axis]
+        step = max(min(extent, most), 1)
+        most //= step
         cuts[axis] = [slice(at, min(at + step, extent)) for at in range(0, extent, step)]
-    return itertools.product(*(cuts[axis] for axis in range(values.ndim)))
+    return itertools.product(*(cuts[axis] for axis in range(len(shape))))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from axisfold.errors import DTypeError, InvalidValueError, UnsupportedError
+from axisfold.operations.blockwise import BLOCK_ELEMENTS
 from axisfold.operations.definition import WEIGHTS, WHERE, X, widened
 from axisfold.operations.edges import Edges, as_bin_count, as_edges, check_bin_count, counted_dtype
 from axisfold.operations.inputs import Input, lay_out
@@ -21,8 +22,6 @@ from axisfold.tensors.flags import as_flag
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
 
-#: The `numpy` device takes so many elements at a time, whatever the size of its input.
-BLOCK_ELEMENTS = 1 << 16
 #: Drawn elements reach this share of the range past each of its ends.
 DRAWN_MARGIN = 0.05
 

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from axisfold.errors import UnsupportedError
+from axisfold.operations.quantiles import as_q
 
 #: Our name for each function, and NumPy's positional parameters after the array.
 _TOTAL = ("axis", "dtype", "out", "keepdims", "initial", "where")
 _EXTREME = ("axis", "out", "keepdims", "initial", "where")
 _SPREAD = ("axis", "dtype", "out", "ddof", "keepdims")
+_QUANTILE = ("q", "axis", "out", "overwrite_input", "method", "keepdims")
 NUMPY_REDUCTIONS: dict[Any, tuple[str, tuple[str, ...]]] = {
     getattr(np, name): (name, parameters)
     for names, parameters in (
@@ -20,6 +22,9 @@ NUMPY_REDUCTIONS: dict[Any, tuple[str, tuple[str, ...]]] = {
         ("var std nanvar nanstd", _SPREAD),
         ("count_nonzero", ("axis",)),
         ("average", ("axis", "weights", "returned")),
+        ("cumsum cumprod", ("axis", "dtype", "out")),
+        ("median nanmedian", ("axis", "out", "overwrite_input", "keepdims")),
+        ("quantile percentile nanquantile nanpercentile", _QUANTILE),
     )
     for name in names.split()
 } | {
@@ -40,4 +45,7 @@ def as_reduction(
     given = {option: value for option, value in given.items() if value is not _NO_VALUE}
     if given.pop("returned", False):
         raise UnsupportedError("average on a device takes no returned=; sum the weights yourself")
+    given.pop("overwrite_input", None)  # It allows, and never asks.
+    if "q" in given:
+        given["q"] = as_q(name, given["q"])
     return name, given.pop("a"), given.pop("axis", None), given

@@ -102,7 +102,7 @@ def _pass(number: int, each: Pass, recipe: Recipe) -> list[str]:
     reads = "partial states" if source.dtype is None else "the input"
     writes = "partial states" if each.job.outputs[0].dtype is None else "the result"
     if recipe.resources[each.job.lead.resource].role == "constant":
-        reads, writes = "a constant", "the start of a count"
+        reads, writes = "a constant", "what the next passes start from"
     writes += ", merged by the last workgroup" * (schedule.merge == "last workgroup")
     loads = f"{max(source.granule_bits // 8, 4)}-byte loads"
     return [

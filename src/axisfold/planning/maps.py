@@ -1,7 +1,10 @@
 """Jobs that reduce nothing, such as copies: a thread for each tile."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from axisfold.formulas.formula import Formula, Load, Step
 from axisfold.formulas.stages import instructions
@@ -13,13 +16,15 @@ from axisfold.planning.schedule.options import CPU_WORKGROUP_SIZES, MAX_TRIP_INS
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.schedule.spec import MapSpec
 from axisfold.planning.schedule.walk import walk_of
-from axisfold.planning.space.canonical import box_of
+from axisfold.planning.space.canonical import STILL, Axis, Box, Stride, box_of
 from axisfold.planning.space.chunks import check_chunk_count, cut, fits
 from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand
 from axisfold.planning.space.tile_shapes import tilings
 from axisfold.planning.space.tiling import VECTOR_BITS, Access, Tiling
 from axisfold.planning.tasks import add_passes
 from axisfold.reducers.numbers import loaded_dtype
+from axisfold.tensors.dtypes import DType
+from axisfold.tensors.storage import padded_bytes
 
 GPU_WORKGROUP_SIZE = 256
 #: A store to part of a word is two atomics and a branch, about as much as this many plain ones.
@@ -51,6 +56,24 @@ def add_map(
         check_chunk_count(job, limits)
         add = partial(add_map, builder, formula=formula, arguments=arguments)
         builder.add_slices(job, *cut(job, limits), add)
+
+
+def constant_operand(builder: RecipeBuilder, name: str, data: bytes, dtype: DType) -> Operand:
+    return Operand(name, builder.add_constant(data), dtype, dtype.bits, padded_bytes(len(data)))
+
+
+def add_fill(builder: RecipeBuilder, sink: Operand, box: Box, value: float = 0) -> None:
+    """The box's last strides are the sink's."""
+    assert sink.dtype
+    data = np.array(value, sink.dtype.numpy).tobytes()
+    source = constant_operand(builder, SOURCE, data, sink.dtype)
+    axes = tuple(replace(axis, strides=(STILL, axis.strides[-1])) for axis in box.axes)
+    filling = Job(Box(axes, (0, box.bases[-1])), (source,), (replace(sink, name=SINK),))
+    add_map(builder, filling.canonical())
+
+
+def stretch_of(length: int, start: int = 0) -> Box:
+    return Box((Axis(length, False, (Stride(1),)),), (start,))
 
 
 def _casting(job: Job) -> Formula:

@@ -5,8 +5,8 @@ from functools import partial
 
 from axisfold.errors import UnsupportedError
 from axisfold.operations.scans import STARTS, Scan
-from axisfold.planning.maps import add_map
 from axisfold.planning.cost.scans import ScanChoices
+from axisfold.planning.maps import add_map
 from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import RecipeBuilder, launched
 from axisfold.planning.schedule.scan_spec import scan_spec, totals_spec

@@ -12,7 +12,7 @@ from axisfold.errors import AxisError, InvalidValueError, OptionError, Unsupport
 from axisfold.operations.checks import as_number, as_ord
 from axisfold.operations.definition import BIAS, WEIGHT, WHERE, X, floating
 from axisfold.operations.inputs import Input
-from axisfold.operations.named import NAMED, Named, define_named
+from axisfold.operations.named import Named, define_named
 from axisfold.tensors.axes import Shape, as_axes, as_integers
 from axisfold.tensors.quant import Quant, check_quant
 from axisfold.tensors.tensor import Tensor
@@ -37,10 +37,8 @@ NORMALIZING = tuple(_OPTIONS)
 
 def call_traced(names: Sequence[str], x: Any, axis: Any, options: Mapping[str, Any]) -> list[Any]:
     """One of axisfold's own functions, within a fused one."""
-    if names[0] not in NAMED:
-        return reduce_traced(names, x, axis, options)
     if names[0] not in _OPTIONS:
-        raise UnsupportedError(f"{names[0]} cannot be traced; call it outside the fused function")
+        return reduce_traced(names, x, axis, options)
     recorder_of([x, *(each for each in options.values() if isinstance(each, Value | Scalar))])
     return [normalized(names[0], x, axis, options)]
 

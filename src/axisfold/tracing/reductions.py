@@ -10,6 +10,7 @@ from axisfold.errors import UnsupportedError
 from axisfold.operations.checks import as_operations
 from axisfold.operations.definition import INPUT_NAMES, WHERE, Operation, X
 from axisfold.operations.inputs import lay_out
+from axisfold.operations.named import NAMED
 from axisfold.operations.problem import Problem
 from axisfold.operations.reference import Reference
 from axisfold.tensors.axes import Shape, reduced_shape
@@ -34,6 +35,8 @@ _OF_A_WHOLE_CALL = ("out", "out_layout", "out_quant", "device", "strategy")
 
 
 def reduce_traced(names: Sequence[str], x: Any, axis: Any, options: Mapping[str, Any]) -> list[Any]:
+    if names[0] in NAMED:
+        raise UnsupportedError(f"{names[0]} cannot be traced; call it outside the fused function")
     options = {name: value for name, value in options.items() if value is not None}
     if options.get(WHERE) is True:
         del options[WHERE]

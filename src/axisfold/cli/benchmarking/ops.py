@@ -13,6 +13,7 @@ from axisfold.operations.definition import BIAS, OTHER, WEIGHT, WEIGHTS, WHERE, 
 from axisfold.operations.task import Task
 from axisfold.planning.device.limits import Limits
 from axisfold.tensors.axes import Shape, as_axes
+from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.values import Values
 
 #: Of a histogram of floats. That of integers is their dtype's.
@@ -82,6 +83,18 @@ def _group_norm(call: Call, groups: int, **_: Any) -> Call:
     return call.having(groups=groups, weight=call.along(1), bias=call.along(1))._replace(axis=None)
 
 
+def _histogram(call: Call, bins: int, **_: Any) -> Call:
+    dtype = as_dtype(call.inputs[X].dtype)
+    limits = HISTOGRAM_RANGE if dtype.is_float else (dtype.bounds[0], dtype.bounds[1] + 1)
+    return call.having(bins=bins, range=limits)
+
+
+def _sum_by(call: Call, groups: int, **_: Any) -> Call:
+    x = call.inputs[X]
+    labels = call.like_x(x.shape, "int32")
+    return call.having("bincount", x=labels, weights=x, length=groups)._replace(axis=None)
+
+
 OPS = {
     "masked_mean": _paired("mean", WHERE, "bool"),
     "weighted_mean": _paired("average", WEIGHTS),
@@ -91,6 +104,10 @@ OPS = {
     "layer_norm": _with_each(WEIGHT, BIAS),
     "rms_norm": _with_each(WEIGHT),
     "group_norm": Op("fused", ("groups",), _group_norm),
+    **dict.fromkeys(("cumsum", "cumprod", "median"), Op("ordered", ("axes",))),
+    "top_k": Op("ordered", ("axes", "k"), lambda call, k, **_: call.having(k=k)),
+    "histogram": Op("ordered", ("bins",), _histogram),
+    "sum_by": Op("ordered", ("groups",), _sum_by),
 }
 
 

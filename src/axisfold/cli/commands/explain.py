@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from axisfold.cli.options import DeviceOption, OpArgument, Reduction, option
+from axisfold.cli.options import DeviceOption, OpArgument, option
 from axisfold.cli.parsing import parse_shape
+from axisfold.cli.reduction import Reduction
 from axisfold.cli.terminal import say
 
 

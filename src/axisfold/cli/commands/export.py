@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from axisfold.cli.models import DimsOption, parse_dims
-from axisfold.cli.options import OP_HELP, Reduction, option
+from axisfold.cli.options import OP_HELP, option
 from axisfold.cli.parsing import parse_shape
+from axisfold.cli.reduction import Reduction
 from axisfold.cli.terminal import complain, plain, say
 from axisfold.dialects.targets import check_target, limits_for_target
 from axisfold.errors import InvalidValueError, UnsupportedError

@@ -11,8 +11,9 @@ import axisfold as af
 from axisfold.api import dispatch
 from axisfold.cli.files.writing import check_writable, replacing
 from axisfold.cli.inputs import Keys, read_input, read_operand
-from axisfold.cli.options import DeviceOption, OpArgument, Reduction, open_device, option
+from axisfold.cli.options import DeviceOption, OpArgument, open_device, option
 from axisfold.cli.parsing import parse_shape
+from axisfold.cli.reduction import Reduction
 from axisfold.cli.terminal import plain, say, working_on
 from axisfold.engine.memory.capacity import check_host_holds
 from axisfold.engine.run.progress import shows_progress
@@ -20,13 +21,14 @@ from axisfold.engine.verify.checking import Checker
 from axisfold.engine.verify.random_inputs import random_inputs
 from axisfold.errors import InvalidValueError
 from axisfold.operations.definition import X
-from axisfold.operations.problem import Problem
+from axisfold.operations.task import Task
 from axisfold.planning.device.limits import Limits
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
 
 #: A larger result is printed with its middle left out.
 MAX_VALUES_SHOWN = 256
+RESULT_NAMES = {"top_k": ("values", "indices")}
 
 
 def reduce(
@@ -61,25 +63,30 @@ def reduce(
         check_writable(output)
     chosen = open_device(device, reduction.profile)
     problem, inputs = _posed(op, reduction, file, keys, random, seed, chosen.limits)
-    values = inputs[0]
+    values, names = inputs[0], RESULT_NAMES.get(op, (op,))
+    if output is not None and len(names) > 1 and output.suffix != ".npz":
+        raise InvalidValueError(f"{op} gives {' and '.join(names)}; save them as a .npz file")
 
-    result = _run(problem, inputs, reduction, chosen)
+    results = _run(problem, inputs, reduction, chosen)
     verdict = None
     if check:
         with working_on("Checking against float64"):
-            verdict = Checker(problem, *inputs).judge(result)
+            verdict = Checker(problem, *inputs).judge(results)
         if not verdict.correct:
             raise af.DeviceError(f"on {chosen.name}, {verdict.message}")
 
-    say(
-        f"{op} of {values.dtype.name} {values.shape} over axes {problem.axes} "
-        f"on {chosen.name}: {result.dtype.name} {result.shape}"
-    )
+    over = f" over axes {problem.settings['axes']}" if "axes" in problem.settings else ""
+    gives = ", ".join(f"{each.dtype.name} {each.shape}" for each in results)
+    say(f"{op} of {values.dtype.name} {values.shape}{over} on {chosen.name}: {gives}")
     if output is None:
-        say(np.array2string(result, threshold=MAX_VALUES_SHOWN, separator=", "))
+        for each in results:
+            say(np.array2string(each, threshold=MAX_VALUES_SHOWN, separator=", "))
     else:
         with replacing(output) as saved:
-            np.save(saved, result, allow_pickle=False)
+            if len(results) == 1:
+                np.save(saved, results[0], allow_pickle=False)
+            else:
+                np.savez(saved, allow_pickle=False, **dict(zip(names, results, strict=True)))
         say(f"saved {plain(output)}")
     if verdict:
         say(f"check passed: {verdict.message}")
@@ -93,7 +100,7 @@ def _posed(
     random: str | None,
     seed: int,
     limits: Limits,
-) -> tuple[Problem, list[Values]]:
+) -> tuple[Task, list[Values]]:
     """The problem, and the values of each of its inputs: a file's, or else random ones."""
     files = {} if file is None else {X: read_input(file, keys.key, reduction.dtype)}
     for operand in reduction.operands:
@@ -107,8 +114,10 @@ def _posed(
     return problem, [(drawn | files)[name] for name in names]
 
 
-def _run(problem: Problem, inputs: list[Values], reduction: Reduction, device: af.Device) -> Values:
-    op = problem.operations[0].name
+def _run(
+    problem: Task, inputs: list[Values], reduction: Reduction, device: af.Device
+) -> list[Values]:
+    op = problem.name
     # Plain arrays stay on the host, from where they stream if they are too large to upload.
     is_plain = reduction.out_layout is None and not any(
         each.tensor.layout or each.tensor.quant for each in problem.inputs
@@ -121,8 +130,8 @@ def _run(problem: Problem, inputs: list[Values], reduction: Reduction, device: a
             for each, values in zip(problem.inputs, inputs, strict=True)
         }
         options = reduction.keywords() | {"device": device}
-        (result,) = dispatch.reduce((op,), given.pop(X), reduction.axes([op]), options | given)
-        return result.numpy() if isinstance(result, af.Array) else np.asarray(result)
+        results = dispatch.reduce((op,), given.pop(X), reduction.axes([op]), options | given)
+        return list(map(np.asarray, results))
 
 
 def _uploaded(values: Values, tensor: Tensor, device: af.Device) -> af.Array:

@@ -12,12 +12,12 @@ from axisfold.cli.options import (
     OP_HELP,
     DevicesOption,
     OnlyOption,
-    Reduction,
     WorkloadsOption,
     open_devices,
     option,
 )
 from axisfold.cli.parsing import parse_shape
+from axisfold.cli.reduction import Reduction
 from axisfold.cli.terminal import show_table, working_on
 from axisfold.errors import InvalidValueError
 

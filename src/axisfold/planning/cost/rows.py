@@ -51,10 +51,8 @@ def loss_factors(tiling: Tiling, demands: Demands, time: Column, machine: Machin
 
 
 def atomics_for_an_element(tiling: Tiling) -> float:
-    return (
-        sum(tiling.transfers(each) for each in tiling.outputs if each.shares_words)
-        / tiling.elements
-    )
+    shared = (each for each in tiling.outputs if each.shares_words)
+    return sum(map(tiling.transfers, shared)) / tiling.elements
 
 
 def row_demands(

@@ -14,7 +14,6 @@ from axisfold.planning.counts.results import (
     add_densities,
     add_results,
     add_table,
-    add_zeros,
     sums_before_densities,
 )
 from axisfold.planning.counts.schedule import (
@@ -27,6 +26,7 @@ from axisfold.planning.counts.schedule import (
 )
 from axisfold.planning.counts.specs import MAX_CELLS, CountSpec, TablePlace
 from axisfold.planning.device.limits import MIB
+from axisfold.planning.maps import add_fill
 from axisfold.planning.passes import Pass
 from axisfold.planning.problems import input_operands, most_outputs
 from axisfold.planning.recipe import RecipeBuilder, launched
@@ -132,7 +132,7 @@ class _Counter:
         elif self.finding and fits(in_place, limits) and self._has_whole_rows(in_place):
             self._add_pass(in_place, "binding", finishes=True)
         elif result.dtype and not result.dtype.is_float:
-            add_zeros(builder, self._with_bins(job, [STILL] * len(job.box.axes), STILL), result)
+            add_fill(builder, result, self._with_bins(job, [STILL] * len(job.box.axes), STILL))
             self._add_chunks(in_place, "binding")
         else:
             self._add_through_scratch(job, shares_table)

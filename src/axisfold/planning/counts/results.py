@@ -6,14 +6,20 @@ from functools import partial
 import numpy as np
 
 from axisfold.operations.counts import Count, widths
-from axisfold.planning.maps import GPU_WORKGROUP_SIZE, add_map
 from axisfold.planning.counts.specs import TOTALS, WIDTHS, BinResultSpec
+from axisfold.planning.maps import (
+    GPU_WORKGROUP_SIZE,
+    add_fill,
+    add_map,
+    constant_operand,
+    stretch_of,
+)
 from axisfold.planning.passes import Pass
 from axisfold.planning.planner import Planner
 from axisfold.planning.recipe import RecipeBuilder, launched
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.schedule.walk import walk_of
-from axisfold.planning.space.canonical import STILL, Axis, Box, Stride, box_of
+from axisfold.planning.space.canonical import Axis, Box, Stride, box_of
 from axisfold.planning.space.chunks import cut, fits
 from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand
 from axisfold.planning.space.tile_shapes import tilings
@@ -21,16 +27,9 @@ from axisfold.planning.space.tiling import VECTOR_BITS, Tiling
 from axisfold.reducers.bin_totals import BinTotal
 from axisfold.reducers.fused import FusedReducers
 from axisfold.reducers.totals import Sum
-from axisfold.tensors.dtypes import FLOAT32, FLOAT64, UINT64, DType
+from axisfold.tensors.dtypes import FLOAT32, FLOAT64, UINT64
 from axisfold.tensors.storage import padded_bytes
 from axisfold.tensors.tensor import Tensor
-
-
-def add_zeros(builder: RecipeBuilder, box: Box, sink: Operand) -> None:
-    """A copy of one zero to all of the box, whose first stride is that zero's."""
-    assert sink.dtype
-    zero = _constant(builder, SOURCE, bytes(sink.element_bytes), sink.dtype)
-    add_map(builder, Job(box, (zero,), (sink,)))
 
 
 def add_table(builder: RecipeBuilder, resource: int, nbytes: int, table: bytes) -> None:
@@ -40,9 +39,8 @@ def add_table(builder: RecipeBuilder, resource: int, nbytes: int, table: bytes) 
     first = padded_bytes(len(table)) // size * bool(table)
     if table:
         box = Box((Axis(first, False, (Stride(1), Stride(1))),), (0, 0))
-        add_map(builder, Job(box, (_constant(builder, SOURCE, table, UINT64),), (sink,)))
-    rest = Axis(nbytes // size - first, False, (STILL, Stride(1)))
-    add_zeros(builder, Box((rest,), (0, first)).canonical(), sink)
+        add_map(builder, Job(box, (constant_operand(builder, SOURCE, table, UINT64),), (sink,)))
+    add_fill(builder, sink, stretch_of(nbytes // size - first, first))
 
 
 def add_results(builder: RecipeBuilder, job: Job, total: BinTotal | None) -> None:
@@ -88,7 +86,7 @@ def add_densities(count: Count, builder: RecipeBuilder, sums: Operand) -> None:
     planner.solve(Job(box, (source,), (totals,)).canonical(), depth=0)
 
     with np.errstate(over="ignore"):
-        each_width = _constant(
+        each_width = constant_operand(
             builder, WIDTHS, widths(count.edges).astype(real.numpy).tobytes(), real
         )
     placed = [every, (Tensor.whole(shape[-1:], real), [last]), (rows, range(last))]
@@ -103,7 +101,3 @@ class _Follower(Planner):
 
     def lead_with(self, job: Job) -> None:
         return None
-
-
-def _constant(builder: RecipeBuilder, name: str, data: bytes, dtype: DType) -> Operand:
-    return Operand(name, builder.add_constant(data), dtype, dtype.bits, padded_bytes(len(data)))

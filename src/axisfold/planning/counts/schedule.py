@@ -3,13 +3,13 @@
 The times beside the constants are an H100's, under Vulkan.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from axisfold.errors import UnsupportedError
 from axisfold.planning.counts.specs import MERGED_ELEMENTS, Keeping
 from axisfold.planning.device.limits import KIB, Limits
 from axisfold.planning.device.machines import MACHINES
+from axisfold.planning.powers import ceil_power, floor_power
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule, Strategy
 from axisfold.planning.schedule.walk import Walk, walk_of
 from axisfold.planning.space.jobs import Job
@@ -56,9 +56,7 @@ class CountSchedule(NamedTuple):
         """Where it merges, each split takes a stretch of its own, and so meets fewer bins."""
         walk = walk_of(tiling, self.schedule, limits)
         assert not walk.blocked
-        if not self.keeping.merges:
-            return walk
-        return replace(walk, interleaved=False, trip_layout=None, in_phase=())
+        return walk.in_stretches() if self.keeping.merges else walk
 
 
 def row_pitch(bins: int, total: BinTotal) -> int:
@@ -77,7 +75,7 @@ def count_schedule(
     on_cpu, pitch = limits.device_class == "cpu", row_pitch(bins, total)
     room = limits.shared_bytes if on_cpu else min(limits.shared_bytes, MOST_SHARED_BYTES)
     room //= WORD_BYTES
-    table_words = _power_from(table_bytes // WORD_BYTES) * (table_bytes > 0 and not on_cpu)
+    table_words = ceil_power(table_bytes // WORD_BYTES) * (table_bytes > 0 and not on_cpu)
     if table_words > room // 3 or pitch < room <= pitch + table_words:
         table_words = 0
     room -= table_words
@@ -86,17 +84,17 @@ def count_schedule(
     is_crowded = for_copies // pitch * MOST_COLLIDING < BANKS
     may_merge = not on_cpu and (total.weight is not None or is_crowded)
     tiling = _tiling(job, min(rows or MOST_SLOTS, MOST_SLOTS), may_merge)
-    most_teams = _power_within(rows // tiling.slots)
+    most_teams = floor_power(rows // tiling.slots) * (rows >= tiling.slots)
     held_bins = bins * bool(most_teams)
 
     size, threads = 1, 1
     if not on_cpu or strategy == "workgroup":
         size, threads = _team(tiling, held_bins, most_teams, may_merge, limits, strategy)
     loaded = 0 if on_cpu else MERGED_ELEMENTS if may_merge else LOADED_ELEMENTS
-    unroll = _power_within(max(min(loaded // tiling.elements, MOST_UNROLLED, tiling.steps), 1))
+    unroll = floor_power(min(loaded // tiling.elements, MOST_UNROLLED, tiling.steps))
     schedule = Schedule(tiling.tile, size, threads, unroll, 1, subgroups=False)
     rows = schedule.teams * tiling.slots
-    most_copies = min(_power_within(max(for_copies - rows, 0) // (rows * pitch)), BANKS)
+    most_copies = min(floor_power(max(for_copies - rows, 0) // (rows * pitch)), BANKS)
     is_roomy = WORD_BYTES * (rows * pitch * most_copies + table_words) > ROOMY_BYTES
     share = 0.5 if may_merge or is_roomy else 1
     schedule = schedule._replace(
@@ -104,7 +102,7 @@ def count_schedule(
     )
 
     if not most_teams:
-        lines = _power_within(room // (total.shared_words + 1))
+        lines = floor_power(room // (total.shared_words + 1))
         if on_cpu or lines < 2:
             return CountSchedule(schedule, Keeping("sink", table_words=table_words, merges=True))
         words = lines * total.shared_words
@@ -112,9 +110,9 @@ def count_schedule(
     neighbours = min(threads, BANKS if tiling.is_row_walk else max(BANKS // schedule.teams, 1))
     copies = _copies(tiling, schedule, total, pitch, min(most_copies, neighbours))
     # Rounded up, so that many numbers of bins share a program.
-    words = min(row_pitch(_power_from(bins), total) * rows * copies, room - rows)
+    words = min(row_pitch(ceil_power(bins), total) * rows * copies, room - rows)
     merges = may_merge and (total.weight is not None or neighbours > copies * MOST_COLLIDING)
-    tags, width = rows * (schedule.teams > 1), min(_power_from(bins), size)
+    tags, width = rows * (schedule.teams > 1), min(ceil_power(bins), size)
     return CountSchedule(schedule, Keeping("rows", words, copies, tags, table_words, merges, width))
 
 
@@ -132,7 +130,7 @@ def plane_count(job: Job, bins: int, most: int, limits: Limits, strategy: Strate
     rows = job.box.outputs
     worth = min(CPU_WORKGROUPS // rows, job.box.count // max(CPU_THREAD_ELEMENTS, 4 * bins))
     wanted = {"serial": 1, "split": max(worth, 2)}.get(strategy or "", worth)
-    return _power_within(max(min(wanted, most, limits.groups_per_dimension**3 // rows), 1))
+    return floor_power(min(wanted, most, limits.groups_per_dimension**3 // rows))
 
 
 def plane_schedule(job: Job, planes: int) -> CountSchedule:
@@ -163,12 +161,12 @@ def _team(
     """The size of a workgroup, and the threads that share a tile of rows."""
     machine = MACHINES[limits.device_class]
     work = max(tiling.steps * tiling.depth, bins) * tiling.slots
-    wanted = _power_from(ceil_div(work, LEAST_THREAD_ELEMENTS))
+    wanted = ceil_power(ceil_div(work, LEAST_THREAD_ELEMENTS))
     is_long = wanted * (1 if tiling.is_row_walk else BANKS) >= 4 * COUNTING_WORKGROUP
     largest = MERGING_WORKGROUP if may_merge else COUNTING_WORKGROUP
     size = min(largest if is_long else USUAL_WORKGROUP, machine.workgroup_sizes[-1])
-    size = _power_within(min(size, limits.workgroup_size))
-    most_teams = min(most_teams or size, _power_from(tiling.teams))
+    size = floor_power(min(size, limits.workgroup_size))
+    most_teams = min(most_teams or size, ceil_power(tiling.teams))
     threads = min(max(wanted, size // 2 // most_teams), size)
     if not tiling.is_row_walk:  # Neighbouring threads then belong to different teams.
         threads = min(threads, max(size // min(most_teams, machine.simd_width), 1))
@@ -216,12 +214,4 @@ def _copies(tiling: Tiling, schedule: Schedule, total: BinTotal, pitch: int, mos
     if total.is_float and schedule.splits == 1:
         return 1  # Only the sink can add their copies up.
     worth = tiling.steps * tiling.depth // (schedule.splits * pitch)
-    return _power_within(max(min(most, worth, MOST_WEIGHTED_COPIES if total.weight else most), 1))
-
-
-def _power_from(number: int) -> int:
-    return 1 << max(number - 1, 0).bit_length()
-
-
-def _power_within(number: int) -> int:
-    return 1 << number.bit_length() >> 1
+    return floor_power(min(most, worth, MOST_WEIGHTED_COPIES if total.weight else most))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES, Machine
+from axisfold.planning.powers import floor_power, powers_up_to
 from axisfold.planning.schedule.lanes import BLOCKED_ROWS
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule, Strategy
 from axisfold.planning.schedule.workspace import can_collect
@@ -76,8 +77,8 @@ def options_for(
     sizes = _workgroup_sizes(tiling, reducers, limits, on_cpu)
     most_unrolled = _most_unrolled(tiling, reducers, strategy, on_cpu)
     most_splits = _most_splits(tiling, reducers, limits, strategy)
-    teams = [(size, threads) for size in sizes for threads in _powers(size)]
-    unrolls = _powers(most_unrolled)
+    teams = [(size, threads) for size in sizes for threads in powers_up_to(size)]
+    unrolls = powers_up_to(most_unrolled)
     is_tailored = tiling.is_large and not on_cpu
     if is_tailored:
         teams += _teams_across_a_row(tiling, sizes)
@@ -108,7 +109,9 @@ def options_for(
 def blocked_options(tiling: Tiling, reducers: FusedReducers, limits: Limits) -> Options:
     """For one of a CPU's `blocked_tilings`, where only the splits are left to choose."""
     most_splits = _most_splits(tiling, reducers, limits, None)
-    splits = np.unique(_fewest_splits(tiling.steps, BLOCKED_ROWS, np.array(_powers(most_splits))))
+    splits = np.unique(
+        _fewest_splits(tiling.steps, BLOCKED_ROWS, np.array(powers_up_to(most_splits)))
+    )
     ones = np.ones_like(splits)
     table = _allowed(
         tiling, np.array([ones, ones, ones * BLOCKED_ROWS, splits]), limits, None, True
@@ -125,7 +128,9 @@ def split_options(
     counts = {1}
     if schedule.splits > 1:
         most = _most_splits(tiling, reducers, limits, None)
-        counts = {_fewest_splits(tiling.steps, threads * unroll, n) for n in [*_powers(most), most]}
+        counts = {
+            _fewest_splits(tiling.steps, threads * unroll, n) for n in [*powers_up_to(most), most]
+        }
         own = np.array([[size], [threads], [unroll], [schedule.splits]])
         counts |= set(_whole_waves(tiling, own, most, MACHINES[limits.device_class])[-1].tolist())
         counts = {min(n, most) for n in (*counts, schedule.splits)} - {1}
@@ -167,13 +172,13 @@ def _allowed(
 def _workgroup_sizes(
     tiling: Tiling, reducers: FusedReducers, limits: Limits, on_cpu: bool
 ) -> list[int]:
-    largest = 1 << limits.workgroup_size.bit_length() - 1
+    largest = floor_power(limits.workgroup_size)
     usual = CPU_WORKGROUP_SIZES if on_cpu else MACHINES[limits.device_class].workgroup_sizes
     sizes = {min(size, largest) for size in usual}
     # The largest workgroup whose states all fit in shared memory, should none of those.
     roomy = limits.shared_bytes // (4 * tiling.slots * reducers.state_words)
     if 2 <= roomy < min(sizes):
-        sizes.add(1 << roomy.bit_length() - 1)
+        sizes.add(floor_power(roomy))
     return sorted(sizes)
 
 
@@ -214,7 +219,7 @@ def _teams_across_a_row(tiling: Tiling, sizes: list[int]) -> list[tuple[int, int
     return [
         (teams * threads, threads)
         for teams in sorted(counts)
-        for threads in _powers(sizes[-1])[1:]
+        for threads in powers_up_to(sizes[-1])[1:]
         if not _is_power_of_two(teams) and sizes[0] // 2 < teams * threads <= sizes[-1]
     ]
 
@@ -252,12 +257,8 @@ def _is_power_of_two(number: Any) -> Any:
     return number & number - 1 == 0
 
 
-def _powers(most: int) -> list[int]:
-    return [1 << exponent for exponent in range(most.bit_length())]
-
-
 @functools.lru_cache(maxsize=256)
 def _grid(teams: tuple[tuple[int, int], ...], unrolls: tuple[int, ...], most_splits: int) -> Column:
-    numbers = np.array(list(itertools.product(unrolls, _powers(most_splits))), np.int64)
+    numbers = np.array(list(itertools.product(unrolls, powers_up_to(most_splits))), np.int64)
     sizes = np.repeat(np.array(teams, np.int64), len(numbers), axis=0)
     return np.concatenate([sizes, np.tile(numbers, (len(teams), 1))], axis=1).T.copy()

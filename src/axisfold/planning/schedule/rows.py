@@ -11,6 +11,7 @@ from axisfold.formulas.records import words_in
 from axisfold.formulas.stages import Stage
 from axisfold.planning.device.limits import DeviceClass, Limits
 from axisfold.planning.device.machines import MACHINES
+from axisfold.planning.powers import floor_power, powers_up_to
 from axisfold.planning.schedule.conditions import Condition
 from axisfold.planning.schedule.options import MAX_TRIP_INSTRUCTIONS, Options
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Strategy
@@ -95,7 +96,7 @@ def row_options(
 ) -> Options:
     """Those that hold each row, or those that read it again. `instructions` are for an element."""
     machine, steps = MACHINES[limits.device_class], tiling.steps
-    largest = 1 << limits.workgroup_size.bit_length() - 1
+    largest = floor_power(limits.workgroup_size)
     values = values_in(tiling, reduced_inputs(tiling, stages))
     rows = []
     for size in sorted({min(each, largest) for each in machine.workgroup_sizes}):
@@ -120,4 +121,4 @@ def row_options(
 def _team_sizes(size: int, steps: int, strategy: Strategy | None) -> list[int]:
     least = 2 if strategy in ("workgroup", "subgroup") else 1
     most = 1 if strategy == "serial" else min(size, max(2 * steps - 1, least))
-    return [1 << n for n in range(most.bit_length()) if 1 << n >= least]
+    return [each for each in powers_up_to(most) if each >= least]

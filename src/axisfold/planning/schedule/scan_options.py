@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES
+from axisfold.planning.powers import floor_power, powers_up_to
 from axisfold.planning.schedule.options import room_for_splits
 from axisfold.planning.schedule.scan_spec import cluster_of, shared_states
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule, Strategy
@@ -44,7 +45,7 @@ def scan_tilings(job: Job, on_cpu: bool) -> list[Tiling]:
     bits = sorted(each.element_bits for each in (job.lead, job.outputs[0]))
     in_a_word = max(WORD_BITS // bits[0], 1)
     widest = max((CPU_TILE_BITS if on_cpu else VECTOR_BITS) // bits[1], in_a_word)
-    widest = 1 << widest.bit_length() - 1
+    widest = floor_power(widest)
     wanted = [{0: widest}] if on_cpu else [{0: widest}, {0: in_a_word}]
     if len(axes) > 1 and not (axes[0].reduced and axes[1].reduced):
         if axes[0].extent <= MAX_BAKED_ELEMENTS:
@@ -90,9 +91,9 @@ def _unsplit(
     may_shuffle = limits.subgroup_shuffle and strategy != "workgroup"
     entry_bytes = tiling.slots * reducers.state_words * WORD_BYTES
     for size in _sizes(limits, on_cpu, entry_bytes):
-        for threads in _powers(1 if on_cpu else min(size, max(2 * tiling.steps - 1, 2))):
+        for threads in powers_up_to(1 if on_cpu else min(size, max(2 * tiling.steps - 1, 2))):
             enough = min(most_unrolled, 2 * ceil_div(tiling.steps, threads) - 1)
-            for unroll in _powers(max(enough, 1)):
+            for unroll in powers_up_to(max(enough, 1)):
                 schedule = Schedule(tiling.tile, size, threads, unroll, 1, may_shuffle)
                 cluster = cluster_of(tiling, schedule, limits)
                 shared = shared_states(schedule, cluster) * schedule.teams * entry_bytes
@@ -101,13 +102,13 @@ def _unsplit(
 
 
 def _sizes(limits: Limits, on_cpu: bool, entry_bytes: int) -> list[int]:
-    largest = 1 << limits.workgroup_size.bit_length() - 1
+    largest = floor_power(limits.workgroup_size)
     usual = CPU_SIZES if on_cpu else MACHINES[limits.device_class].workgroup_sizes
     sizes = {min(size, largest) for size in usual}
     # One whose states fit in shared memory, should none of those.
     roomy = limits.shared_bytes // (2 * entry_bytes)
     if not on_cpu and 2 <= roomy < min(sizes):
-        sizes.add(1 << roomy.bit_length() - 1)
+        sizes.add(floor_power(roomy))
     return sorted(sizes)
 
 
@@ -122,7 +123,3 @@ def _splits(
     wanted = [units * each // groups for each in SPLITS_PER_UNIT] + [ceil_div(trips, MAX_TRIPS)]
     counts = {ceil_div(trips, ceil_div(trips, max(min(each, most), 1))) for each in wanted}
     return sorted({max(each, 2) for each in counts} if strategy else counts | {1})
-
-
-def _powers(most: int) -> list[int]:
-    return [1 << exponent for exponent in range(most.bit_length())]

@@ -7,7 +7,7 @@ from axisfold.planning.device.limits import Limits
 from axisfold.planning.schedule.conditions import Condition, walk_conditions
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.schedule.spec import KernelSpec, ReduceSpec, reduce_spec
-from axisfold.planning.schedule.walk import Walk, walk_of
+from axisfold.planning.schedule.walk import Walk, walk_of, without_blocking
 from axisfold.planning.space.tiling import Tiling
 from axisfold.reducers.fused import FusedReducers
 
@@ -96,7 +96,7 @@ def scan_spec(
     reverse: bool,
     exclusive: bool,
 ) -> ScanSpec:
-    walk = _in_stretches(walk_of(tiling, schedule, _by_tiles(limits)))
+    walk = walk_of(tiling, schedule, without_blocking(limits)).in_stretches()
     sizes = limits.subgroup_sizes if schedule.subgroups else (1, 1)
     cluster = cluster_of(tiling, schedule, limits)
     # On an H100 that made 64 long rows a fifth faster. Smaller GPUs lack the registers.
@@ -108,14 +108,5 @@ def totals_spec(
     tiling: Tiling, schedule: Schedule, reducers: FusedReducers, limits: Limits
 ) -> ReduceSpec:
     """The reduction whose splits take the same elements as a scan's with this schedule."""
-    spec = reduce_spec(tiling, schedule, reducers, _by_tiles(limits))
-    return replace(spec, walk=_in_stretches(spec.walk))
-
-
-def _by_tiles(limits: Limits) -> Limits:
-    """A CPU's blocked walk has lanes in the place of a tile, which no scan takes."""
-    return replace(limits, device_class="integrated")
-
-
-def _in_stretches(walk: Walk) -> Walk:
-    return replace(walk, interleaved=False, trip_layout=None, in_phase=())
+    spec = reduce_spec(tiling, schedule, reducers, without_blocking(limits))
+    return replace(spec, walk=spec.walk.in_stretches())

@@ -78,6 +78,15 @@ class Walk:
     def tile_depth(self) -> int:
         return math.prod(axis.tile for axis in self.axes if axis.reduced)
 
+    def in_stretches(self) -> "Walk":
+        """Each split takes a stretch of its own, in order."""
+        return replace(self, interleaved=False, trip_layout=None, in_phase=())
+
+
+def without_blocking(limits: Limits) -> Limits:
+    """For a kernel that needs tiles, in whose place a CPU's blocked walk has lanes."""
+    return replace(limits, device_class="integrated")
+
 
 def walk_of(
     tiling: Tiling,

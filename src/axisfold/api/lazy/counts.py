@@ -9,16 +9,15 @@ import dask.array
 import numpy as np
 from dask.delayed import delayed
 
-from axisfold.api.dask_arrays import STATES_PER_MERGE, in_blocks, in_common_blocks, posed_lazily
-from axisfold.api.inputs import host_values
-from axisfold.api.on_host import reduce_on_host
-from axisfold.engine.devices.device import Device
-from axisfold.errors import InvalidValueError
+from axisfold.api.inputs import further_inputs
+from axisfold.api.lazy.calls import posed_lazily
+from axisfold.api.lazy.graphs import BLOCKS_PER_MERGE, in_blocks, in_common_blocks
+from axisfold.api.lazy.workers import Worker, checked_block
+from axisfold.api.requests import NamedRequest
 from axisfold.operations.counts import Count, widths
 from axisfold.operations.definition import X, widened
 from axisfold.operations.edges import Edges
-from axisfold.planning.schedule.schedule import Strategy
-from axisfold.tensors.dtypes import FLOAT32, FLOAT64, INT64, DType, as_dtype
+from axisfold.tensors.dtypes import FLOAT32, FLOAT64, INT64, DType
 from axisfold.tensors.values import Values
 
 
@@ -27,17 +26,10 @@ class _Tasks:
     """What a worker does. `bins` are edges or a length, which may be known only by then."""
 
     whole: Count
-    device: Device | str | None
-    strategy: Strategy | None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process has devices of its own, so only the name travels."""
-        name = self.device.name if isinstance(self.device, Device) else self.device
-        return _Tasks, (self.whole, name, self.strategy)
+    worker: Worker
 
     def __dask_tokenize__(self) -> object:
-        whole, limits = self.whole, getattr(self.device, "limits", None)
-        return repr((whole, self.device, limits, self.strategy)), whole.edges and (*whole.edges,)
+        return self.worker.name_for(self.whole, []), self.whole.edges and (*self.whole.edges,)
 
     @property
     def partial_dtype(self) -> DType:
@@ -50,23 +42,14 @@ class _Tasks:
     def count(self, bins: "_Bins", *blocks: Any) -> Values:
         """With an axis of one for each that it reduces."""
         whole, dtype = self.whole, self.partial_dtype
-        given = {
-            each.name: host_values(own) for each, own in zip(whole.inputs, blocks, strict=True)
-        }
-        for each in whole.inputs:
-            if as_dtype(given[each.name].dtype) is not each.tensor.dtype:
-                raise InvalidValueError(
-                    f"a block is {given[each.name].dtype}, but its Dask array declares "
-                    f"{each.tensor.dtype}; correct the dtype= that made the array"
-                )
+        pairs = zip(whole.inputs, blocks, strict=True)
+        given = {each.name: checked_block(own, each.tensor.dtype) for each, own in pairs}
         x = given.pop(X)
         options = given | {
             "bins" if whole.edges else "length": bins.value,
             "dtype": dtype if dtype.is_float else None,
-            "device": self.device,
-            "strategy": self.strategy,
         }
-        (counts,) = reduce_on_host((whole.name,), x, whole.axes, options)
+        (counts,) = self.worker.call(whole.name, x, whole.axes, options)
         return np.expand_dims(counts, whole.axes)
 
     def merge(
@@ -74,8 +57,7 @@ class _Tasks:
     ) -> Any:
         if computing_meta:  # while the graph is made, by a process that may have no driver
             return counts.sum(axis, keepdims=keepdims)
-        options = {"keepdims": keepdims, "device": self.device}
-        return reduce_on_host(("sum",), counts, axis, options)[0]
+        return self.worker.call("sum", counts, axis, {"keepdims": keepdims, "strategy": None})[0]
 
     def finish(self, bins: "_Bins", sums: Values) -> Values:
         with np.errstate(all="ignore"):
@@ -96,11 +78,9 @@ class _Bins:
 
 
 @in_blocks.register(Count)
-def _count_in_blocks(
-    whole: Count, arrays: Sequence[Any], device: Device | str | None, strategy: Strategy | None
-) -> list[Any]:
+def _count_in_blocks(whole: Count, arrays: Sequence[Any], worker: Worker) -> list[Any]:
     bins = _Bins(whole.edges or whole.bins)
-    return [_counts(_Tasks(whole, device, strategy), arrays, bins, whole.bins)]
+    return [_counts(_Tasks(whole, worker), arrays, bins, whole.bins)]
 
 
 def histogram_of_unknown_range(
@@ -128,9 +108,10 @@ def bincount_of_unknown_length(
 
 
 def _posed(name: str, x: Any, axis: Any, options: dict[str, Any]) -> tuple[_Tasks, list[Any]]:
-    whole, arrays, device, strategy = posed_lazily((name,), x, axis, options)
+    given = {X: x, **further_inputs(options)}
+    whole, arrays, worker = posed_lazily(NamedRequest((name,), axis), given, options)
     assert isinstance(whole, Count)
-    return _Tasks(whole, device, strategy), arrays
+    return _Tasks(whole, worker), arrays
 
 
 def _found(bins_from: Callable[..., Edges | int], extremes: Sequence[Any]) -> Any:
@@ -147,7 +128,7 @@ def _edge_values(bins: Any) -> Any:
 
 def _counts(tasks: _Tasks, arrays: Sequence[Any], bins: Any, length: float) -> Any:
     whole, dtype = tasks.whole, tasks.partial_dtype.numpy
-    (_, inputs), rank = in_common_blocks(whole, arrays), len(whole.shape)
+    (_, inputs), rank = in_common_blocks(whole, whole.shape, arrays), len(whole.shape)
     blocks = dask.array.blockwise(
         tasks.count,
         tuple(range(rank + 1)),
@@ -164,7 +145,7 @@ def _counts(tasks: _Tasks, arrays: Sequence[Any], bins: Any, length: float) -> A
         tasks.merge,
         whole.axes,
         dtype=dtype,
-        split_every=STATES_PER_MERGE,
+        split_every=BLOCKS_PER_MERGE,
         meta=np.empty((0,) * len(rows), dtype),
     )
     meta = np.empty((0,) * len(rows), whole.results[0].dtype.numpy)

@@ -5,25 +5,18 @@ Dask makes those views, and those reductions merge their blocks' states as any o
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import dask.array
 import numpy as np
-from dask.highlevelgraph import HighLevelGraph
-from dask.tokenize import tokenize
 
-from axisfold.api.dask_tasks import Chunks, in_blocks
-from axisfold.api.inputs import host_values
-from axisfold.engine.devices import discovery
-from axisfold.engine.devices.device import Device
-from axisfold.engine.memory.host import HostData
-from axisfold.engine.run.prepared import prepared_for
-from axisfold.errors import InvalidValueError, UnsupportedError
+from axisfold.api.lazy.graphs import Chunks, Layer, in_blocks
+from axisfold.api.lazy.workers import Worker, checked_block
+from axisfold.errors import UnsupportedError
 from axisfold.operations.inputs import Input
 from axisfold.planning.fusion.frames import Frame, indices_along
-from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.axes import Shape, dense_strides
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.tensor import Tensor
@@ -33,10 +26,8 @@ from axisfold.tracing.task import FusedTask
 
 
 @in_blocks.register(FusedTask)
-def fuse_in_blocks(
-    whole: FusedTask, arrays: Sequence[Any], device: Device | str | None, strategy: Strategy | None
-) -> list[Any]:
-    lazy = _Lazy(whole, _Place(device, strategy))
+def fuse_in_blocks(whole: FusedTask, arrays: Sequence[Any], worker: Worker) -> list[Any]:
+    lazy = _Lazy(whole, worker)
     for number, node in enumerate(whole.graph.nodes):
         lazy.add(number, node, arrays)
     for number in whole.graph.outputs:
@@ -50,33 +41,14 @@ def fuse_in_blocks(
     return list(map(lazy.array, whole.graph.outputs))
 
 
-@dataclass(frozen=True, eq=False)
-class _Place:
-    device: Device | str | None
-    strategy: Strategy | None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process has devices of its own, so only the name travels."""
-        return _Place, (getattr(self.device, "name", self.device), self.strategy)
-
-    def run(self, task: FusedTask, *blocks: Any) -> Values:
-        data = [HostData.of(host_values(each)) for each in blocks]
-        for each, own in zip(task.inputs, data, strict=True):
-            if (own.tensor.shape, own.tensor.dtype) != (each.tensor.shape, each.tensor.dtype):
-                raise InvalidValueError(
-                    f"a block is {own.tensor.dtype} {own.tensor.shape}, but its Dask array says "
-                    f"{each.tensor.dtype} {each.tensor.shape}"
-                )
-        inputs = (replace(x, tensor=own.tensor) for x, own in zip(task.inputs, data, strict=True))
-        device = discovery.device(self.device)
-        return prepared_for(device, replace(task, inputs=tuple(inputs)), self.strategy).evaluate(
-            data
-        )[0]
+def _run(worker: Worker, task: FusedTask, *blocks: Any) -> Values:
+    tensors = zip(blocks, task.tensors, strict=False)
+    return worker.run(task, [checked_block(x, own.dtype, own.shape) for x, own in tensors])[0]
 
 
 class _Lazy:
-    def __init__(self, whole: FusedTask, place: _Place) -> None:
-        self._whole, self._nodes, self._place = whole, whole.graph.nodes, place
+    def __init__(self, whole: FusedTask, worker: Worker) -> None:
+        self._whole, self._nodes, self._worker = whole, whole.graph.nodes, worker
         self._chunks: list[Chunks] = []
         self._cuts: dict[int, Any] = {}  # the nodes at which a block's kernel starts
         self._merged: dict[int, tuple[str, tuple[int, ...]]] = {}  # from a reduction across blocks
@@ -97,9 +69,7 @@ class _Lazy:
         ):
             operands = list(map(self.array, node.operands))
             problem = node.detail.problem(operands[0].shape, [as_dtype(x.dtype) for x in operands])
-            (self._cuts[number],) = in_blocks(
-                problem, operands, self._place.device, self._place.strategy
-            )
+            (self._cuts[number],) = in_blocks(problem, operands, self._worker)
             self._merged[number] = problem.name, problem.axes
             self.spread.pop(number, None)
         elif node.op != "view":
@@ -125,25 +95,17 @@ class _Lazy:
         cut = {n - len(common): own for n, own in enumerate(common) if len(own) > 1}
         cut = {axis: own for axis, own in cut.items() if axis not in whole}
         arrays = [self._cuts[n].rechunk(_in_blocks(self._nodes[n].shape, cut)) for n in leaves]
-        arrays = arrays or [
-            dask.array.zeros((), bool)
-        ]  # A task has an input, even if it reads none.
+        # A task has an input, even if it reads none.
+        arrays = arrays or [dask.array.zeros((), bool)]
         chunks, task_for = _in_blocks(node.shape, cut), cache(partial(self._task, number, region))
-        settings = repr(
-            (self._whole, number, self._place, getattr(self._place.device, "limits", 0))
-        )
-        name = f"axisfold-{self._whole.name}-{tokenize([x.name for x in arrays], settings)}"
-        layer = {}
+        layer = Layer(self._worker.name_for(self._whole, arrays, number))
         for index in np.ndindex(*map(len, chunks)):
             task = task_for(tuple((axis, own[index[axis]]) for axis, own in cut.items()))
             places = (zip(index[::-1], x.numblocks[::-1], strict=False) for x in arrays)
             blocks = ([min(at, count - 1) for at, count in place][::-1] for place in places)
             keys = [(x.name, *block) for x, block in zip(arrays, blocks, strict=True)]
-            layer[name, *index] = (partial(self._place.run, task), *keys)
-        graph = HighLevelGraph.from_collections(name, layer, dependencies=arrays)
-        return dask.array.Array(
-            graph, name, chunks, meta=np.empty((0,) * len(chunks), node.dtype.numpy)
-        )
+            layer.tasks[layer.name, *index] = (partial(_run, self._worker, task), *keys)
+        return layer.array(arrays, chunks, node.dtype)
 
     def _task(
         self, output: int, region: Sequence[int], cut: Sequence[tuple[int, int]]

@@ -1,0 +1,1 @@
+"""Quantiles and top-k."""
