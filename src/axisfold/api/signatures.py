@@ -34,7 +34,7 @@ class Arguments(NamedTuple):
 def sort_arguments(
     function: Callable[..., Any], title: str, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Arguments:
-    stand_ins, key, arrays, scalars = list[Any](), list[Hashable](), {}, []
+    stand_ins, key, arrays, scalars = list[Any](), list[Any](), {}, []
     for name, each in zip(
         _names(function, len(args), kwargs), (*args, *kwargs.values()), strict=True
     ):

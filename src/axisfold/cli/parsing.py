@@ -1,6 +1,7 @@
 """Axes, shapes and numbers, as people type them."""
 
 import re
+from typing import Any
 
 from axisfold.errors import AxisError, InvalidValueError
 from axisfold.tensors.axes import Shape, as_shape

@@ -11,9 +11,11 @@ from axisfold.api.array import Array
 from axisfold.api.creation import asarray
 from axisfold.api.inputs import host_values
 from axisfold.api.plan import Plan
+from axisfold.api.requests import NamedRequest
 from axisfold.engine.devices import discovery
 from axisfold.engine.devices.device import Device
 from axisfold.errors import AxisError, InvalidValueError, UnsupportedError
+from axisfold.operations.definition import X
 from axisfold.planning.device.fitting import check_fits
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.tensors.axes import Shape, as_axes
@@ -89,8 +91,8 @@ class Node:
             options = {"keepdims": self.keepdims, **self.options}
             if self.count:
                 options.pop("initial", None)  # it only stands in for the extreme of no elements
-            op = self.ops[0] if len(self.ops) == 1 else self.ops
-            return Plan(op, source, axes, chosen, profile, None, options)
+            request = NamedRequest(self.ops, axes)
+            return Plan(request, {X: source}, len(self.ops) > 1, chosen, profile, None, options)
         except (AxisError, InvalidValueError) as error:
             raise UnsupportedError(str(error)) from error
 

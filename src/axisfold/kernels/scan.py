@@ -155,7 +155,7 @@ class _Trip:
             prefix = prefix or reducers.identity()
             if writes.dtype is None:
                 return reducers.to_words(prefix)
-            return stored_words(body, writes, reducers.finish(prefix, 0))
+            return stored_words(body, writes, reducers.finish(prefix, 0, {}))
 
         store_tile(body, walk, self._sink, writes, tile.address(writes), words_of, tile.inside)
 

@@ -81,7 +81,7 @@ def is_count(bins: object) -> bool:
         raise UnsupportedError(
             f"bins={bins!r} is not supported; pass a number of bins, or their edges"
         )
-    return not (isinstance(bins, list | tuple | range) or getattr(bins, "ndim", 0))
+    return not (isinstance(bins, list | tuple | range) or getattr(bins, "ndim", 0) > 0)
 
 
 def as_edges(bins: Any, limits: Any, dtype: DType) -> Edges:

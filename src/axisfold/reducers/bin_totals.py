@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
-from axisfold.reducers.numbers import Number, infinity_bits, is_negative, sign_bit
+from axisfold.reducers.numbers import Number, infinity_bits, sign_bit
 from axisfold.syntax.exponents import FORMATS, high_word, times_two_to
 from axisfold.syntax.expressions import (
     F32,
@@ -34,6 +34,7 @@ from axisfold.syntax.expressions import (
     vector,
 )
 from axisfold.syntax.floats import is_finite, opaque
+from axisfold.syntax.integers import is_negative
 from axisfold.tensors.dtypes import FLOAT32, FLOAT64, INT64, UINT64, DType
 from axisfold.tensors.storage import ceil_div
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from axisfold.reducers.numbers import Number, bits_type, sign_bit, unsigned_to_real
+from axisfold.reducers.numbers import Number, bits_type, sign_bit
 from axisfold.syntax.expressions import (
     F32,
     F64,
@@ -24,6 +24,7 @@ from axisfold.syntax.expressions import (
     shift_right_signed,
     vector,
 )
+from axisfold.syntax.reals import unsigned_to_real
 from axisfold.tensors.dtypes import FLOAT64, DType
 
 Method = Literal["shift", "estimate", "search"]

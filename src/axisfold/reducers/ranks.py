@@ -9,9 +9,7 @@ from axisfold.reducers.numbers import (
     Number,
     bits_type,
     infinity_bits,
-    is_negative,
     sign_bit,
-    unsigned_to_real,
 )
 from axisfold.syntax.expressions import (
     F32,
@@ -29,7 +27,9 @@ from axisfold.syntax.expressions import (
     vector,
 )
 from axisfold.syntax.functions import function
+from axisfold.syntax.integers import is_negative
 from axisfold.syntax.products import FRACTION_WORDS, rounded_product
+from axisfold.syntax.reals import unsigned_to_real
 from axisfold.syntax.wide import widen
 from axisfold.tensors.dtypes import FLOAT64, DType
 

@@ -38,7 +38,7 @@ _TINY_DIVIDEND = 2.0**-100
 #: Halves of so many bits multiply without rounding.
 _UPPER_HALF = 0xFFFFF000
 _REMAINDER_BITS_A_TRIP = 8
-#: Below the first, a divisor's remainders may be subnormal, so they count in two to minus the second.
+#: A divisor below the first may have subnormal remainders, so it is lifted by the second's bits.
 _TINY_DIVISORS = {F32: (2.0**-80, 64), F64: (2.0**-900, 128)}
 #: Of the loop in `_lifted_remainder`.
 REMAINDER_TRIPS = {type: 2 * FORMATS[type].bias // _REMAINDER_BITS_A_TRIP + 1 for type in FORMATS}

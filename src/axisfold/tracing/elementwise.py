@@ -16,7 +16,7 @@ from axisfold.tracing.values import Recorder, Scalar, Value
 COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 _ON_TRUTHS = {"add": "logical_or", "multiply": "logical_and", "invert": "logical_not"}
 #: NumPy's own `**` takes these ways too.
-_POWERS = {2: "square", 1: "positive"}
+_POWERS: dict[float, str] = {2: "square", 1: "positive"}
 _REAL_POWERS = {**_POWERS, 0.5: "sqrt", -1: "reciprocal"}
 
 

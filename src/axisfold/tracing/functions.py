@@ -84,7 +84,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.copy: lambda a: a.copy(),
     np.diff: _diff,
     np.linalg.norm: _norm,
-    np.linalg.vecdot: lambda x, y, axis=-1: np.vecdot(x, y, axis=axis),
+    np.linalg.vecdot: lambda x, y, axis=-1: reduce_traced(["vecdot"], x, axis, {"other": y})[0],
     np.result_type: _result_type,
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: len(a.shape),

@@ -111,7 +111,8 @@ def _quantized(x: Any, dtype: Any, scale: Any, zero_point: Any) -> Any:
     """Halves round away from zero, and NaN is zero."""
     steps = np.where(np.isnan(x), 0, x / scale)
     whole = np.copysign(np.floor(abs(steps) + 0.5), steps) + zero_point
-    return np.clip(whole, *map(float, dtype.bounds)).astype(dtype)
+    least, greatest = map(float, dtype.bounds)
+    return np.clip(whole, least, greatest).astype(dtype)
 
 
 def _pose(name: str, source: Tensor, axis: Any, **options: Any) -> FusedTask:

@@ -77,5 +77,5 @@ def scalar_name(number: int) -> str:
 
 
 def _value(bits: int, dtype: DType) -> np.generic:
-    value: np.generic = np.array(bits, f"u{dtype.itemsize}").view(dtype.numpy)[()]
+    value: np.generic = np.array([bits], f"u{dtype.itemsize}").view(dtype.numpy)[0]
     return value

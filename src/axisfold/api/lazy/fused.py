@@ -174,7 +174,8 @@ def _viewed(array: Any, view: Node) -> Any:
     ):
         places += (moving := [axis for axis, step in enumerate(steps) if step])
         stops = (start + steps[axis] * view.shape[axis] for axis in moving)
-        key += [slice(start, None if x < 0 else x, steps[moving[0]]) for x in stops] or [start]
+        slices = (slice(start, None if x < 0 else x, steps[moving[0]]) for x in stops)
+        key.append(next(slices, start))
     ordered = array[tuple(key)].transpose(sorted(range(len(places)), key=places.__getitem__))
     spread = ordered[tuple(slice(None) if n in places else None for n in range(len(view.shape)))]
     return dask.array.broadcast_to(spread, view.shape)

@@ -112,10 +112,18 @@ def _of_whole_rows(worker: Worker, whole: Quantile, shape: Shape, x: Any, where:
 
 
 def _count_digit(
-    worker: Worker, whole: Quantile, shift: int, shape: Shape, search: Search, x: Any, *masks: Any
+    worker: Worker,
+    whole: Quantile,
+    shift: int,
+    shape: Shape,
+    search: Search,
+    x: Any,
+    where: Any = None,
 ) -> Values:
     given = {X: checked_block(x, whole.source.dtype, shape)}
-    given |= {WHERE: host_values(each) for each in masks} | {PREFIXES: search.prefixes}
+    if where is not None:
+        given[WHERE] = host_values(where)
+    given[PREFIXES] = search.prefixes
     inputs = tuple(Input.of(name, HostData.of(each).tensor) for name, each in given.items())
     rows, searches = search.prefixes.shape
     result = Tensor.whole((rows, searches * BINS + 1), UINT64)

@@ -1,5 +1,6 @@
 """Adding to a bin's total in memory. A digit's carry is seen by the one thread that caused it."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -65,7 +66,7 @@ class Totals:
             body.assign(carry, digits[1])
             with body.when(digits[0].differs(0)):
                 body.assign(carry, carry + self._carry_of_adding(first + place, digits[0]))
-        noted = body.let("noted", pairwise(Expr.__or__, copies_of(constant(total.digits))))
+        noted = body.let("noted", pairwise(operator.or_, copies_of(constant(total.digits))))
         with body.when(noted.differs(0)):
             self._update("or", first + total.digits, noted)
 

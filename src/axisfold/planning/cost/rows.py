@@ -85,7 +85,7 @@ def row_demands(
         written=np.full(len(tiles), float(written)),
         stored=first.sectors * (written / first.read * scatter),
         looping=looping + storing,
-        closing=sum(each.closing for each in each_stages) + per_row * tiling.slots,
+        closing=np.asarray(sum(each.closing for each in each_stages) + per_row * tiling.slots),
         closing_chain=np.asarray(sum(each.closing_chain for each in each_stages)),
         load_chain=first.load_chain * reads,
         barriers=np.asarray(barriers),

@@ -28,7 +28,7 @@ class Keys:
         """Of the values once they are cast."""
         with np.errstate(all="ignore"):
             bits = values.astype(self.dtype.numpy).view(self._unsigned)
-        return (bits ^ self._flips(bits >= self._sign)).astype(np.uint64)
+        return np.asarray(bits ^ self._flips(bits >= self._sign), np.uint64)
 
     def values(self, keys: Values) -> Values:
         """As NumPy is to see them."""

@@ -66,7 +66,7 @@ def add_count(count: Count, builder: RecipeBuilder) -> None:
     shape, written = (*count.shape, count.bins), (sums, [*kept, len(count.shape)])
     box = box_of(shape, dict.fromkeys(count.axes, 0), [*placed, written])
     *axes, along = box.axes
-    total = BinTotal(weights and loaded_dtype(weights.dtype, weights.storage))
+    total = BinTotal(loaded_dtype(weights.dtype, weights.storage) if weights else None)
     keys = Keys(loaded_dtype(source.dtype, source.storage))
     key_bins = edge_bins(keys, count.edges) if count.edges else label_bins(keys, count.bins)
 

@@ -214,7 +214,7 @@ class _Placing:
         if node.op == "reduce":
             steps, shape = list(self._steps), self._nodes[node.operands[0]].shape
             problem = node.detail.problem(shape, [steps[each].dtype for each in operands])
-            detail = Reduce(*problem.reducers.members, node.detail.further)
+            detail = Reduce(problem.reducers.members[0], node.detail.further)
         return self._add(Step(node.op, operands, node.dtype, detail))
 
     def _as_stored(self, number: int, site: Site) -> int:

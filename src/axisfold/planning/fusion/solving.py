@@ -45,7 +45,7 @@ def _simpler(builder: RecipeBuilder, fusion: Fusion) -> Sequence[Fusion]:
     short = replace(fusion, formula=with_shortcuts(fusion.formula, arguments["ddof"]))
     if short.ends_in_reductions and max(short.formula.depths) == 1:
         job, formula, varying = short.lowered()
-        Planner(builder, *stages_of(formula, varying), arguments).solve(job, depth=0)
+        Planner(builder, stages_of(formula, varying)[0], arguments).solve(job, depth=0)
         return []
     if add_normalization(builder, *_with_half_stores(fusion, builder.limits).lowered(), arguments):
         return []

@@ -114,8 +114,8 @@ def row_options(
             trips = tiles * (len(stages) + 1 + tiling.elements * stages[0].inner_trips)
             if trips <= MAX_TRIPS and (subgroups or strategy != "subgroup"):
                 rows += [(size, threads, n, 1, subgroups, 0) for n in unrolls if n <= most]
-    size, threads, unroll, splits, subgroups, collects = np.array(rows, np.int64).reshape(-1, 6).T
-    return Options(size, threads, unroll, splits, subgroups > 0, collects > 0)
+    table = np.array(rows, np.int64).reshape(-1, len(Options._fields)).T
+    return Options._make([*table[:4], *(table[4:] > 0)])
 
 
 def _team_sizes(size: int, steps: int, strategy: Strategy | None) -> list[int]:
