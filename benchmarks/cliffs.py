@@ -17,11 +17,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from axisfold.cli.benchmarking.workloads import Workload
+from axisfold.cli.benchmarking.workloads import EVERY_FILE, Workload, load_workloads
 from axisfold.cli.files.writing import check_writable, write_json
 from harness.comparison import Comparison
 from harness.floor import Floor
-from harness.problems import neighbourhoods, random_problems
+from harness.patterns import PATTERNS, in_each_pattern
+from harness.problems import (
+    floor_bytes,
+    neighbourhoods,
+    random_normalizations,
+    random_orderings,
+    random_problems,
+)
 from harness.reporting import MISSING, elapsed, machine, microseconds, names, print_table, progress
 from harness.timekeeper import Row
 from harness.workers import START_SECONDS, Worker, WorkerError
@@ -30,6 +37,7 @@ from harness.workers import START_SECONDS, Worker, WorkerError
 CALIBRATION_SCALE = 32
 CLIFF_SHARE = 0.5
 SLOWEST_SHOWN = 12
+FAMILIES = {"plain": random_problems, "fused": random_normalizations, "ordered": random_orderings}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -38,6 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, help="save the run here, after every batch")
     add("--devices", type=names, default=["vulkan", "webgpu"], help="default: vulkan,webgpu")
     add("--floor", type=Path, metavar="JSON", help="also count a run of compare.py on this card")
+    add("--family", choices=FAMILIES, default="plain", help="fused is softmax and the norms")
     add("--count", type=int, default=200, help="random problems")
     add("--megabytes", type=float, default=32, help="the least size of a random problem")
     add("--seed", type=int, default=0)
@@ -58,8 +67,11 @@ def main() -> int:
         Workload("small-kernel", "sum", "float32", (64, 4), (1,)),
         Workload("read-rate", "sum", "float32", (least_bytes * CALIBRATION_SCALE // 4,), (0,)),
     ]
-    randoms = random_problems(arguments.count, least_bytes, arguments.seed)
-    groups = neighbourhoods(least_bytes)
+    randoms = FAMILIES[arguments.family](arguments.count, least_bytes, arguments.seed)
+    groups = neighbourhoods(least_bytes) if arguments.family == "plain" else {}
+    if arguments.family == "ordered":
+        built_in = load_workloads(built_in=EVERY_FILE)
+        groups = {x.name: in_each_pattern(x) for x in built_in if x.family == "ordered"}
     rows = run(arguments, [*calibration, *randoms, *(w for ws in groups.values() for w in ws)])
 
     timed = [row for row in rows if row.get("correct")]
@@ -72,7 +84,10 @@ def main() -> int:
             launch_us = min(floor.launch_us, given_floor.launch_us)
             floor = Floor(launch_us, max(floor.gbps, given_floor.gbps))
         print(f"\nThe floor is {floor}.")
-        print_neighbours(timed, groups, arguments.devices)
+        if arguments.family == "plain":
+            print_neighbours(timed, groups, arguments.devices)
+        elif groups:
+            print_patterns(timed, groups, arguments.devices)
         print_randoms(timed, randoms, arguments.devices, floor)
     return 0 if rows and len(timed) == len(rows) else 1
 
@@ -136,7 +151,7 @@ def run_batch(
                 outcome = worker.ask("measure", workload.name, device, seconds=patience)
             except WorkerError as error:
                 outcome = {"failure": str(error)}
-            facts = {"device": device, "bytes": workload.problem.moved_bytes}
+            facts = {"device": device, "bytes": floor_bytes(workload)}
             rows.append(dataclasses.asdict(workload) | facts | outcome)
     return rows
 
@@ -150,6 +165,20 @@ def print_neighbours(
 
     table = [[name, *(spread(group, each) for each in devices)] for name, group in groups.items()]
     print_table("Neighbours: the slowest over the fastest, per byte", ["Group", *devices], table)
+
+
+def print_patterns(rows: list[Row], groups: dict[str, list[Workload]], devices: list[str]) -> None:
+    def cells(group: list[Workload], device: str) -> list[str]:
+        times = [row["us"] for row in _select(rows, group, device)]
+        if len(times) < len(group):
+            return [MISSING] * len(group)
+        return [microseconds(times[0]), *(f"{each / times[0]:.2f}" for each in times[1:])]
+
+    table = [
+        [name, each, *cells(group, each)] for name, group in groups.items() for each in devices
+    ]
+    title = "Microseconds on random data, and the time on other data over that"
+    print_table(title, ["Workload", "Device", *PATTERNS], table)
 
 
 def print_randoms(
@@ -182,8 +211,12 @@ def _select(rows: list[Row], workloads: list[Workload], device: str) -> list[Row
 
 def _label(row: Row) -> str:
     """As `axisfold explain` takes it."""
-    shape, axes = "x".join(map(str, row["shape"])), ",".join(map(str, row["axes"]))
-    return f"{row['op']} --dtype {row['dtype']} --shape {shape} --axis {axes}"
+    given = {
+        "shape": "x".join(map(str, row["shape"])),
+        "axis": ",".join(map(str, row["axes"] or ())),
+    }
+    given |= {key: row[key] for key in ("dtype", "groups", "k", "bins")}
+    return " ".join([row["op"], *(f"--{key} {value}" for key, value in given.items() if value)])
 
 
 if __name__ == "__main__":

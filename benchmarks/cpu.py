@@ -19,11 +19,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import axisfold as af
-from axisfold.cli.benchmarking.measuring import Case
-from axisfold.cli.benchmarking.workloads import Workload, load_workloads
+from axisfold.cli.benchmarking.measuring import Case, plan_workload
+from axisfold.cli.benchmarking.workloads import EVERY_FILE, Workload, load_workloads
 from axisfold.cli.files.writing import check_writable, write_json
 from axisfold.tensors.layouts import BUFFER
-from harness.contestants.base import axis_argument
+from harness.contestants.numpy_functions import as_rows, numpy_function
 from harness.problems import random_problems
 from harness.reporting import geometric_mean, machine, print_table, progress, ratio
 
@@ -43,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", help="default: the first OpenCL CPU device")
     add("--workloads", type=Path, help="a workloads file, as for `axisfold bench`")
     add("--only", action="append", default=[], metavar="PATTERN", help="only these workloads")
+    add("--family", choices=("plain", "fused", "ordered"), default="plain", help="of the workloads")
     add("--random", type=int, metavar="N", help="so many seeded random problems instead")
     add("--seed", type=int, default=0)
     add("--megabytes", type=float, default=8, help="leave out smaller workloads")
@@ -58,14 +59,11 @@ def main() -> int:
     if arguments.random:
         workloads = seeded_problems(arguments.random, arguments.seed)
     else:
-        workloads = load_workloads(arguments.workloads, arguments.only)
+        workloads = load_workloads(arguments.workloads, arguments.only, EVERY_FILE)
+        workloads = [each for each in workloads if each.family == arguments.family]
     rows: list[dict[str, Any]] = []
     for workload in workloads:
-        if workload.family != "plain":
-            progress(f"skipped {workload.name}: only reductions of one input are compared")
-        elif (
-            workload.layout == BUFFER and workload.problem.moved_bytes >= arguments.megabytes * 1e6
-        ):
+        if workload.layout == BUFFER and workload.problem.moved_bytes >= arguments.megabytes * 1e6:
             rows.append(measure(workload, device, arguments.repeats))
             progress(f"{workload.name}: {_speedup(rows[-1], 'NumPy'):.2f}")
             if arguments.json:
@@ -118,12 +116,12 @@ def find_cpu() -> af.Device:
 
 def measure(workload: Workload, device: af.Device, repeats: int) -> dict[str, Any]:
     case = Case(workload)
-    options = {"axis": axis_argument(workload), "keepdims": workload.keepdims}
-    (values,) = case.values
-    ours = functools.partial(getattr(af, workload.op), values, device=device, **options)
+    names = [each.name for each in workload.problem.inputs]
+    given = dict(zip(names, case.values, strict=True))
+    ours = functools.partial(plan_workload(workload, device), **given)
     correct = case.checker.judge(ours()).correct
-    calls = {"axisfold": ours, "NumPy": numpy_call(workload, values)}
-    if theirs := pytorch_call(workload, values):
+    calls = {"axisfold": ours, "NumPy": functools.partial(numpy_function(workload), *case.values)}
+    if workload.family == "plain" and (theirs := pytorch_call(workload, *case.values)):
         calls["PyTorch"] = theirs
     # They take turns, so that a busy moment of the machine slows all.
     turns = [list(map(_milliseconds, calls.values())) for _ in range(repeats)]
@@ -134,13 +132,6 @@ def measure(workload: Workload, device: af.Device, repeats: int) -> dict[str, An
         "milliseconds": dict(zip(calls, medians, strict=True)),
         "correct": correct,
     }
-
-
-def numpy_call(workload: Workload, values: NDArray[Any]) -> Call:
-    if workload.op == "argmax" and len(workload.axes) > 1:
-        return lambda: _as_rows(np.moveaxis, values, workload.axes).argmax(-1)
-    function = logsumexp if workload.op == "logsumexp" else getattr(np, workload.op)
-    return lambda: function(values, axis=axis_argument(workload), keepdims=workload.keepdims)
 
 
 def pytorch_call(workload: Workload, values: NDArray[Any]) -> Call | None:
@@ -154,7 +145,7 @@ def pytorch_call(workload: Workload, values: NDArray[Any]) -> Call | None:
 
     def call() -> object:
         if op == "argmax":
-            return _as_rows(torch.movedim, tensor, axes).argmax(-1)
+            return as_rows(torch.movedim, tensor, axes).argmax(-1)
         return function(tensor, axes, keepdim=workload.keepdims, **options)
 
     try:
@@ -162,20 +153,6 @@ def pytorch_call(workload: Workload, values: NDArray[Any]) -> Call | None:
     except (RuntimeError, NotImplementedError):
         return None
     return call
-
-
-def logsumexp(values: NDArray[Any], axis: int | tuple[int, ...], keepdims: bool) -> NDArray[Any]:
-    """The stable form, as a NumPy user writes it."""
-    peak = values.max(axis, keepdims=True)
-    result = np.log(np.exp(values - peak).sum(axis, keepdims=True)) + peak
-    return result if keepdims else result.squeeze(axis)
-
-
-def _as_rows(move: Callable[..., Any], values: Any, axes: tuple[int, ...]) -> Any:
-    """The peers' argmax takes one axis, so their users must merge several."""
-    kept = values.ndim - len(axes)
-    moved = move(values, tuple(axes), tuple(range(kept, values.ndim)))
-    return moved.reshape(*moved.shape[:kept], -1)
 
 
 def _speedup(row: dict[str, Any], peer: str) -> float:

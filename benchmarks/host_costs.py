@@ -84,6 +84,8 @@ def column(bare: Costs, axisfold: Costs) -> dict[str, str]:
         "**Added to the binding's, µs**": f"{axisfold['queue_us'] - bare['queue_us']:+.1f}",
         "Call after call to the end, bare binding, µs": f"{bare['sustained_us']:.1f}",
         "Call after call to the end, axisfold, µs": f"{axisfold['sustained_us']:.1f}",
+        "Queue a fused function, µs": f"{axisfold['fused_us']:.1f}",
+        "Queue `af.softmax(d, axis=1)`, µs": f"{axisfold['softmax_us']:.1f}",
         "Queue `plan(d)`, µs": f"{axisfold['plan_us']:.1f}",
         "Queue inside `dev.batch()`, µs": f"{axisfold['batched_us']:.1f}",
         "Run and read the result, bare binding, µs": f"{bare['round_trip_us']:.0f}",

@@ -9,13 +9,13 @@ import time
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from axisfold.api.views import indexed
 
 from axisfold.planning.device.limits import MIB, Limits
 from axisfold.planning.posing import pose_problem
 from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.dtypes import FLOAT32, as_dtype
 from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.views import indexed
 from harness.problems import random_problems
 
 _ROOMY = Limits(workgroup_size=1024, binding_bytes=2048 * MIB, shared_bytes=48 << 10)

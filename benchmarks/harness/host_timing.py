@@ -20,6 +20,11 @@ SMALL_SHAPE = (8, 64)
 FIRST_SHAPE = (512, 768)
 
 
+@af.fuse
+def fused_sum(x: Any, axis: int) -> Any:
+    return (x * x).sum(axis)
+
+
 class Bare:
     def __init__(self, api: str, upload_bytes: int) -> None:
         self.binding = BINDINGS[api](upload_bytes)
@@ -61,6 +66,8 @@ class Ours:
             "description": device.description,
             "queue_us": call_us(lambda: af.sum(x, axis=1), wait),
             "sustained_us": call_us(lambda: af.sum(x, axis=1), wait, lambda: then(wait)),
+            "fused_us": call_us(lambda: fused_sum(x, 1), wait),
+            "softmax_us": call_us(lambda: af.softmax(x, axis=1), wait),
             "plan_us": call_us(lambda: plan(x), wait),
             "batched_us": call_us(lambda: af.sum(x, axis=1), wait, device.batch),
             "round_trip_us": call_us(lambda: af.sum(x, axis=1).numpy(), wait),

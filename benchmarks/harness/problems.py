@@ -4,8 +4,10 @@ import dataclasses
 import itertools
 import math
 import random
+from typing import Any
 
 from axisfold.cli.benchmarking.workloads import Workload
+from axisfold.planning.space.tiling import SECTOR_BYTES
 from axisfold.tensors.dtypes import DTYPES
 from axisfold.tensors.storage import TEXEL_COMPONENTS, ceil_div
 from axisfold.tracing.named import NORMALIZING
@@ -13,6 +15,12 @@ from axisfold.tracing.named import NORMALIZING
 OPS = ("sum", "mean", "min", "max", "argmax", "var")
 NARROW_DTYPES = tuple(name for name, dtype in DTYPES.items() if dtype.bits <= 32 and name != "bool")
 FLOAT_DTYPES = ("float32", "float32", "float16", "bfloat16")
+ORDERED_OPS = ("cumsum", "top_k", "median", "histogram", "cumsum", "top_k", "median", "sum_by")
+EXACT_OPS = ("top_k", "median", "histogram")
+#: Of k, the bins and the groups.
+MOST_KEPT = 1000
+#: As float32, these fill half the registers of one of an H100's units.
+ON_CHIP_ELEMENTS = 1 << 15
 #: A reduction of every axis merges into one long row, the easiest case, so these make it rare.
 RANKS = (1, *[2, 3, 4, 5] * 4)
 ALL_AXES_SHARE = 0.05
@@ -61,6 +69,42 @@ def random_normalizations(count: int, least_bytes: int, seed: int) -> list[Workl
         elif op != "group_norm" and shape[axis] > 1:
             problems.append(problem)
     return problems
+
+
+def random_orderings(count: int, least_bytes: int, seed: int) -> list[Workload]:
+    """Scans, counts and selections along any one axis, so short rows and columns among them."""
+    generator = random.Random(f"ordering {seed}")
+    problems: list[Workload] = []
+    while len(problems) < count:
+        op = ORDERED_OPS[len(problems) % len(ORDERED_OPS)]
+        dtype = generator.choice(FLOAT_DTYPES + ("uint8", "int16") * (op in EXACT_OPS))
+        nbytes = least_bytes * SIZE_SPREAD ** generator.random()
+        shape = _random_shape(generator, math.ceil(nbytes / DTYPES[dtype].itemsize))
+        axis, number = generator.randrange(len(shape)), round(MOST_KEPT ** generator.random())
+        own: dict[str, Any] = {"axes": (axis,)}
+        if op == "top_k":
+            own["k"] = min(number, max(shape[axis] // 4, 1))
+        elif op == "histogram":
+            own = {"bins": number} | (own if shape[axis] >= 4 * number else {})
+        elif op == "sum_by":
+            own = {"groups": number}
+        if shape[axis] > 1:
+            problems.append(Workload(f"ordering-{len(problems)}", op, dtype, shape, **own))
+    return problems
+
+
+def floor_bytes(workload: Workload) -> int:
+    """Those read and written once, and a second read of a row that cannot stay on the chip."""
+    problem = workload.problem
+    if workload.op not in NORMALIZING:
+        return problem.moved_bytes
+    shape, itemsize = workload.shape, problem.source.dtype.itemsize
+    if workload.groups:
+        held = math.prod(shape[1:]) // workload.groups
+    else:  # Memory moves in sectors, so a column brings its neighbours along.
+        neighbours = min(math.prod(shape[max(workload.axes) + 1 :]), SECTOR_BYTES // itemsize)
+        held = math.prod(shape[axis] for axis in workload.axes) * neighbours
+    return problem.moved_bytes + problem.source.nbytes * (held > ON_CHIP_ELEMENTS)
 
 
 def random_texture_problem(seed: int) -> Workload:

@@ -37,7 +37,7 @@ PEERS = {
 
 #: Eager PyTorch has them all. What waits for the host cannot be compiled into one graph.
 BEYOND_REDUCTIONS = {
-    "compile": (*PAIRED_OPS, *NORMALIZING, "squared_error", "cumsum", "top_k"),
+    "compile": (*PAIRED_OPS, *NORMALIZING, "squared_error", "cumsum", "top_k", "sum_by"),
     "cupy": (*PAIRED_OPS, "cumsum", "histogram", "median", "sum_by"),
     "onnxruntime": (),
     "tinygrad": (),

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from axisfold.api.views import indexed
 
 from axisfold.planning.posing import pose_problem
 from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.dtypes import FLOAT32, UINT8
 from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.views import indexed
 from support.schedules import DEVICE_CLASSES
 from support.sweeps import sweep
 

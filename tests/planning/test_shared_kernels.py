@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from axisfold.api.views import indexed
 
 import axisfold as af
 from axisfold.planning.cost.sharing import shared_kernel
@@ -11,6 +10,7 @@ from axisfold.planning.space.buckets import bucket_of
 from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.dtypes import FLOAT32
 from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.views import indexed
 from support.checks import check
 from support.oracle import expect
 from support.schedules import DEVICE_CLASSES, as_discrete, can_merge_in_one_pass

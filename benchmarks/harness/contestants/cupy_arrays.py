@@ -26,7 +26,7 @@ class CuPy(Contestant):
     def load(self, workload: Workload, values: Sequence[NDArray[Any]]) -> None:
         self.inputs: list[Any] = []
         cupy.get_default_memory_pool().free_all_blocks()
-        self.reduce = _function(workload)
+        self.reduce, self.waits = _function(workload), workload.family == "ordered"
         first = [cupy.asarray(each) for each in aligned(workload, values)]
         turns = range(rotation_of(values, is_gpu=True))
         self.inputs = [[each.copy() for each in first] for _ in turns]
@@ -34,6 +34,11 @@ class CuPy(Contestant):
         self.stream.synchronize()
 
     def measure(self) -> Timing:
+        if self.waits:
+            from harness.contestants.kernel_times import NOTE, kernel_seconds
+
+            seconds = kernel_seconds(lambda n: self.reduce(*self.inputs[n % len(self.inputs)]))
+            return Timing(seconds, self.result, NOTE)
         calls = calls_per_run(self._seconds(lambda: self._issue(1)), len(self.inputs))
         try:
             run, details = functools.partial(self._capture(calls).launch, self.stream), {}
@@ -65,6 +70,12 @@ class CuPy(Contestant):
 
 
 def _function(workload: Workload) -> Callable[..., Any]:
+    if workload.op == "histogram":
+        return lambda x: cupy.histogram(x, workload.bins, workload.call.options["range"])[0]
+    if workload.op == "sum_by":
+        return lambda labels, x: cupy.bincount(labels.ravel(), x.ravel(), workload.groups)
+    if workload.op == "cumsum":
+        return functools.partial(cupy.cumsum, axis=axis_argument(workload))
     options = {"axis": axis_argument(workload), "keepdims": workload.keepdims}
     if workload.op in PAIRED_OPS:
         return paired_formula(workload, functools.partial(cupy.sum, **options), cupy.where)

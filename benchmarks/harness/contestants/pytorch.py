@@ -14,6 +14,7 @@ from axisfold.cli.benchmarking.measuring import REPEATS, rotation_of
 from axisfold.cli.benchmarking.workloads import Workload
 from harness.contestants.base import Contestant, Timing, axis_argument, calls_per_run
 from harness.contestants.formulas import PAIRED_OPS, aligned, paired_formula
+from harness.contestants.kernel_times import NOTE, WAITING_OPS, kernel_seconds
 from harness.contestants.pytorch_functions import FUNCTIONS
 
 Reduce = Callable[..., torch.Tensor]
@@ -33,7 +34,7 @@ class Eager(Contestant):
     def load(self, workload: Workload, values: Sequence[NDArray[Any]]) -> None:
         self.inputs: list[list[torch.Tensor]] = []
         torch.cuda.empty_cache()
-        self.reduce = self.function(workload)
+        self.reduce, self.waits = self.function(workload), workload.op in WAITING_OPS
         first = [_from_numpy(each).to(DEVICE) for each in aligned(workload, values)]
         turns = range(rotation_of(values, is_gpu=True))
         self.inputs = [[each.clone() for each in first] for _ in turns]
@@ -41,7 +42,11 @@ class Eager(Contestant):
 
     def measure(self) -> Timing:
         # The first call is here because Inductor times its candidate kernels during it.
-        result = _to_numpy(self.reduce(*self.inputs[0]).cpu())
+        given = self.reduce(*self.inputs[0])
+        result = [_to_numpy(x.cpu()) for x in (given if isinstance(given, tuple) else [given])]
+        if self.waits:
+            seconds = kernel_seconds(lambda n: self.reduce(*self.inputs[n % len(self.inputs)]))
+            return Timing(seconds, result, NOTE)
         calls = calls_per_run(_seconds(lambda: self.reduce(*self.inputs[0])), len(self.inputs))
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
