@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ pytest.register_assert_rewrite("support")
 
 from support.machine import RUNTIMES, open_device  # noqa: E402
 from support.sweeps import parametrize_sweep  # noqa: E402
+from support.tools import oclgrind, validated_device  # noqa: E402, F401
 
 
 def pytest_addoption(parser):
@@ -49,9 +51,19 @@ def pytest_generate_tests(metafunc):
     if sweep := metafunc.definition.get_closest_marker("sweep"):
         parametrize_sweep(metafunc, devices, *sweep.args, **sweep.kwargs)
     elif "device" in metafunc.fixturenames:
+        if metafunc.definition.get_closest_marker("one_runtime"):
+            devices = _in_turn(devices, metafunc)
         metafunc.parametrize("device", devices, indirect=True)
     elif "any_device" in metafunc.fixturenames:
         metafunc.parametrize("any_device", [*dict.fromkeys([*devices, "numpy"])], indirect=True)
+
+
+def _in_turn(devices, metafunc):
+    """In the quick run one, and not OpenCL's, whose CPU compiler is slow."""
+    option = metafunc.config.option
+    quick = [name for name in devices if not name.startswith("opencl")] or devices
+    turn = zlib.crc32((metafunc.function.__name__ + option.sample).encode())
+    return devices if option.long else [quick[turn % len(quick)]]
 
 
 def pytest_collection_modifyitems(config, items):

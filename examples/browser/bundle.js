@@ -23,6 +23,19 @@ const WEBGPU_LIMITS = {
 };
 const WEBGPU_FEATURES = { "subgroup-arithmetic": "subgroups", "subgroup-shuffle": "subgroups" };
 const VIEW_DIMENSIONS = { "texture-2d": "2d", "texture-3d": "3d", "texture-2d-array": "2d-array" };
+const SCALAR_ARRAYS = {
+  bool: Uint8Array,
+  int8: Int8Array,
+  uint8: Uint8Array,
+  int16: Int16Array,
+  uint16: Uint16Array,
+  int32: Int32Array,
+  uint32: Uint32Array,
+  int64: BigInt64Array,
+  uint64: BigUint64Array,
+  float16: globalThis.Float16Array,
+  float32: Float32Array,
+};
 const SAMPLE_TYPES = { float: "unfilterable-float", sint: "sint", uint: "uint" };
 
 /** The manifest in the folder at `url`, and a function that fetches the folder's other files. */
@@ -97,12 +110,15 @@ export class Reduction {
   #launches;
   #names;
   #filled;
+  #scalars;
+  #argumentBlocks = [];
   #owned = [];
 
   constructor(device, manifest, texts, input, inputs) {
     this.#device = device;
     this.#descriptions = manifest.resources;
     this.#names = inputNames(manifest);
+    this.#scalars = manifest.scalars ?? [];
     const theirs = this.#byIndex({ ...(input && { x: input }), ...inputs });
     this.#filled = new Set(theirs.keys());
     /** The GPUBuffer or GPUTexture for each of the manifest's resources. */
@@ -121,6 +137,23 @@ export class Reduction {
       const group = device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
       return { pipeline, group, groups: dispatch.groups };
     });
+  }
+
+  /** Give new values, by name, to a fused function's run-time scalars. */
+  setScalars(values) {
+    for (const [name, value] of Object.entries(values)) {
+      const scalars = this.#scalars.filter((each) => each.name === name);
+      if (!scalars.length) {
+        const known = this.#scalars.map((each) => each.name).join(", ") || "none";
+        throw new Error(`the bundle has no scalar ${name}; it has ${known}`);
+      }
+      for (const [field, word] of scalars.flatMap((each) => scalarWords(each, value))) {
+        for (const { buffer, fields } of this.#argumentBlocks) {
+          const at = fields.indexOf(field);
+          if (at >= 0) this.#device.queue.writeBuffer(buffer, 4 * at, Uint32Array.of(word));
+        }
+      }
+    }
   }
 
   /** Add the reduction to a command encoder of yours. */
@@ -188,6 +221,7 @@ export class Reduction {
     const usage = GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_DST;
     const buffer = this.#own(this.#device.createBuffer({ size: shader.arguments.bytes, usage }));
     this.#device.queue.writeBuffer(buffer, 0, Uint32Array.from(dispatch.arguments));
+    this.#argumentBlocks.push({ buffer, fields: shader.arguments.fields });
     const entries = shader.bindings.map(({ binding, kind }, n) => {
       const { resource, offset, bytes } = dispatch.bindings[n];
       const memory = this.resources[resource];
@@ -212,6 +246,17 @@ async function checked(device, action) {
   const error = errors.find(Boolean);
   if (error) throw new Error(error.message);
   return outcome;
+}
+
+/** Pairs of an argument's field and its bits. */
+function scalarWords({ name, field, dtype }, value) {
+  const Typed = SCALAR_ARRAYS[dtype];
+  if (!Typed) throw new Error(`this host cannot set ${name}, which is ${dtype}`);
+  const words = new Uint32Array(2);
+  const isWide = Typed.BYTES_PER_ELEMENT === 8;
+  new Typed(words.buffer)[0] = isWide ? BigInt(value) : value;
+  if (!isWide) return [[field, words[0]]];
+  return [`${field}_low`, `${field}_high`].map((each, n) => [each, words[n]]);
 }
 
 function createResource(device, { kind, bytes, format, size }) {

@@ -108,7 +108,7 @@ MISTAKES = [
         "subgroup",
     ),
     ("af.sum(X.astype('f8'), device=device.restricted(float64=False))", Unsupported, "float32"),
-    ("af.plan('median', (3,), 'float32', device=device)", ValueError, "mean"),
+    ("af.plan('mode', (3,), 'float32', device=device)", ValueError, "mean"),
     ("af.plan('sum', (3, -1), 'float32', device=device)", ValueError, "negative"),
     ("af.plan('sum', (3,), 'float32', profile='pixel')", ValueError, "mali"),
     ("af.plan('sum', (3,), 'float32', profile='')", ValueError, "profile ''"),

@@ -1,7 +1,6 @@
 """`axisfold bench` and `axisfold tune`, and the workloads that they read."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -30,12 +29,12 @@ def bench(*arguments):
 
 
 def test_a_row_is_timed_and_one_that_cannot_run_is_skipped(device):
-    write(ROW | {"name": "[bold]\x1b[2J"}, ROW | {"name": "middle", "op": "median"})
+    write(ROW | {"name": "[bold]\x1b[2J"}, ROW | {"name": "middle", "op": "mode"})
     out, (row,) = bench("--device", device.name)
     assert (row["device"], row["correct"], row["dispatches"]) == (device.name, True, 1)
     assert row["gbps"] == pytest.approx((240 + 6) * 4 / row["us"] / 1e3, abs=1e-3, rel=1e-3)
     assert r"[bold]\x1b[2J" in out
-    assert f"skipped middle on {device.name}: unknown reduction 'median'" in out
+    assert f"skipped middle on {device.name}: unknown reduction 'mode'" in out
 
 
 @pytest.mark.runtime("vulkan")
@@ -130,24 +129,26 @@ PAIRED = [
 ]
 #: Each input at its own size, and then the result.
 PAIRED_BYTES = [960 + 6 + 24, 480 + 480 + 12, 480 + 80 + 12]
-PLANNED = [
+FUNCTIONS = [
     {"name": "norm", "op": "group_norm", "dtype": "float32", "shape": [2, 8, 5], "groups": 4},
     {"name": "counts", "op": "histogram", "dtype": "uint8", "shape": [9], "bins": 256},
     ROW | {"name": "best", "op": "top_k", "k": 5},
     ROW | {"name": "error", "op": "squared_error", "other": [6, 40]},
+    ROW | {"name": "middle", "op": "median"},
+    ROW | {"name": "running", "op": "cumsum"},
+    {"name": "regions", "op": "sum_by", "dtype": "float32", "shape": [8, 6], "groups": 4},
 ]
 
 
 @pytest.mark.runtime("vulkan")
 @pytest.mark.filterwarnings("error")
-def test_rows_with_a_second_operand_run_and_those_of_other_ops_are_skipped_by_name():
-    write(*PAIRED, *PLANNED)
-    out, rows = bench("--device", "vulkan")
-    assert [(row["name"], row["correct"]) for row in rows] == [(r["name"], True) for r in PAIRED]
-    for row, moved in zip(rows, PAIRED_BYTES, strict=True):
+def test_rows_of_every_op_run():
+    write(*PAIRED, *FUNCTIONS)
+    _, rows = bench("--device", "vulkan")
+    names = [row["name"] for row in PAIRED + FUNCTIONS]
+    assert [(row["name"], row["correct"]) for row in rows] == [(name, True) for name in names]
+    for row, moved in zip(rows, PAIRED_BYTES, strict=False):
         assert row["gbps"] == pytest.approx(moved / row["us"] / 1e3, abs=1e-3, rel=1e-3)
-    for row in PLANNED:
-        assert re.search(f"skipped {row['name']} on .*unknown reduction '{row['op']}'", out)
 
 
 def test_every_input_counts_in_the_bytes_and_rotates(monkeypatch):
@@ -161,17 +162,21 @@ def test_every_input_counts_in_the_bytes_and_rotates(monkeypatch):
     assert len(set(map(id, given["where"]))) == len(set(map(id, given["x"]))) > 1
 
 
-def test_built_in_workloads_with_a_second_operand():
+def test_built_in_workloads_beyond_reductions():
     plain, every = load_workloads(), load_workloads(built_in=EVERY_FILE)
-    assert every[: len(plain)] == plain and not any(each.is_paired for each in plain)
-    megabytes = {e.name: round(e.problem.moved_bytes / 1e6, 1) for e in every if e.is_paired}
-    assert megabytes == {
-        "sentence-pooling": 100.9,
-        "area-weighted-mean": 199.3,
-        "query-scores": 201.9,
-    }
-    assert "unknown reduction 'softmax'" in fails(
-        "bench", "--only", "decode-softmax", "--device", "numpy"
+    assert every[: len(plain)] == plain
+    assert [each.family for each in every[len(plain) :]] == ["fused"] * 15 + ["ordered"] * 12
+    megabytes = {each.name: round(each.problem.moved_bytes / 1e6, 1) for each in every}
+    assert (
+        megabytes.items()
+        >= {
+            "sentence-pooling": 100.9,
+            "area-weighted-mean": 199.3,
+            "query-scores": 201.9,
+            "bert-layer-norm": 100.7,
+            "expert-top-8": 39.8,
+            "region-sums": 134.2,
+        }.items()
     )
 
 

@@ -1,9 +1,7 @@
-"""Checked calls, by hand or drawn from a seed: python -m counts.cases DEVICE SEED..."""
+"""Checked calls, by hand or drawn from a seed."""
 
-import json
 import math
 import random
-import sys
 
 import ml_dtypes  # noqa: F401
 import numpy as np
@@ -174,20 +172,3 @@ KINDS = {
     "cache": {"shape": (3001,), "bins": 9000, "weights": "int64", "order": "tied"},
     "four-buffers": {"shape": (9, 501), "where": (501,), "weights": "float32", "density": True},
 }
-
-
-def main(name, *cases):
-    device = af.device(name)
-    print(f"{device.description}\n{device.limits}", flush=True)
-    for case in map(json.loads, cases):
-        print("case", case, flush=True)
-        if case in KINDS:
-            check(device.restricted("vulkan-baseline"), **KINDS[case])
-        else:
-            restricted, arguments = drawn(device, case, most_elements=3000)
-            check(restricted, **arguments)
-    print(f"{len(cases)} passed")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -84,7 +84,7 @@ def test_wrapped_memory():
     from interop.owners import Wgpu
 
     owner = Wgpu()
-    x = af.wrap(owner.buffer(X[:3].tobytes()), (3, 50), "float32", device=owner.device)
+    x = af.wrap(owner.buffer(X[:3].tobytes()), (3, 50), "float32")
     assert_histogram(af.histogram(x, 5, axis=1), X[:3], 5, axis=1)
     owner.close()
 

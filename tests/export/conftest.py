@@ -1,4 +1,4 @@
-"""A headless browser with WebGPU, on a page served from this machine."""
+"""The example hosts. A headless browser with WebGPU shows a page served from this machine."""
 
 import functools
 import threading
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
+from export.hosts import Browser, Native
 from export.paths import EXAMPLES
 from support.machine import find_program, missing
 
@@ -49,3 +50,18 @@ def site(tmp_path_factory):
             browser.close()
         finally:
             server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser(site):
+    return Browser(site)
+
+
+@pytest.fixture(scope="module")
+def native(tmp_path_factory):
+    return Native(tmp_path_factory.mktemp("build"))
+
+
+@pytest.fixture(scope="module", params=["browser", "native"])
+def host(request):
+    return request.getfixturevalue(request.param)

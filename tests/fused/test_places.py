@@ -10,7 +10,9 @@ import pytest
 import axisfold as af
 from axisfold.engine.run import streaming
 from axisfold.engine.tuning import search
+from interop.owners import Wgpu
 from support.expressions import TOLERANCE, draw_function
+from support.machine import open_device
 from support.sweeps import sweep
 
 IMAGE = np.random.default_rng(0).random((24, 32, 3), np.float32)
@@ -155,3 +157,29 @@ def test_random_functions_of_dask_arrays():
         for pair in zip(da.compute(*found, scheduler="sync"), right, strict=True):
             np.testing.assert_allclose(*pair, TOLERANCE, 10 * TOLERANCE, err_msg=case.text)
     assert computed > 20
+
+
+@pytest.mark.runtime("webgpu")
+def test_wrapped_memory_in_and_out():
+    owner = Wgpu()
+    image = af.wrap(owner.buffer(IMAGE.tobytes()), IMAGE.shape, "float32")
+    target = owner.buffer(bytes(IMAGE.nbytes))
+    contrast(image, MASK, 1.5, out=af.wrap(target, IMAGE.shape, "float32"))
+    image.device.synchronize()
+    assert_contrast(np.frombuffer(owner.read(target), np.float32).reshape(IMAGE.shape))
+    np.testing.assert_array_equal(af.cumsum(image > 0.5, 1), (IMAGE > 0.5).cumsum(1))
+    np.testing.assert_array_equal(af.top_k(image, 1)[1], IMAGE.argmax(2, keepdims=True))
+    owner.close()
+
+
+@pytest.mark.runtime("opencl")
+def test_a_pyopencl_array_gives_another():
+    open_device("opencl")
+    import pyopencl
+    import pyopencl.array
+
+    queue = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False))
+    theirs = pyopencl.array.to_device(queue, IMAGE[0])
+    doubled = af.fuse(lambda x, gain: x * gain)(theirs, 2.0)
+    assert isinstance(doubled, pyopencl.array.Array)
+    np.testing.assert_array_equal(doubled.get(), 2 * IMAGE[0])

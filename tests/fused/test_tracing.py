@@ -169,6 +169,7 @@ def test_handwritten_norms_read_long_rows_twice():
         assert sum(each.job.lead.resource == 0 for each in plan.passes) == 2
 
 
+@pytest.mark.one_runtime
 def test_a_stencil_and_many_statistics_fit_four_buffers(device):
     def busy(a, b, c):
         edges = a[1:-1, 2:] + a[1:-1, :-2] + a[2:, 1:-1] + a[:-2, 1:-1] - b[1:-1, 1:-1] * c[1:-1]

@@ -3,9 +3,7 @@
 As a program, it runs cases in a process of its own: python -m order.checks DEVICE JSON...
 """
 
-import json
 import math
-import sys
 from fractions import Fraction
 
 import ml_dtypes
@@ -157,17 +155,3 @@ def check(
     like = np.zeros(shape, bool).any(axis, keepdims=options.get("keepdims", False))
     assert found.shape == np.shape(q) + like.shape
     assert_quantiles(found, x, q, axis, options.get("method", "linear"), nan, mask)
-
-
-def main(name, *cases):
-    device = af.device(name)
-    print(f"{device.description}\n{device.limits}", flush=True)
-    for case in cases:
-        print("case", case, flush=True)
-        fields = json.loads(case).items()
-        check(device, **{key: tuple(x) if isinstance(x, list) else x for key, x in fields})
-    print(f"{len(cases)} passed")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

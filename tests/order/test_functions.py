@@ -95,13 +95,14 @@ def test_what_cannot_be_served_is_named():
     assert af.quantile(quantized, 0.5, method="lower").quant == quantized.quant
 
 
-def test_no_elements_and_no_outputs(one_device):
+@pytest.mark.one_runtime
+def test_no_elements_and_no_outputs(device):
     empty = np.empty((3, 0), np.float16)
-    found = af.quantile(empty, [0, 1], 1, device=one_device)
+    found = af.quantile(empty, [0, 1], 1, device=device)
     np.testing.assert_array_equal(found, np.full((2, 3), np.nan, np.float16), strict=True)
-    assert af.median(empty, 0, device=one_device).shape == (0,)
-    assert af.quantile(X, [], 1, device=one_device).shape == (0, 4, 5)
-    assert [each.shape for each in af.top_k(X, 0, device=one_device)] == [(4, 6, 0)] * 2
+    assert af.median(empty, 0, device=device).shape == (0,)
+    assert af.quantile(X, [], 1, device=device).shape == (0, 4, 5)
+    assert [each.shape for each in af.top_k(X, 0, device=device)] == [(4, 6, 0)] * 2
 
 
 def test_the_numpy_device_takes_long_rows_in_pieces(monkeypatch):
@@ -118,9 +119,10 @@ def test_the_numpy_device_takes_long_rows_in_pieces(monkeypatch):
 
 @pytest.mark.long
 @sweep(1, long=2, layout=("buffer", "image"))
-def test_a_replay_sees_new_data(one_device, layout):
-    x = af.asarray(X[..., :4], one_device, layout=layout)
-    with one_device.capture() as graph:
+@pytest.mark.one_runtime
+def test_a_replay_sees_new_data(device, layout):
+    x = af.asarray(X[..., :4], device, layout=layout)
+    with device.capture() as graph:
         middle, best = af.median(x, 1, strategy="split"), af.top_k(x, 2, 0)
     x[...] = newer = make("ties", x.shape, "float32")
     graph.replay()
@@ -128,8 +130,9 @@ def test_a_replay_sees_new_data(one_device, layout):
     assert_top_k([each.numpy() for each in best], newer, 2, 0)
 
 
-def test_plans_run_and_fill_out(one_device):
-    plan = af.plan("top_k", X.shape, "float32", k=2, device=one_device)
+@pytest.mark.one_runtime
+def test_plans_run_and_fill_out(device):
+    plan = af.plan("top_k", X.shape, "float32", k=2, device=device)
     out = np.empty((4, 6, 2), np.float32), np.empty((4, 6, 2), np.int64)
     assert plan(X, out=out)[1] is out[1]
     assert_top_k(out, X, 2)

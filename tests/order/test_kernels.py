@@ -62,7 +62,7 @@ def test_the_routes_are_those_that_they_claim(route):
     plan = af.plan(
         name, case["shape"], case.get("of", "float32"), case["axis"], profile="adreno", **options
     )
-    first = next(each for each in plan.passes if not each.spec.prepares)
+    first = next(each for each in plan.passes if each.job.lead.resource == 0)
     assert first.spec.summary.startswith(summary)
     assert first.spec.summary in str(plan)
     assert first.spec.walk.loops or "loop" not in route
@@ -80,8 +80,9 @@ def test_random_cases_on_the_numpy_device(long):
 
 
 @pytest.mark.parametrize("strategy", [None, *in_the_long_run("workgroup", "split")])
-def test_known_faults(one_device, strategy):
-    options = {"device": one_device, "strategy": strategy}
+@pytest.mark.one_runtime
+def test_known_faults(device, strategy):
+    options = {"device": device, "strategy": strategy}
     assert af.top_k(np.float32([-np.inf, 5, -np.inf]), 3, **options)[1].tolist() == [1, 0, 2]
     x = np.float32([1, np.nan, 3])
     assert np.isnan(af.median(x, **options))
@@ -89,20 +90,22 @@ def test_known_faults(one_device, strategy):
 
 
 @pytest.mark.parametrize("strategy", [None, *in_the_long_run("workgroup")])
-def test_the_ends_of_the_range(one_device, strategy):
+@pytest.mark.one_runtime
+def test_the_ends_of_the_range(device, strategy):
     big, inf = np.finfo(np.float32).max, np.inf
     x = np.float32([[1, 2, inf], [-inf, 1, 2], [-inf, inf, inf], [-big, big, big], [big] * 3])
-    found = af.quantile(x, [0.25, 0.5, 0.75], 1, device=one_device, strategy=strategy)
+    found = af.quantile(x, [0.25, 0.5, 0.75], 1, device=device, strategy=strategy)
     right = [[1.5, 2, inf], [-inf, 1, 1.5], [np.nan, inf, inf], [0, big, big], [big] * 3]
     np.testing.assert_array_equal(found.T, np.float32(right))
 
 
 @sweep(2, long=5, method=METHODS)
-def test_a_count_that_only_the_device_knows_gives_numpys_position(one_device, method):
+@pytest.mark.one_runtime
+def test_a_count_that_only_the_device_knows_gives_numpys_position(device, method):
     """In float64, 0.28 * 25 is above 7 and 0.58 * 50 below 29, but 0.7 * 10 is 7."""
     x = np.tile(np.arange(101, dtype=np.float32), (101, 1))
     mask, q = np.tri(101, dtype=bool), [0.28, 0.58, 0.7, 0.35, 0.1, 1e-30, 1 - 2**-53, 1]
-    found = af.quantile(x, q, 1, method=method, where=mask, device=one_device)
+    found = af.quantile(x, q, 1, method=method, where=mask, device=device)
     right = [np.quantile(np.arange(n + 1.0), q, method=method) for n in range(101)]
     np.testing.assert_allclose(found.T, right, rtol=4e-7 if method == "linear" else 0)
 
@@ -125,22 +128,25 @@ def test_the_product_rounds_as_float64_does(monkeypatch):
 
 @pytest.mark.long
 @pytest.mark.parametrize("function", ["quantile", "top_k"])
-def test_counts_and_positions_of_two_words(one_device, monkeypatch, function):
+@pytest.mark.one_runtime
+def test_counts_and_positions_of_two_words(device, monkeypatch, function):
     monkeypatch.setattr(quantiles, "MOST_NARROW_COUNT", 0)
     monkeypatch.setattr(top_k, "MOST_NARROW_COUNT", 0)
-    own = type(one_device)(one_device.hardware, one_device.limits, one_device.profile)
+    own = type(device)(device.hardware, device.limits, device.profile)
     asked = {"q": (0.3, 1)} if function == "quantile" else {"k": 20}
     check(own, (3, 999), 1, of="int16", kind="ties", strategy="split", **asked)
 
 
 @pytest.mark.long
 @sweep(1, long=1, kind=("ordinary", "ties"))
-def test_the_greatest_k(one_device, kind):
-    check(one_device, (300_001,), 0, k=16_384, kind=kind)
+@pytest.mark.one_runtime
+def test_the_greatest_k(device, kind):
+    check(device, (300_001,), 0, k=16_384, kind=kind)
 
 
-def test_a_lone_thread_skips_no_trip_that_it_needs(one_device):
-    plan = af.plan("top_k", (6, 999), "float32", k=7, strategy="serial", device=one_device)
+@pytest.mark.one_runtime
+def test_a_lone_thread_skips_no_trip_that_it_needs(device):
+    plan = af.plan("top_k", (6, 999), "float32", k=7, strategy="serial", device=device)
     assert plan.passes[0].spec.screened_trips
     for kind in KINDS:
         x = make(kind, (6, 999), "float32")
@@ -157,11 +163,12 @@ def test_the_network_sorts_every_short_length():
 
 
 @sweep(1, long=4, case=range(4))
-def test_past_one_binding(one_device, case):
+@pytest.mark.one_runtime
+def test_past_one_binding(device, case):
     cases = [
         {"shape": (5, 40, 33), "axis": 0, "q": (0.5, 0.2), "where": (5, 40, 33)},
         {"shape": (2, 2500), "axis": 1, "q": 0.3, "of": "int32"},
         {"shape": (2, 5003), "axis": 1, "k": 100, "kind": "ties"},
         {"shape": (40, 150), "axis": 0, "k": 9, "view": "reversed"},
     ]
-    check(one_device, limits={"binding_bytes": 4096}, **cases[case])
+    check(device, limits={"binding_bytes": 4096}, **cases[case])

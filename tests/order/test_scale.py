@@ -26,10 +26,11 @@ STREAMS = {
 
 
 @sweep(1, long=4, stream=STREAMS, order="CF")
-def test_a_file_streams_in_bounded_memory(one_device, monkeypatch, tmp_path, stream, order):
+@pytest.mark.one_runtime
+def test_a_file_streams_in_bounded_memory(device, monkeypatch, tmp_path, stream, order):
     monkeypatch.setattr(streaming, "WINDOW_BYTES", WINDOW)
     monkeypatch.setattr(streaming, "SKIPPED_GAP_BYTES", WINDOW // 256)
-    (shape, axis, asked, reads), fresh = STREAMS[stream], spied_on(one_device, Spy())
+    (shape, axis, asked, reads), fresh = STREAMS[stream], spied_on(device, Spy())
     x = make("ordinary", shape, "float32")
     np.save(tmp_path / "x.npy", np.asarray(x, order=order))
     mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
@@ -64,9 +65,10 @@ def test_quantiles_of_blocks_are_exact(long_rows, dtype, axis, keepdims):
 
 
 @sweep(1, long=4, dtype=("int8", "float16", "float32", "uint64"))
-def test_a_driver_counts_the_digits_of_blocks(one_device, long_rows, dtype):
+@pytest.mark.one_runtime
+def test_a_driver_counts_the_digits_of_blocks(device, long_rows, dtype):
     x = make("special", (4, 120), dtype)
-    lazy = af.median(da.from_array(x, (4, 40)), 1, device=one_device)
+    lazy = af.median(da.from_array(x, (4, 40)), 1, device=device)
     assert_quantiles(lazy.compute(), x, 0.5, 1)
 
 

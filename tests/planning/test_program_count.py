@@ -29,8 +29,9 @@ def regions(image, spacing, moves):
         yield indexed(image, np.s_[top : top + height, left : left + width])
 
 
-@on_every_class
-def test_a_thousand_row_sums_need_few_programs(limits):
+@sweep(4, long=6, kind=DEVICE_CLASSES)
+def test_a_thousand_row_sums_need_few_programs(kind):
+    limits = DEVICE_CLASSES[kind]
     shapes = [shape for n in range(1, 513) for shape in ((n, 384), (64, n))]
     assert programs(["sum"], (Tensor.whole(each, FLOAT32) for each in shapes), 1, limits) <= 30
 

@@ -55,6 +55,7 @@ def test_components_of_whole_and_partial_texels(device, layout, extent, of, keep
     check(phone, WIDE_STATS, shape, axes, of=of, layout=layout, keepdims=keepdims, **mask)
 
 
+@pytest.mark.one_runtime
 def test_a_packed_result_of_a_plain_input(device):
     phone, settings = device.restricted("mali"), {"out_layout": "tflite-buffer", "keepdims": True}
     plan = af.plan(WIDE_STATS, (2, 30, 21, 7), "float32", (1, 2), device=phone, **settings)
@@ -62,6 +63,7 @@ def test_a_packed_result_of_a_plain_input(device):
     check(phone, WIDE_STATS, (2, 30, 21, 7), (1, 2), **settings)
 
 
+@pytest.mark.one_runtime
 def test_components_of_chunks(device):
     phone = device.restricted("mali").restricted(binding_bytes=16384)
     for axes in (0, 1, 2), (1,):

@@ -1,10 +1,8 @@
-"""One scan against NumPy. In a process of its own: python -m scans.checks DEVICE JSON..."""
+"""One scan against NumPy."""
 
 import contextlib
-import json
 import math
 import random
-import sys
 from unittest import mock
 
 import numpy as np
@@ -137,16 +135,3 @@ def draw_scan(seed, device, most_elements=40_000) -> dict:
     if rng.random() < 0.6:
         case["schedule"] = rng.randrange(1000)
     return case
-
-
-def main(name: str, *cases: str) -> None:
-    device = af.device(name)
-    print(f"{device.description}\n{device.limits}", flush=True)
-    for case in cases:
-        print("case", case, flush=True)  # first, so that what a driver prints comes under it
-        check_scan(device, **json.loads(case))
-    print(f"{len(cases)} passed")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

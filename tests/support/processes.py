@@ -26,10 +26,8 @@ def run_python(*arguments: str, **environment: str) -> str:
     return process.stdout
 
 
-def replay(
-    device_name: str, cases: list, module: str = "support.replay", **environment: str
-) -> str:
+def replay(device_name: str, cases: list, **environment: str) -> str:
     """Check each case under this environment, and return the output."""
-    output = run_python("-m", module, device_name, *map(json.dumps, cases), **environment)
+    output = run_python("-m", "support.replay", device_name, *map(json.dumps, cases), **environment)
     assert f"{len(cases)} passed" in output
     return output

@@ -1,9 +1,11 @@
 """Run cases in a process of their own: python -m support.replay DEVICE JSON...
 
-Each JSON holds the arguments of one `check`. A failed test prints this command.
+Each JSON holds the arguments of one `check`, or of the function that its "check" names. With
+"limits", the device is restricted for any of those. A failed test prints this command.
 """
 
 import json
+import pkgutil
 import sys
 
 import axisfold as af
@@ -22,7 +24,12 @@ def main(name: str, *cases: str) -> None:
     for case in cases:
         # First, so that what a driver prints comes under the case that caused it.
         print("case", case, flush=True)
-        check(device, **json.loads(case, object_hook=_with_tuples))
+        arguments = json.loads(case, object_hook=_with_tuples)
+        if "check" in arguments:
+            restricted = device.restricted(**arguments.pop("limits", {}))
+            pkgutil.resolve_name(arguments.pop("check"))(restricted, **arguments)
+        else:
+            check(device, **arguments)
     print(f"{len(cases)} passed")
 
 

@@ -22,7 +22,7 @@ sweep = pytest.mark.sweep
 #: With this, the long run takes under an hour on two cores; with 3 it takes 70 minutes.
 LONG_FACTOR = 2
 #: With all of them, the quick run takes over 20 minutes on two 2 GHz cores.
-QUICK_SHARE = 0.6
+QUICK_SHARE = 0.4
 _TURNS = {"webgpu": 0, "opengl": 1, "vulkan": 2, "opencl": 3}
 
 

@@ -135,6 +135,8 @@ class Resident:
         target = self._tensor if is_all else views.indexed(self._tensor, key)
         if not isinstance(data, Resident):
             assign_host_data(self.device, target, self._memory, _host_source(data, self.dtype))
+        elif data is not self and data._memory is self._memory and data._tensor == target:
+            return  # `x[1:] += 1` ends by assigning the view that it has filled.
         elif data.device.hardware is self.device.hardware:
             assign(self.device, target, self._memory, data._tensor, data._memory)
         else:

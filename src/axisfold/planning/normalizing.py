@@ -28,7 +28,7 @@ from axisfold.planning.space.chunks import check_chunk_count, cut, fits
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tile_shapes import tilings
 from axisfold.planning.space.tiling import VECTOR_BITS, Tiling, is_large
-from axisfold.tensors.storage import WORD_BYTES
+from axisfold.tensors.storage import WORD_BYTES, ceil_div
 
 #: Reading rows twice, in one kernel or a chain, must be this many times as fast by estimate.
 CHAIN_MARGIN = 1.15
@@ -119,6 +119,8 @@ class _Rows:
         if self.limits.device_class == "cpu":
             is_far = not tiling.is_row_walk and job.box.count > CPU_LONGEST_COLUMN
             return is_large(job) and (is_far or job.box.outputs < CPU_LEAST_ROWS)
+        if self._holds_rows(best):
+            return False
         machine, stages = MACHINES[self.limits.device_class], self.stages[False]
         moved = [job.distinct_bytes(number) for number in range(len(job.operands))]
         mapping = machine.launch + machine.ramp + sum(moved) / machine.bandwidth
@@ -155,7 +157,17 @@ class _Rows:
                         times.tolist(), *(each.tolist() for each in options[:5]), strict=True
                     )
                     found += [Candidate(us, Schedule(tiling.tile, *row)) for us, *row in rows]
-        return iter(sorted(found, key=lambda each: each.microseconds))
+        return iter(sorted(found, key=lambda x: (not self._holds_rows(x), x.microseconds)))
+
+    def _holds_rows(self, candidate: Candidate) -> bool:
+        """A row that fits is read once. Only a column may be too narrow for that to pay."""
+        schedule, axes = candidate.schedule, self.job.box.axes
+        if axes and not axes[0].reduced:
+            return False
+        tiles = (
+            ceil_div(a.extent, n) for a, n in zip(axes, schedule.tile, strict=True) if a.reduced
+        )
+        return schedule.trips(math.prod(tiles)) <= 1
 
     def _on_cpu(self) -> Iterator[Candidate]:
         """A thread takes whole rows, and finds them in its cache the second time."""

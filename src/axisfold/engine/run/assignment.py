@@ -42,8 +42,6 @@ def assign(device: Device, target: Tensor, into: Memory, source: Tensor, memory:
             "assignment copies stored integers, whose meaning would change"
         )
     is_shared = is_same_memory(memory, into)
-    if is_shared and replace(source, capacity=None) == replace(target, capacity=None):
-        return  # as after `x[1:] += 1`
     if is_shared and _overlap(source, target):
         raise InvalidValueError("the source overlaps the array that it fills; assign its .copy()")
     # WebGPU binds no buffer for both reading and writing. A packed tensor cannot lose an axis.
