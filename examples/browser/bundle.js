@@ -144,7 +144,7 @@ export class Reduction {
     for (const [name, value] of Object.entries(values)) {
       const scalars = this.#scalars.filter((each) => each.name === name);
       if (!scalars.length) {
-        const known = this.#scalars.map((each) => each.name).join(", ") || "none";
+        const known = [...new Set(this.#scalars.map((each) => each.name))].join(", ") || "none";
         throw new Error(`the bundle has no scalar ${name}; it has ${known}`);
       }
       for (const [field, word] of scalars.flatMap((each) => scalarWords(each, value))) {
