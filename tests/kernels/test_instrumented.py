@@ -27,6 +27,10 @@ KINDS = {
         },
         {"name": "normalize", "x": (2, 7, 5, 10), "axes": 1, "layout": "tflite-texture2d"},
     ),
+    "staged": cases(
+        "support.normalizing:check_staged",
+        {"name": "rms_norm", "x": (77, 13), "of": "bfloat16"},
+    ),
     "expression": cases(
         "support.expressions:check_function",
         *({"seed": seed, "most_elements": 1500} for seed in range(8)),

@@ -5,6 +5,7 @@ import pytest
 
 import axisfold as af
 from support.checks import check
+from support.normalizing import check_normalized
 from support.sweeps import sweep
 
 pytestmark = pytest.mark.runtime("opencl")
@@ -85,3 +86,9 @@ def test_lanes_with_a_second_input(cpu, walk, call, broadcast):
 
 def test_a_sweep_keeps_its_chains_of_adds_short(cpu):
     check(cpu, "sum", np.full((20_000, 256), 0.1, np.float32), 0)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((128, 9001), 0), ((2, 600_001), 1)])
+def test_lanes_hand_a_norms_statistics_on(cpu, shape, axis):
+    assert af.plan("layer_norm", shape, "float32", axis, device=cpu).passes[0].spec.walk.blocked
+    check_normalized(cpu, "layer_norm", shape, axis)

@@ -1,9 +1,14 @@
 """Softmax and the norms in extended precision, and the accuracy that the manual promises."""
 
+import contextlib
+from unittest import mock
+
 import ml_dtypes
 import numpy as np
 
 import axisfold as af
+from axisfold.planning.schedule import staging
+from support.schedules import as_discrete, every_job_is_large
 
 FUNCTIONS = ("softmax", "log_softmax", "layer_norm", "rms_norm", "normalize")
 EPS = {"layer_norm": 1e-5, "rms_norm": 1e-6, "normalize": 1e-12, "group_norm": 1e-5}
@@ -62,3 +67,18 @@ def check_normalized(device, name, x, axes=-1, layout="buffer", affine=True, **o
     result = getattr(af, name)(af.asarray(x, device, layout=layout), axis=axes, **options)
     assert_close(result, exact, axes, np.float32 if x.dtype.kind in "biu" else x.dtype)
     return result
+
+
+@contextlib.contextmanager
+def staging_everything(device):
+    """A device that stores through shared memory wherever it can."""
+    if device.api == "opencl" and not device.is_gpu:
+        device = device.restricted(workgroup_size=32)  # PoCL compiles large workgroups slowly.
+    with every_job_is_large(), mock.patch.object(staging, "STAGED_SCATTER", 0):
+        yield as_discrete(device)
+
+
+def check_staged(device, name, x, of):
+    with staging_everything(device) as own:
+        check_normalized(own, name, x, of=of)
+        assert af.plan(name, x, of, device=own).passes[0].spec.walk.outputs[0].staged

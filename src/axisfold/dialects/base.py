@@ -205,7 +205,8 @@ class Dialect(ABC):
                 return f"{node.detail.name}({', '.join(self._argument_list(node))})"
             case "fetch":
                 return self.fetch(node.detail, _coordinates(node.detail, self._argument_list(node)))
-        spelling = self.expressions.get(f"{node.op}.{node.operands[-1].type.value}")
+        typed = node if node.op == "vector" else node.operands[-1]
+        spelling = self.expressions.get(f"{node.op}.{typed.type.value}")
         spelling = spelling or self.expressions[node.op]
         if spelling.startswith(OPERATOR_STARTS):
             text = spelling.format(*(self._text(operand, nested=True) for operand in node.operands))

@@ -30,7 +30,7 @@ class CpuOpenCl(OpenCl):
     types = {**OpenCl.types, U64: "ulong"}
     expressions = {
         **OpenCl.expressions,
-        "vector": "((ulong)({1}) << 32 | ({0}))",
+        f"vector.{U64.value}": "((ulong)({1}) << 32 | ({0}))",
         **{
             f"load_item{bits}": f"({{type}})((const {{space}} {type} *){{memory}} + ({{0}}))[{{1}}]"
             for bits, type in _ITEM_TYPES.items()
@@ -69,4 +69,6 @@ static inline float from_half(uint word) {
         return "local" if memory.shared_words else "global"
 
     def component(self, vector: str, node: Expr) -> str:
+        if node.operands[0].type is not U64:
+            return super().component(vector, node)
         return f"(uint)({vector} >> 32)" if node.detail else f"(uint){vector}"

@@ -1,9 +1,11 @@
 """Normalize: reduce each row, perhaps in several stages, and then visit its elements again."""
 
 from dataclasses import replace
+from functools import partial
 
 from axisfold.formulas.stages import Stage
 from axisfold.kernels.access.loads import memory_for
+from axisfold.kernels.access.staging import STAGED
 from axisfold.kernels.access.stores import store_tile, stored_words
 from axisfold.kernels.access.tiles import Bounds, Cell, cells_along, kept_axes
 from axisfold.kernels.grid.placement import offset_of, place
@@ -12,7 +14,7 @@ from axisfold.kernels.kinds import build_kernel
 from axisfold.kernels.team.join import join_threads
 from axisfold.kernels.team.share import share_results
 from axisfold.kernels.thread.accumulate import accumulate
-from axisfold.kernels.thread.results import closing_numbers, store_visited
+from axisfold.kernels.thread.results import closing_numbers, staging_for, store_visited
 from axisfold.kernels.thread.trips import Trips
 from axisfold.planning.schedule.rows import NormalizeSpec
 from axisfold.reducers.numbers import Number
@@ -26,9 +28,9 @@ def build_normalization(spec: NormalizeSpec) -> Program:
     walk, formula = spec.walk, spec.formula
     inputs = {access.name: memory_for(access) for access in walk.inputs}
     outputs = {access: memory_for(access, writable=True) for access in walk.outputs}
-    exchange = Memory("exchange", shared_words=spec.shared_words)
+    exchange = Memory("exchange", shared_words=spec.exchange_words)
     bindings = (*inputs.values(), *outputs.values())
-    body = Body([memory.name for memory in (*bindings, exchange)])
+    body = Body([*(memory.name for memory in (*bindings, exchange)), STAGED])
 
     body.comment(
         "Find this invocation's rows. One with none repeats the first, and stores nothing."
@@ -71,18 +73,19 @@ def build_normalization(spec: NormalizeSpec) -> Program:
                 bounds = Bounds(body, walk, placement.kept, TRUE)
                 store_tile(body, walk, memory, access, address, words.__getitem__, bounds)
 
+    shared_memory = [exchange] * bool(spec.exchange_words)
     if for_elements := {each: memory for each, memory in outputs.items() if each not in for_rows}:
         body.comment("Store the result for each element.")
+        staging = staging_for(body, walk, placement)
         with body.when(placement.has_work):
             trips = visit(tuple(inputs))
-            trips.run(
-                lambda _: store_visited(body, walk, formula, trips.tiles, for_elements, reduced)
-            )
+            store = partial(store_visited, body, walk, formula)
+            trips.run(lambda _: store(trips.tiles, for_elements, reduced, staging))
+        if staging:
+            staging.store(bindings[-1])
+            shared_memory.append(staging.memory)
 
     kept = "reads it again" if walk.loops else "holds it in registers"
     notes = [f"A team of {walk.threads} threads shares each tile of rows, and {kept}."]
-    header, shared_memory = (
-        describe(spec, formula.title, notes),
-        (exchange,) * bool(spec.shared_words),
-    )
-    return Program(header, walk.workgroup_size, bindings, shared_memory, body.statements())
+    header = describe(spec, formula.title, notes)
+    return Program(header, walk.workgroup_size, bindings, tuple(shared_memory), body.statements())

@@ -15,6 +15,7 @@ from axisfold.planning.recipe import RecipeBuilder, launched
 from axisfold.planning.schedule.options import CPU_WORKGROUP_SIZES, MAX_TRIP_INSTRUCTIONS
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.schedule.spec import MapSpec
+from axisfold.planning.schedule.staging import is_staged, staged
 from axisfold.planning.schedule.walk import walk_of
 from axisfold.planning.space.canonical import STILL, Axis, Box, Stride, box_of
 from axisfold.planning.space.chunks import check_chunk_count, cut, fits
@@ -31,6 +32,8 @@ GPU_WORKGROUP_SIZE = 256
 PARTIAL_STORE_COST = 8
 #: Where a thread moves more than one vector in a row, each instruction uses parts of sectors.
 SCATTERED_COST = 2
+#: Of an element that is stored through shared memory, and of finding a thread's place.
+STAGED_COST, THREAD_COST = 0.75, 2
 
 
 @add_passes.register
@@ -49,7 +52,9 @@ def add_map(
     arguments: Mapping[str, int | float] | None = None,
 ) -> None:
     """In as many passes as the bindings need. With no formula, it copies and casts."""
-    limits, formula, arguments = builder.limits, formula or _casting(job), arguments or {"zero": 0}
+    if formula is None:
+        formula, job = _casting(job), replace(job, outputs=(replace(job.outputs[0], result=0),))
+    limits, arguments = builder.limits, arguments or {"zero": 0}
     if fits(job, limits):
         builder.add_pass(job, partial(_map_pass, formula, arguments, limits))
     else:
@@ -89,20 +94,24 @@ def _map_pass(
     each, _ = instructions(formula, formula.outputs, frozenset(x.name for x in job.inputs))
     least, *wider = tilings(job, 0, VECTOR_BITS, followed=(0, -1))
     short = (tiling for tiling in wider if tiling.elements * each <= MAX_TRIP_INSTRUCTIONS)
-    tiling = min([least, *short], key=_transfers_per_element)
     usual = CPU_WORKGROUP_SIZES[-1] if limits.device_class == "cpu" else GPU_WORKGROUP_SIZE
     size = min(usual, limits.workgroup_size)
+    stages = {each.tile: bool(is_staged(each, size, 1, 1, limits)) for each in (least, *wider)}
+    tiling = min([least, *short], key=lambda each: _cost_of_an_element(each, stages[each.tile]))
     schedule = Schedule(tiling.tile, size, threads=1, unroll=1, splits=1, subgroups=False)
-    spec = MapSpec(walk_of(tiling, schedule, limits), formula)
+    walk = walk_of(tiling, schedule, limits)
+    spec = MapSpec(staged(walk) if stages[tiling.tile] else walk, formula)
     return launched(tiling, schedule, spec, job.windows(limits.offset_alignment), arguments, limits)
 
 
-def _transfers_per_element(tiling: Tiling) -> float:
-    def cost(access: Access) -> int:
+def _cost_of_an_element(tiling: Tiling, stages: bool) -> float:
+    def cost(access: Access) -> float:
+        if stages and access in tiling.outputs:
+            return STAGED_COST * tiling.elements
         is_scattered = tiling.run_elements(access) * access.element_bits > VECTOR_BITS
         is_scattered |= access.halves and tiling.run_elements(access) > 2
         is_partial = access in tiling.outputs and access.shares_words
         each = PARTIAL_STORE_COST if is_partial else SCATTERED_COST if is_scattered else 1
         return tiling.transfers(access) * each
 
-    return sum(map(cost, tiling.inputs + tiling.outputs)) / tiling.elements
+    return (THREAD_COST + sum(map(cost, tiling.inputs + tiling.outputs))) / tiling.elements

@@ -9,7 +9,7 @@ from axisfold.formulas.formula import Formula
 from axisfold.formulas.shortcuts import with_shortcuts
 from axisfold.formulas.stages import Stage, instructions, stages_of
 from axisfold.planning.cost.choice import is_planned_as_gpu
-from axisfold.planning.cost.rows import LOSSES, atomics_for_an_element, row_estimate
+from axisfold.planning.cost.rows import row_estimate
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES
 from axisfold.planning.passes import Pass
@@ -24,6 +24,7 @@ from axisfold.planning.schedule.rows import (
 )
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Candidate, Schedule, Strategy
 from axisfold.planning.schedule.spec import reduce_spec
+from axisfold.planning.schedule.staging import is_staged, staged
 from axisfold.planning.space.chunks import check_chunk_count, cut, fits
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tile_shapes import tilings
@@ -126,7 +127,6 @@ class _Rows:
         mapping = machine.launch + machine.ramp + sum(moved) / machine.bandwidth
         reducing = machine.launch + machine.ramp + moved[0] / machine.bandwidth
         handing = 2 * WORD_BYTES * stages[-1].state_words * job.box.outputs / machine.bandwidth
-        mapping *= math.exp(LOSSES[1] * atomics_for_an_element(tiling))
         chain = (len(stages) * (reducing + handing) + mapping) * CHAIN_LOSS
         return best.microseconds > CHAIN_MARGIN * chain
 
@@ -144,14 +144,14 @@ class _Rows:
         ]
 
     def _on_gpu(self, strategy: Strategy | None) -> Iterator[Candidate]:
-        machine, found = MACHINES[self.limits.device_class], []
+        found = []
         for tiling in self._tilings(VECTOR_BITS):
             for holds, stages in self.stages.items():
                 options = row_options(
                     tiling, stages, self.instructions, self.limits, strategy, holds
                 )
                 if len(options.threads):
-                    times = row_estimate(tiling, options, stages, machine)
+                    times = row_estimate(tiling, options, stages, self.limits)
                     times = times * (1 if holds else CHAIN_MARGIN)
                     rows = zip(
                         times.tolist(), *(each.tolist() for each in options[:5]), strict=True
@@ -184,4 +184,7 @@ class _Rows:
         inputs = list(tiling.inputs)
         if values_in(tiling, inputs) * schedule.unroll > HELD_VALUES[self.limits.device_class] // 2:
             inputs = reduced_inputs(tiling, stages)
-        return NormalizeSpec(specs[0].walk, stages[0].formula, specs, tuple(x.name for x in inputs))
+        walk = specs[0].walk
+        if is_staged(tiling, walk.workgroup_size, walk.threads, walk.unroll, self.limits):
+            walk = staged(walk)
+        return NormalizeSpec(walk, stages[0].formula, specs, tuple(x.name for x in inputs))

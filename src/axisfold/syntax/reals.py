@@ -15,6 +15,7 @@ from axisfold.syntax.exponents import (
 from axisfold.syntax.expressions import (
     F32,
     F64,
+    TRUE,
     Expr,
     Type,
     constant,
@@ -201,10 +202,9 @@ def real_sqrt(x: Expr, zero: Expr) -> Expr:
 
 @function
 def real_hypot(a: Expr, b: Expr, zero: Expr) -> Expr:
-    unit = Unit.of([(is_finite(each), each) for each in (a, b)])
+    unit = Unit.of([(TRUE, a), (TRUE, b)])
     x, y = (opaque(each * unit.inverse, zero).named("scaled") for each in (a, b))
-    size = times_two_to(square_root(x * x + y * y, zero), unit.exponent)
-    size = choose(is_nan(a) | is_nan(b), math.nan, size)
+    size = opaque(square_root(x * x + y * y, zero), zero) * power_of_two(unit.word, a.type)
     return choose(is_infinite(a) | is_infinite(b), math.inf, size)
 
 

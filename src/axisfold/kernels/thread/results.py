@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from axisfold.formulas.formula import Formula
 from axisfold.kernels.access.elements import load_lane
 from axisfold.kernels.access.loads import load_run, number_at
+from axisfold.kernels.access.staging import Staging
 from axisfold.kernels.access.stores import store_tile, stored_words
 from axisfold.kernels.access.tiles import (
     Bounds,
@@ -15,17 +16,31 @@ from axisfold.kernels.access.tiles import (
     runs,
     slot_of,
 )
-from axisfold.kernels.grid.placement import Placement, offset_of
+from axisfold.kernels.grid.placement import Placement, decompose, looped_axes, offset_of
 from axisfold.kernels.thread.trips import Tile
 from axisfold.planning.schedule.walk import Walk
 from axisfold.planning.space.tiling import Access
 from axisfold.reducers.numbers import Number
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import TRUE, Expr, argument
+from axisfold.syntax.expressions import TRUE, Expr, argument, minimum
 from axisfold.syntax.statements import Memory
 
 #: For each output of a tile, values by their names in a formula.
 BySlot = Mapping[Cell, Mapping[str, Number]]
+
+
+def staging_for(body: Body, walk: Walk, placement: Placement) -> Staging | None:
+    """A workgroup's stretch ends where the first team of the next would start."""
+    if not walk.outputs[0].staged:
+        return None
+    axes, size = looped_axes(walk, reduced=False), argument("elements")
+    start, end = (
+        offset_of(
+            decompose(body, body.let("first_team", group * walk.teams), axes), walk.outputs[0].name
+        )
+        for group in (placement.group, placement.group + 1)
+    )
+    return Staging(body, walk, start, minimum(end, size) if axes else size)
 
 
 def store_visited(
@@ -35,6 +50,7 @@ def store_visited(
     tiles: Sequence[Tile],
     outputs: Mapping[Access, Memory],
     reduced: BySlot,
+    staging: Staging | None,
 ) -> None:
     """For outputs that have an element for each of the inputs'."""
     wanted = [formula.outputs[access.result] for access in outputs]
@@ -49,10 +65,12 @@ def store_visited(
         bounds = Bounds(body, walk, ragged, tile.exists)
         for number, (access, memory) in enumerate(outputs.items()):
             words = {cell: stored_words(body, access, own[number]) for cell, own in results.items()}
-            address = argument(f"{memory.name}_base") + offset_of(
-                tile.coordinates, access.strides_of
-            )
-            store_tile(body, walk, memory, access, address, words.__getitem__, bounds)
+            offset = offset_of(tile.coordinates, access.strides_of)
+            if staging:
+                staging.put(offset, words, bounds)
+            else:
+                address = argument(f"{memory.name}_base") + offset
+                store_tile(body, walk, memory, access, address, words.__getitem__, bounds)
 
 
 def closing_numbers(

@@ -16,6 +16,7 @@ from axisfold.planning.schedule.conditions import Condition
 from axisfold.planning.schedule.options import MAX_TRIP_INSTRUCTIONS, Options
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Strategy
 from axisfold.planning.schedule.spec import KernelSpec, ReduceSpec
+from axisfold.planning.schedule.staging import staged_words
 from axisfold.planning.space.tiling import WORD_BITS, Access, Tiling
 from axisfold.tensors.storage import ceil_div
 
@@ -63,6 +64,10 @@ class NormalizeSpec(KernelSpec):
 
     @property
     def shared_words(self) -> int:
+        return self.exchange_words + staged_words(self.walk)
+
+    @property
+    def exchange_words(self) -> int:
         """Those in which threads join, and then those from which all read a stage's results."""
         results = (sum(words_in(x.result) for x in each.reducers.members) for each in self.stages)
         return (

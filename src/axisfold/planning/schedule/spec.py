@@ -11,6 +11,7 @@ from axisfold.planning.device.limits import Limits
 from axisfold.planning.schedule.conditions import Condition, walk_conditions
 from axisfold.planning.schedule.lanes import one_lane
 from axisfold.planning.schedule.schedule import LEVELS, MAX_TRIPS, TRIPS_PER_LEVEL, Merge, Schedule
+from axisfold.planning.schedule.staging import staged_words
 from axisfold.planning.schedule.walk import Walk, walk_of
 from axisfold.planning.space.tiling import WORD_BITS, Tiling
 from axisfold.reducers.accumulators import Accumulator
@@ -71,6 +72,10 @@ class MapSpec(KernelSpec):
     @property
     def summary(self) -> str:
         return "each element -> its result"
+
+    @property
+    def shared_words(self) -> int:
+        return staged_words(self.walk)
 
 
 @dataclass(frozen=True)

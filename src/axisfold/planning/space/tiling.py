@@ -51,6 +51,7 @@ class Access:
     strides_of: str  # outputs with equal strides share the arguments that hold them
     result: int
     halves: bool = False  # it stores each element by itself, since its runs may share words
+    staged: bool = False  # it stores through shared memory
 
     @property
     def shares_words(self) -> bool:
