@@ -74,7 +74,7 @@ def staging_everything(device):
     """A device that stores through shared memory wherever it can."""
     if device.api == "opencl" and not device.is_gpu:
         device = device.restricted(workgroup_size=32)  # PoCL compiles large workgroups slowly.
-    with every_job_is_large(), mock.patch.object(staging, "STAGED_SCATTER", 0):
+    with every_job_is_large(), mock.patch.multiple(staging, STAGED_SCATTER=0, MAP_STAGED_SCATTER=0):
         yield as_discrete(device)
 
 

@@ -29,12 +29,16 @@ from axisfold.planning.space.chunks import check_chunk_count, cut, fits
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tile_shapes import tilings
 from axisfold.planning.space.tiling import VECTOR_BITS, Tiling, is_large
-from axisfold.tensors.storage import WORD_BYTES, ceil_div
+from axisfold.tensors.storage import VECTOR_BYTES, WORD_BYTES, ceil_div
 
 #: Reading rows twice, in one kernel or a chain, must be this many times as fast by estimate.
 CHAIN_MARGIN = 1.15
 #: Its kernels take about so many times what their bytes and launches alone would.
 CHAIN_LOSS = 1.25
+#: And so many times that, where its rows are odd.
+ODD_CHAIN_LOSS = 1.35
+#: A row that so many threads can hold is read once, and so is a column of that many elements.
+SURELY_HELD = 256
 #: With fewer rows than this, a large job would leave a CPU's cores idle.
 CPU_LEAST_ROWS = 16
 #: A CPU that goes down longer columns than this finds none of them in its cache the second time.
@@ -128,6 +132,8 @@ class _Rows:
         reducing = machine.launch + machine.ramp + moved[0] / machine.bandwidth
         handing = 2 * WORD_BYTES * stages[-1].state_words * job.box.outputs / machine.bandwidth
         chain = (len(stages) * (reducing + handing) + mapping) * CHAIN_LOSS
+        if job.box.axes and job.box.axes[0].extent * job.lead.element_bytes % VECTOR_BYTES:
+            chain *= ODD_CHAIN_LOSS
         return best.microseconds > CHAIN_MARGIN * chain
 
     def pass_for(self, schedule: Schedule, arguments: Mapping[str, int | float], job: Job) -> Pass:
@@ -160,9 +166,10 @@ class _Rows:
         return iter(sorted(found, key=lambda x: (not self._holds_rows(x), x.microseconds)))
 
     def _holds_rows(self, candidate: Candidate) -> bool:
-        """A row that fits is read once. Only a column may be too narrow for that to pay."""
+        """Beyond these, a workgroup may spill, or read too narrow a strip for holding to pay."""
         schedule, axes = candidate.schedule, self.job.box.axes
-        if axes and not axes[0].reduced:
+        is_column = bool(axes) and not axes[0].reduced
+        if (self.job.box.count if is_column else schedule.threads) > SURELY_HELD:
             return False
         tiles = (
             ceil_div(a.extent, n) for a, n in zip(axes, schedule.tile, strict=True) if a.reduced

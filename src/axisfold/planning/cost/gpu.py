@@ -36,7 +36,7 @@ class _Occupancy(NamedTuple):
 def estimate(demands: Demands, machine: Machine) -> Column:
     """Microseconds, with the merging of a split."""
     occupancy = _occupancy(demands, machine)
-    busy = _soft_maximum(
+    busy = soft_maximum(
         machine.sharing,
         (demands.read + demands.written) / machine.bandwidth,
         occupancy.groups * _share_of_a_unit(demands, machine),
@@ -72,7 +72,7 @@ def _starting(demands: Demands, machine: Machine) -> Column:
 
 def _share_of_a_unit(demands: Demands, machine: Machine) -> Column:
     """The time that a workgroup takes from the others on its unit."""
-    return _soft_maximum(
+    return soft_maximum(
         UNIT_SHARING,
         demands.sectors / np.where(demands.is_texture, machine.texel_rate, machine.unit_bandwidth),
         demands.stored / machine.unit_store_bandwidth,
@@ -123,7 +123,7 @@ def _merging(demands: Demands, occupancy: _Occupancy, machine: Machine) -> Colum
     return time
 
 
-def _soft_maximum(power: float, *times: Column) -> Column:
+def soft_maximum(power: float, *times: Column) -> Column:
     """A little over the greatest, since two resources near their limits slow each other."""
     total: Column = sum(time**power for time in times) ** (1 / power)
     return total

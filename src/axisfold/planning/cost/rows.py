@@ -1,109 +1,136 @@
-"""What a kernel that visits its rows again asks of a device: that of its stages, and stores."""
+"""How long a kernel takes that visits its rows again, in microseconds.
+
+The constants are fitted to about 1,900 schedules of 130 problems on an H200, where the pick is 5%
+slower than the best tried. They rank schedules together, and are not each a hardware figure.
+"""
 
 import numpy as np
 
 from axisfold.formulas.stages import Stage, instructions
-from axisfold.planning.cost.demands import (
-    ATOMIC_INSTRUCTIONS,
-    BASE_REGISTERS,
-    LOAD_INSTRUCTIONS,
-    SETUP_INSTRUCTIONS,
-    STATE_WORD_REGISTERS,
-    Demands,
-    demands_of,
-)
-from axisfold.planning.cost.gpu import estimate
+from axisfold.planning.cost.demands import Demands, demands_of
+from axisfold.planning.cost.gpu import REGISTER_ERRORS, soft_maximum
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.machines import MACHINES, Machine
 from axisfold.planning.schedule.options import Column, Options
 from axisfold.planning.schedule.rows import reduced_inputs, values_in
-from axisfold.planning.schedule.staging import is_staged, store_scatter
-from axisfold.planning.space.tiling import WORD_BITS, Access, Tiling
+from axisfold.planning.schedule.staging import has_wide_stores, is_staged, store_scatter
+from axisfold.planning.space.tiling import SECTOR_BYTES, WORD_BITS, Tiling
 
 #: Rows that are in progress together are still in the shared cache up to about this size. An
 #: H100 has 50 MB, in two halves that each keep a copy, and the results pass through it too.
 CACHED_BYTES_A_UNIT = 64e3
-#: Of an element, to pass through shared memory.
-STAGING_INSTRUCTIONS = 10
-#: What a reduction's model leaves out, as the logarithm of a slowdown for each of `loss_factors`:
-#: a large workgroup that waits as one, partial cache lines, stores to parts of sectors, staging,
-#: and arithmetic that no load hides. Fitted by least squares to schedules timed on an H200.
-LOSSES = (0.07, 0.14, 0.3, 0.0, 0.5)
+MEMORY = 0.9  # of the bytes' time. An H200's memory is 1.4 times as fast, and gave 0.66
+SHARING = 1.5  # the power of the soft maximum
+# Instructions, for each of:
+ELEMENT_INSTRUCTIONS = 1.6  # those counted for an element
+ROW_INSTRUCTIONS = 1.9  # those for a row, and for a shuffle, which every thread repeats
+SHIFT_INSTRUCTIONS = 1.5  # those that shift an odd row's elements into place
+LOAD_INSTRUCTIONS, STORE_INSTRUCTIONS, ATOMIC_INSTRUCTIONS = 11, 15, 21
+STAGED_INSTRUCTIONS = 36  # an element that passes through shared memory
+LINE_INSTRUCTIONS = 230  # a cache line that a load looks up
+CARRY_INSTRUCTIONS = 8  # an input's step across reduced axes
+# Registers:
+BASE_REGISTERS = 26
+CARRY_REGISTERS = 0.63  # for each held tile of each input, where several axes are reduced
+MOST_REGISTERS = 255
+# Waiting, in the machine's own units:
+TRIP_LATENCIES, INSTRUCTION_LATENCIES, BARRIERS = 4.15, 0.7, 1.16
+# The logarithm of a slowdown:
+SHORT_STRETCHES = 0.19  # for each halving below a sector
+WIDE_TILES = 0.5  # that are not staged
+REREADING = 0.2
+SPILLS = 0.83  # for the square root of the share of registers that is lacking
+LARGE_GROUP = 0.04  # for each doubling of a workgroup that waits as one
 
 
 def row_estimate(
     tiling: Tiling, options: Options, stages: tuple[Stage, ...], limits: Limits
 ) -> Column:
-    """Microseconds."""
-    time, factors = loss_factors(tiling, options, stages, limits)
-    return np.asarray(time * np.exp(np.dot(LOSSES, factors)))
-
-
-def loss_factors(
-    tiling: Tiling, options: Options, stages: tuple[Stage, ...], limits: Limits
-) -> tuple[Column, Column]:
-    """The time without them, and they."""
     machine, (size, threads, unroll, *_) = MACHINES[limits.device_class], options
+    first = demands_of(tiling, options, stages[0], machine)
+    reads = np.where(first.trips <= 1, 1, len(stages) + 1)
     staged = is_staged(tiling, size, threads, unroll, limits)
-    each = (store_scatter(tiling, x, size, threads, machine.simd_width) for x in tiling.outputs)
-    scatter = np.where(staged, 1, np.max(list(each), axis=0))
-    demands = row_demands(tiling, options, stages, machine, staged, scatter)
-    time: Column = estimate(demands, machine)
-    instructions = (demands.looping + demands.closing) * demands.size * demands.groups
-    return time, np.array(
-        [
-            np.log2(demands.size / machine.workgroup_sizes[0]) * (demands.barriers > 0),
-            np.log2(1 + demands.extra_lines),
-            np.log2(scatter),
-            staged,
-            instructions / machine.units / machine.instruction_rate / time,
-        ]
+    each = [store_scatter(tiling, x, size, threads, machine.simd_width) for x in tiling.outputs]
+    scatter = np.where(staged, 1, np.max(each, axis=0))
+    work = _instructions(tiling, options, stages, machine, reads, staged)
+    barriers = len(stages) * (first.barriers + (first.barriers > 0)) + staged
+    registers = _registers(tiling, options, stages, first)
+
+    operands = range(len(tiling.inputs), len(tiling.job.operands))
+    written = sum(map(tiling.job.distinct_bytes, operands))
+    together = np.minimum(first.groups, machine.units * machine.resident_threads / 2 / first.size)
+    is_cached = first.read / first.groups * together <= CACHED_BYTES_A_UNIT * machine.units
+    groups = np.ceil(first.groups / machine.units)
+    resident = np.minimum(machine.resident_threads, machine.registers / registers / REGISTER_ERRORS)
+    resident = np.clip(resident // first.size, 1, machine.resident_groups).mean(axis=0)
+    alone = (
+        TRIP_LATENCIES * machine.latency * first.trips * reads
+        + INSTRUCTION_LATENCIES * machine.instruction_latency * work
+        + BARRIERS * machine.barrier * barriers
     )
+    busy = soft_maximum(
+        SHARING,
+        MEMORY * (first.read * np.where(is_cached, 1, reads) + written) / machine.bandwidth,
+        groups * first.size * work / machine.instruction_rate,
+        groups * written / first.groups * scatter / machine.unit_store_bandwidth,
+        groups * first.lookups * LINE_INSTRUCTIONS / machine.instruction_rate,
+        np.maximum(groups / resident, 1) * alone,
+    )
+    lacking = registers / np.minimum(machine.registers / first.size, MOST_REGISTERS) - 1
+    stretch = first.stretch
+    if tiling.is_row_walk and tiling.steps > 1:  # Each store of a team is a stretch of its own.
+        stretch = np.where(
+            staged, stretch, threads * tiling.elements * tiling.job.lead.element_bytes
+        )
+    lost = (
+        SHORT_STRETCHES * np.maximum(np.log2(SECTOR_BYTES / stretch), 0)
+        + WIDE_TILES * (has_wide_stores(tiling) & ~staged)
+        + REREADING * (reads > 1)
+        + SPILLS * np.sqrt(np.maximum(lacking, 0))
+        + LARGE_GROUP * np.log2(first.size / machine.workgroup_sizes[0]) * (barriers > 0)
+    )
+    return np.asarray(machine.launch + busy * np.exp(lost))
 
 
-def row_demands(
+def _instructions(
     tiling: Tiling,
     options: Options,
     stages: tuple[Stage, ...],
     machine: Machine,
+    reads: Column,
     staged: Column,
-    scatter: Column,
-) -> Demands:
-    each_stages = [demands_of(tiling, options, stage, machine) for stage in stages]
-    first, formula = each_stages[0], stages[0].formula
-    is_held = first.trips <= 1
-    reads = np.where(is_held, 1, len(stages) + 1)
-    resident = np.minimum(first.groups, machine.units * machine.resident_threads / 2 / first.size)
-    is_cached = first.read / first.groups * resident <= CACHED_BYTES_A_UNIT * machine.units
+) -> Column:
+    """Of one thread."""
+    formula, costs = stages[0].formula, [stage.costs() for stage in stages]
     per_element, per_row = instructions(formula, formula.outputs, stages[0].varying)
+    element = per_element + sum(each.folding.element for each in costs)
+    loading = sum(
+        LOAD_INSTRUCTIONS * tiling.transfers(each)
+        + CARRY_INSTRUCTIONS * max(len(tiling.loops) - 1, 0)
+        + SHIFT_INSTRUCTIONS * (3 + 2 * tiling.transfers(each)) * (each.granule_bits < WORD_BITS)
+        for each in tiling.inputs
+        if not tiling.is_invariant(each)
+    )
+    direct = sum(
+        tiling.transfers(each) * (ATOMIC_INSTRUCTIONS if each.shares_words else STORE_INSTRUCTIONS)
+        for each in tiling.outputs
+    )
+    storing = np.where(staged, STAGED_INSTRUCTIONS * tiling.elements, direct)
+    per_tile = reads * loading + ELEMENT_INSTRUCTIONS * tiling.elements * element + storing
+    teams = options.workgroup_size // options.threads
+    lanes = machine.simd_width if tiling.is_row_walk else -(-machine.simd_width // teams)
+    shuffles = np.log2(np.minimum(lanes, options.threads)) * options.subgroups
+    joining = sum(each.combine for each in costs) + 2 * sum(x.state_words for x in stages)
+    closing = per_row + sum(each.finish for each in costs) + shuffles * joining
     tiles = np.ceil(tiling.steps / options.threads)
-    direct = sum(_store_instructions(tiling, each) for each in tiling.outputs)
-    stores = np.where(staged, STAGING_INSTRUCTIONS * tiling.elements, direct)
-    storing = tiles * (tiling.elements * per_element + stores)
-    operands = range(len(tiling.inputs), len(tiling.job.operands))
-    written = sum(map(tiling.job.distinct_bytes, operands))
-    held = values_in(tiling, reduced_inputs(tiling, stages)) * options.unroll
+    return np.asarray(tiles * per_tile + ROW_INSTRUCTIONS * tiling.slots * closing)
+
+
+def _registers(
+    tiling: Tiling, options: Options, stages: tuple[Stage, ...], demands: Demands
+) -> Column:
+    moving = sum(not tiling.is_invariant(each) for each in tiling.inputs)
+    carrying = CARRY_REGISTERS * moving * (len(tiling.loops) > 1) * (demands.trips <= 1)
+    held = (values_in(tiling, reduced_inputs(tiling, stages)) + carrying) * options.unroll
     states = max(stage.state_words for stage in stages) * tiling.slots
-    looping = sum(each.looping - SETUP_INSTRUCTIONS for each in each_stages) + SETUP_INSTRUCTIONS
-    barriers = sum(each.barriers + (each.barriers > 0) for each in each_stages) + staged
-    return first._replace(
-        trips=first.trips * reads,
-        read=first.read * np.where(is_cached, 1, reads),
-        sectors=first.sectors * reads,
-        lookups=first.lookups * (reads + 1),
-        written=np.full(len(tiles), float(written)),
-        stored=written / first.groups * scatter,
-        looping=looping + storing,
-        closing=np.asarray(sum(each.closing for each in each_stages) + per_row * tiling.slots),
-        closing_chain=np.asarray(sum(each.closing_chain for each in each_stages)),
-        load_chain=first.load_chain * reads,
-        barriers=np.asarray(barriers),
-        registers=BASE_REGISTERS + held + STATE_WORD_REGISTERS * states,
-    )
-
-
-def _store_instructions(tiling: Tiling, access: Access) -> int:
-    each = ATOMIC_INSTRUCTIONS if access.shares_words else LOAD_INSTRUCTIONS
-    return tiling.transfers(access) * each + tiling.cells(access) * (
-        access.element_bits < WORD_BITS
-    )
+    return np.asarray(BASE_REGISTERS + held + states)

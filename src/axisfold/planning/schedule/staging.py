@@ -1,7 +1,7 @@
 """Results that pass through shared memory, so that a workgroup stores whole lines of them.
 
 Rows of an odd length start within words and sectors. Stored by their own threads, they send each
-sector to the shared cache several times, and an H100 takes only about 120 sectors a nanosecond.
+sector to the shared cache several times, and an H200 takes only about 120 sectors a nanosecond.
 """
 
 import math
@@ -18,8 +18,9 @@ from axisfold.tensors.storage import WORD_BYTES, Storage
 
 #: A gap after each row of banks keeps the threads' tiles from starting in the same few.
 BANKS = 32
-#: Staging costs about ten instructions an element, which pays from this `store_scatter`.
-STAGED_SCATTER = 2.6
+#: Staging paid from this `store_scatter`: 0.5 times the time at 8, and 1.08 times at 4 to 6. A
+#: map has less else to do, and gained from the second.
+STAGED_SCATTER, MAP_STAGED_SCATTER = 6, 2.6
 MOST_STAGED_BYTES = 40 * KIB
 #: A word that teams share takes two atomics, which the shared cache serves at half the rate.
 ATOMIC_SCATTER = 4
@@ -53,12 +54,21 @@ def is_staged(tiling: Tiling, size: Any, threads: Any, unroll: Any, limits: Limi
         return np.zeros_like(threads, bool)
     (access,), simd_width = tiling.outputs, MACHINES[limits.device_class].simd_width
     room = min(MOST_STAGED_BYTES, limits.shared_bytes * 3 // 4) // WORD_BYTES
+    least = STAGED_SCATTER if tiling.job.box.count > 1 else MAP_STAGED_SCATTER
     return (
-        (store_scatter(tiling, access, size, threads, simd_width) > STAGED_SCATTER)
+        (
+            has_wide_stores(tiling)
+            | (store_scatter(tiling, access, size, threads, simd_width) > least)
+        )
         & (threads * unroll >= tiling.steps)
         & (padded(size * unroll * tiling.elements) <= room)
         & (size >= WORD_BITS // access.element_bits)
     )
+
+
+def has_wide_stores(tiling: Tiling) -> bool:
+    """Threads that each store more than a sector fill the unit's cache with unfinished lines."""
+    return any(tiling.run_elements(x) * x.element_bits > 8 * SECTOR_BYTES for x in tiling.outputs)
 
 
 def can_stage(tiling: Tiling, limits: Limits) -> bool:
