@@ -36,7 +36,7 @@ MOST_REGISTERS = 255
 # Waiting, in the machine's own units:
 TRIP_LATENCIES, INSTRUCTION_LATENCIES, BARRIERS = 4.15, 0.7, 1.16
 # The logarithm of a slowdown:
-SHORT_STRETCHES = 0.19  # for each halving below a sector
+SHORT_STRETCHES = 0.25  # for each halving below a sector
 WIDE_TILES = 0.5  # that are not staged
 REREADING = 0.2
 SPILLS = 0.83  # for the square root of the share of registers that is lacking
@@ -77,7 +77,7 @@ def row_estimate(
         np.maximum(groups / resident, 1) * alone,
     )
     lacking = registers / np.minimum(machine.registers / first.size, MOST_REGISTERS) - 1
-    stretch = first.stretch
+    stretch = first.stretch / (1 if tiling.is_row_walk else 2)  # Memory moves pairs of sectors.
     if tiling.is_row_walk and tiling.steps > 1:  # Each store of a team is a stretch of its own.
         stretch = np.where(
             staged, stretch, threads * tiling.elements * tiling.job.lead.element_bytes
