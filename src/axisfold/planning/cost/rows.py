@@ -31,6 +31,7 @@ LINE_INSTRUCTIONS = 230  # a cache line that a load looks up
 CARRY_INSTRUCTIONS = 8  # an input's step across reduced axes
 # Registers:
 BASE_REGISTERS = 26
+TILE_REGISTERS = 0.5  # for each that a thread loads at once
 CARRY_REGISTERS = 0.63  # for each held tile of each input, where several axes are reduced
 MOST_REGISTERS = 255
 # Waiting, in the machine's own units:
@@ -39,6 +40,8 @@ TRIP_LATENCIES, INSTRUCTION_LATENCIES, BARRIERS = 4.15, 0.7, 1.16
 SHORT_STRETCHES = 0.25  # for each halving below a sector
 WIDE_TILES = 0.5  # that are not staged
 REREADING = 0.2
+#: For each doubling past so many staged words, which wgpu clears before a workgroup starts.
+LARGE_STAGE, SMALL_STAGE = 0.25, 2048
 SPILLS = 0.83  # for the square root of the share of registers that is lacking
 LARGE_GROUP = 0.04  # for each doubling of a workgroup that waits as one
 
@@ -77,14 +80,21 @@ def row_estimate(
         np.maximum(groups / resident, 1) * alone,
     )
     lacking = registers / np.minimum(machine.registers / first.size, MOST_REGISTERS) - 1
-    stretch = first.stretch / (1 if tiling.is_row_walk else 2)  # Memory moves pairs of sectors.
+    stretch = first.stretch
     if tiling.is_row_walk and tiling.steps > 1:  # Each store of a team is a stretch of its own.
-        stretch = np.where(
-            staged, stretch, threads * tiling.elements * tiling.job.lead.element_bytes
-        )
+        span = threads * tiling.elements * tiling.job.lead.element_bytes
+        stretch = np.where(staged, stretch, span)
+    if (
+        not tiling.is_row_walk
+        or tiling.job.box.count * tiling.job.lead.element_bytes % SECTOR_BYTES
+    ):
+        stretch = stretch / 2  # Memory moves pairs of sectors, and an odd row starts within one.
     lost = (
         SHORT_STRETCHES * np.maximum(np.log2(SECTOR_BYTES / stretch), 0)
         + WIDE_TILES * (has_wide_stores(tiling) & ~staged)
+        + LARGE_STAGE
+        * staged
+        * np.maximum(np.log2(size * unroll * tiling.elements / SMALL_STAGE), 0)
         + REREADING * (reads > 1)
         + SPILLS * np.sqrt(np.maximum(lacking, 0))
         + LARGE_GROUP * np.log2(first.size / machine.workgroup_sizes[0]) * (barriers > 0)
@@ -131,6 +141,8 @@ def _registers(
 ) -> Column:
     moving = sum(not tiling.is_invariant(each) for each in tiling.inputs)
     carrying = CARRY_REGISTERS * moving * (len(tiling.loops) > 1) * (demands.trips <= 1)
-    held = (values_in(tiling, reduced_inputs(tiling, stages)) + carrying) * options.unroll
+    held = (
+        values_in(tiling, reduced_inputs(tiling, stages)) + carrying + TILE_REGISTERS
+    ) * options.unroll
     states = max(stage.state_words for stage in stages) * tiling.slots
     return np.asarray(BASE_REGISTERS + held + states)

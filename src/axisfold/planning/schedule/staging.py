@@ -22,14 +22,16 @@ BANKS = 32
 #: map has less else to do, and gained from the second.
 STAGED_SCATTER, MAP_STAGED_SCATTER = 6, 2.6
 MOST_STAGED_BYTES = 40 * KIB
-#: A word that teams share takes two atomics, which the shared cache serves at half the rate.
-ATOMIC_SCATTER = 4
+#: Where teams share words, their atomics took 4 to 5 ps an element, whatever the tile.
+ATOMIC_SCATTER = 30
 
 
 def store_scatter(tiling: Tiling, access: Access, size: Any, threads: Any, simd_width: int) -> Any:
     """The sectors that store instructions touch, for each one that the results fill."""
     if access.storage is not Storage.BUFFER or access.packed or access.still:
         return np.ones_like(threads, float)
+    if access.shares_words:
+        return np.full_like(threads, ATOMIC_SCATTER, float)
     itemsize, operand = access.element_bits // 8, len(tiling.inputs) + tiling.outputs.index(access)
     run = tiling.run_elements(access) * itemsize
     pairs = zip(tiling.axes, tiling.counts, strict=True)
@@ -44,7 +46,7 @@ def store_scatter(tiling: Tiling, access: Access, size: Any, threads: Any, simd_
     if len(steps) > 1 and tiling.is_row_walk:  # Short rows share sectors with the next.
         apart = np.minimum(apart, steps[1] / SECTOR_BYTES + 1 / stretches)
     stores = tiling.transfers(access) / tiling.runs(access)
-    touched = stores * stretches * apart * (ATOMIC_SCATTER if access.shares_words else 1)
+    touched = stores * stretches * apart
     return np.maximum(touched * SECTOR_BYTES / (simd_width * run), 1)
 
 
