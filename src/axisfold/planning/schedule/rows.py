@@ -31,7 +31,8 @@ HELD_VALUES: dict[DeviceClass, int] = {
 #: Those that a thread needs beside the held values.
 WORKING_REGISTERS = 24
 #: A small job's threads hold one of these numbers of tiles, so that many lengths share a program.
-HELD_TILES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
+#: None holds more: with 50 to 60, an H200 took up to 1.6 times as long as with half as many.
+HELD_TILES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 #: Of a row that is read again, the tiles in one trip.
 REREAD_TILES = (1, 2, 4)
 
@@ -106,9 +107,8 @@ def row_options(
     rows = []
     for size in sorted({min(each, largest) for each in machine.workgroup_sizes}):
         room = min(HELD_VALUES[limits.device_class], machine.registers // size - WORKING_REGISTERS)
-        most = max(
-            min(room // values, MAX_TRIP_INSTRUCTIONS // (instructions * tiling.elements + 1)), 1
-        )
+        compiled = MAX_TRIP_INSTRUCTIONS // (instructions * tiling.elements + 1)
+        most = max(min(room // values, compiled, HELD_TILES[-1]), 1)
         for threads in _team_sizes(size, steps, strategy):
             tiles = ceil_div(steps, threads)
             whole = tiles if tiling.is_large else next((n for n in HELD_TILES if n >= tiles), tiles)
