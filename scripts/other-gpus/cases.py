@@ -1,10 +1,11 @@
 """The reductions to plan: the built-in workloads, and a seeded sample."""
 
-import json
 import math
 import random
-from importlib import resources
 from typing import Any
+
+from axisfold.cli.benchmarking.workloads import EVERY_FILE, load_workloads
+from axisfold.operations.definition import X
 
 #: A name, and the arguments of `af.plan` as JSON holds them.
 Cases = dict[str, dict[str, Any]]
@@ -38,13 +39,15 @@ FEWEST_ELEMENTS, MOST_ELEMENTS = 1 << 10, 1 << 26
 
 
 def workloads() -> Cases:
-    rows = json.loads((resources.files("axisfold.cli.benchmarking") / "workloads.json").read_text())
-    return {
-        row["name"]: {
-            "axis" if key == "axes" else key: value for key, value in row.items() if key != "name"
-        }
-        for row in rows
-    }
+    """Those that `af.plan` knows by name. A further input is its shape and dtype."""
+    cases = {}
+    for each in load_workloads(built_in=EVERY_FILE):
+        function, inputs, axis, options = each.call
+        x, further = inputs[X], {n: [x.shape, x.dtype.name] for n, x in inputs.items() if n != X}
+        source = {"shape": x.shape, "dtype": x.dtype.name, "axis": axis, "layout": x.layout}
+        if function != "squared_error":
+            cases[each.name] = {"op": function, **source, **options, **further}
+    return cases
 
 
 def sample(count: int, seed: int) -> Cases:

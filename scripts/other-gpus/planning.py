@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import axisfold as af
+from axisfold.operations.definition import INPUT_NAMES
 from cases import Cases
 from gpus import DEVICE, CheckError, Gpu
 
@@ -47,6 +48,8 @@ def _plan_here(planned_for: str, cases: Cases) -> Planned:
     for name, arguments in cases.items():
         if "quant" in arguments:
             arguments["quant"] = af.Quant(*arguments["quant"])
+        for further in arguments.keys() & INPUT_NAMES:
+            arguments[further] = af.Spec(*arguments[further])
         try:
             plan = af.plan(**arguments, **where)
         except af.UnsupportedError:
