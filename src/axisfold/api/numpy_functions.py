@@ -26,11 +26,6 @@ _OTHERS: dict[Any, Any] = {
 }
 
 
-def run_on_device(function: Any, ours: Any) -> None:
-    """Have `ours`, which takes the same arguments, stand in for one of NumPy's functions."""
-    _OTHERS[function] = ours
-
-
 def stand_in_for(function: Any, ours: Any) -> None:
     """`ours` takes the same arguments as NumPy's `function`."""
     _OTHERS[function] = ours
