@@ -106,3 +106,13 @@ def test_bad_operands():
 def test_arrays_on_two_devices_are_refused(device):
     with pytest.raises(af.InvalidValueError, match="move it with"):
         af.asarray(A, device) + af.asarray(A, "numpy")
+
+
+def test_powers_take_numpys_short_ways():
+    x = np.float32([-np.inf, -0.0, 3, 1e-20])
+    with np.errstate(all="ignore"):
+        for exponent in (0.5, 2, 2.0, -1):
+            found = (af.asarray(x, "numpy") ** exponent).numpy()
+            np.testing.assert_array_equal(found, x**exponent)
+            assert np.signbit(found[1]) == np.signbit(x[1:2] ** exponent)
+    assert (af.asarray(np.int32([3]), "numpy") ** 2.0).dtype == np.float32

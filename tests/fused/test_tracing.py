@@ -1,8 +1,10 @@
 """What a fused function's body may do, its dtypes, and what is refused."""
 
+import dataclasses
 import math
 import pickle
 import re
+import types
 
 import ml_dtypes
 import numpy as np
@@ -13,6 +15,7 @@ from axisfold.api.fused_calls import MAX_TRACES
 
 X = np.random.default_rng(0).integers(-20, 20, (4, 6)).astype(np.float32) / 4
 TABLE = np.arange(6.0)
+SETTINGS = types.SimpleNamespace(table=TABLE)
 
 
 def spec(*shape, of="float32"):
@@ -31,6 +34,14 @@ def in_place(x):
     return y / total
 
 
+def aliases(x):
+    y = x + 1
+    same, other = y.astype(y.dtype, copy=False), np.clip(y, None, None)
+    same += 1
+    other *= 3
+    return y + other
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -46,12 +57,35 @@ def in_place(x):
         lambda x: x[:, :0].sum(1) + x[:, :0].max(1, initial=3) + x.prod(1, initial=2),
         lambda x: x.var(0, ddof=1) - x.var(0) + sum(x),
         lambda x: divmod(x, 1.5)[1] + (np.float32(1) < x),
+        lambda x: x.copy(order="C").flatten("C").astype("f8", casting="safe"),
+        lambda x: x * isinstance(x, np.ndarray),
         in_place,
+        aliases,
     ],
 )
 def test_numpys_spellings(function):
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(af.fuse(function)(X, device="numpy"), function(X), 1e-6, 1e-6)
+
+
+@pytest.mark.parametrize("gain", [1.26, np.float32(-2.5)])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, g: x * np.round(g, 1) * round(g, 1) * round(g) * sum(divmod(g, 1) + divmod(3, g)),
+        lambda x, g: x * np.nan_to_num(g * np.inf, posinf=2, neginf=3) + np.clip(g, 0, a_max=1),
+        lambda x, g: x + np.broadcast_to(g, (6,)) + np.reshape(g, (1, 1)) + np.ones_like(g),
+        lambda x, g: x + np.isscalar(g) + 2 * isinstance(g, float) + 4 * hasattr(g, "dtype"),
+        lambda x, g: x * np.abs(g).astype("int8") + np.where(g > 0, x, g),
+    ],
+)
+def test_numpys_spellings_on_a_run_time_scalar(function, gain):
+    np.testing.assert_allclose(af.fuse(function)(X, gain, device="numpy"), function(X, gain), 1e-6)
+
+
+def test_a_choice_between_scalars_keeps_its_precision():
+    chosen = af.fuse(lambda x, g: x * np.where(g > 0, 0.1, g))
+    assert chosen(np.ones(1), 1.0, device="numpy").tolist() == [0.1]
 
 
 def test_our_own_functions_and_other_fused_ones(any_device):
@@ -129,6 +163,48 @@ def test_equal_arguments_that_mean_other_things():
     assert [plus(x, (one,)).dtype.name for one in (1, True, 1.0)] == ["int64", "bool", "float32"]
 
 
+@dataclasses.dataclass(eq=False)
+class Amplifier:
+    gain: object
+    offsets: list
+
+    @af.fuse
+    def apply(self, x, floor=0.0):
+        return np.maximum(x * self.gain + self.offsets[0], floor)
+
+
+def test_a_changed_attribute_is_seen():
+    amplifier, x = Amplifier(2, [0]), af.asarray(np.uint8([100]), "numpy")
+    for amplifier.gain, amplifier.offsets[0], wanted in [(2, 0, 200), (3, 0, 44), (3.0, 1, 301)]:
+        assert [amplifier.apply(x).item() for _ in range(2)] == [wanted] * 2
+    amplifier.gain = np.ones(1)
+    with pytest.raises(af.UnsupportedError, match=r"the array self\.gain is no argument"):
+        amplifier.apply(x)
+
+
+def test_a_methods_plan_takes_its_arguments_by_place_or_name():
+    apply = Amplifier(2, [1]).apply
+    plan = apply.plan(X, 0.5, device="numpy")
+    np.testing.assert_array_equal(plan(X, floor=3.0), apply.__wrapped__(X, 3.0))
+
+
+def test_any_callable_serves():
+    @dataclasses.dataclass
+    class Unhashable:
+        def __call__(self, x):
+            return x + 1
+
+    early = af.fuse(lambda x, flag: x + late if flag else x)
+    np.testing.assert_array_equal(early(X, False, device="numpy"), X)
+    late = 1
+    np.testing.assert_array_equal(af.fuse(Unhashable())(X, device="numpy"), X + late)
+
+
+def test_the_numpy_device_takes_any_number_of_arrays():
+    total = af.fuse(lambda *arrays: sum(arrays))
+    np.testing.assert_array_equal(total(*[X] * 40, device="numpy"), 40 * X)
+
+
 def test_the_cache_of_traces_is_bounded():
     shifted = af.fuse(lambda x, n: x + n)
     for n in range(MAX_TRACES + 20):
@@ -201,6 +277,10 @@ def changes_its_argument(x):
     return x
 
 
+def first_of_the_table():
+    return TABLE[0]
+
+
 def assigns(x):
     x[0] = 1
 
@@ -222,6 +302,8 @@ def assigns(x):
         (lambda x: x[x > 0], "indexing by an array"),
         (lambda x: x + TABLE, "the array TABLE is no argument"),
         (lambda x: x + TABLE.sum(), "the array TABLE is no argument"),
+        (lambda x: sum(x * TABLE[n] for n in (0, 1)), "the array TABLE is no argument"),
+        (lambda x: x * SETTINGS.table[0], "the array SETTINGS.table is no argument"),
         (lambda x: x + np.arange(6), "no argument of a fused function"),
         (lambda x: x.sum(device="numpy"), "device= is for the whole fused call"),
         (lambda x: [x], "not this list"),
@@ -250,6 +332,9 @@ def test_what_cannot_be_traced_is_refused_with_its_line(function, message):
         (lambda: af.fuse(lambda x, y: x)(X, (X, X)), "y holds arrays"),
         (lambda: af.fuse(lambda x: x)(spec(3)), "has no data"),
         (lambda: af.fuse(lambda x: x)(np.ma.masked_array(X)), "masked array"),
+        (lambda: af.fuse(lambda x: np.diff(x, -1))(X), "an order of 0 or more"),
+        (lambda: af.fuse(lambda x: x.astype(int, casting="safe"))(X), "does not become int64"),
+        (lambda: af.fuse(lambda x: x * first_of_the_table())(X), "the array TABLE is no argument"),
         (lambda: af.fuse(3), "fuse takes a function"),
     ],
 )

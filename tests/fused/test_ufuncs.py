@@ -1,6 +1,7 @@
 """Each ufunc has NumPy's answers at the edges, and the accuracy that the manual gives."""
 
 import itertools
+import operator
 
 import ml_dtypes
 import numpy as np
@@ -208,3 +209,38 @@ def test_compilers_keep_the_order_of_operations(device):
         np.testing.assert_array_equal(
             af.fuse(cancelling)(*arrays, device=device), cancelling(*arrays)
         )
+
+
+def test_a_value_that_is_used_twice_is_rounded_once(device):
+    x = np.random.default_rng(0).random((8, 40), np.float32) + 1
+    shares = af.fuse(lambda x, gain: af.softmax(x * gain))(x, 1.2345e12, device=device)
+    np.testing.assert_array_equal(shares, x == x.max(1, keepdims=True))
+    steps = af.fuse(lambda x, gain: np.diff(x * gain))
+    assert not steps(np.full((2, 9), 1.37, np.float32), 1.2345e12, device=device).any()
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+def test_long_integers_compare_with_floats_exactly(dtype):
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    wholes = [low, 0, 1, 2**24, 2**24 + 1, 2**24 + 2, high - 1, high]
+    reals = [-np.inf, float(low), -0.5, 0.0, 0.5, 2.0**24, high + 1.0, np.inf, np.nan]
+    x, y = np.array(wholes, dtype), np.float32(reals)[:, None]
+    for compare in (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne):
+        both_ways = af.fuse(lambda a, b, compare: (compare(a, b), compare(b, a)))
+
+        def wanted(real, compare=compare):
+            return [[compare(n, real) for n in wholes], [compare(real, n) for n in wholes]]
+
+        for real in [*reals, 2.0**24 + 0.5, 2.0**24 + 1]:
+            assert np.array(both_ways(x, real, compare, device="numpy")).tolist() == wanted(real)
+        found = np.stack(both_ways(x, y, compare, device="numpy"), 1)
+        assert found.tolist() == list(map(wanted, reals))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64"])
+@pytest.mark.parametrize("decimals", [-1, -2, -3, -20])
+def test_integers_round_exactly(dtype, decimals):
+    given = [5, 15, 25, 26, 49, 50, 51, -15, -25, -51, 2**24 + 9, 2**60 + 77]
+    wholes = [n for n in given if np.iinfo(dtype).min <= n <= np.iinfo(dtype).max]
+    found = af.fuse(lambda x: x.round(decimals))(np.array(wholes, dtype), device="numpy")
+    assert (found.dtype, found.tolist()) == (dtype, [round(n, decimals) for n in wholes])

@@ -1,6 +1,7 @@
 """`axisfold.fuse`, and the plan of a fused function."""
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,7 @@ from axisfold.api.operators import run_time_operand
 from axisfold.api.plan import Plan, device_for
 from axisfold.api.requests import Request
 from axisfold.api.resident import Resident
-from axisfold.api.signatures import Arguments, is_array, sort_arguments
+from axisfold.api.signatures import Arguments, is_array, parameters_of, sort_arguments
 from axisfold.api.spec import Spec, tensor_of
 from axisfold.errors import InvalidValueError
 from axisfold.tensors.tensor import Tensor
@@ -33,7 +34,7 @@ class Fused(DeviceFunction):
         It also takes `device`, `profile`, `strategy` and `out_layout`, as `axisfold.plan` does.
         """
         options = self._take_options(kwargs, ("device", "profile", "strategy", "out_layout"))
-        arguments = sort_arguments(self._function, self._title, args, kwargs)
+        arguments = self._bound(args, kwargs)
         tensors = {name: _tensor_of(each) for name, each in arguments.arrays.items()}
         own = next((x.device for x in arguments.arrays.values() if isinstance(x, Resident)), None)
         device, profile = device_for(options.pop("device", own), options.pop("profile", None))
@@ -46,6 +47,13 @@ class Fused(DeviceFunction):
         """By name, as a function is."""
         return vars(self)["__qualname__"]
 
+    def _bound(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
+        """The same, whether an argument is given by place or by name."""
+        if own := parameters_of(self._function):
+            bound = inspect.Signature(list(own.values())).bind(*args, **kwargs)
+            args, kwargs = bound.args, bound.kwargs
+        return sort_arguments(self._function, self._title, args, kwargs)
+
     def _run(
         self, request: Request, arrays: Mapping[str, Any], options: dict[str, Any]
     ) -> Sequence[Any]:
@@ -53,12 +61,21 @@ class Fused(DeviceFunction):
 
 
 class _Method(functools.partial[Any]):
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        return functools.partial(vars(self.func)["__wrapped__"], *self.args)
+
     def plan(self, *args: Any, **kwargs: Any) -> Plan:
         assert isinstance(self.func, Fused)
-        return self.func.plan(*self.args, *args, **kwargs)
+        plan = self.func.plan(*self.args, *args, **kwargs)
+        assert isinstance(plan, FusedPlan)
+        plan._instance = self.args
+        return plan
 
 
 class FusedPlan(Plan):
+    _instance: tuple[Any, ...] = ()  # where the function is a method
+
     def __init__(
         self,
         function: Fused,
@@ -84,7 +101,7 @@ class FusedPlan(Plan):
         arrays = dict(zip(names, args, strict=False)) | kwargs
         is_bare = len(args) + len(kwargs) == len(names) and arrays.keys() == set(names)
         if not (is_bare and all(map(is_array, arrays.values()))):
-            arguments = sort_arguments(function._function, request.title, args, kwargs)
+            arguments = function._bound((*self._instance, *args), kwargs)
             if _without_arrays(arguments) != self._key:
                 raise InvalidValueError(
                     "this plan is for other arguments: only the arrays' data and the run-time "

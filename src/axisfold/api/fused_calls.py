@@ -2,12 +2,20 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from axisfold.api.on_device import run_on_device
 from axisfold.api.requests import Request, Tensors
 from axisfold.api.resident import Resident
-from axisfold.api.signatures import Arguments, key_of, parameters_of, safe_name, sort_arguments
+from axisfold.api.signatures import (
+    Arguments,
+    attribute_keys,
+    key_of,
+    parameters_of,
+    safe_name,
+    sort_arguments,
+)
 from axisfold.engine.devices.backend import Executable
 from axisfold.engine.devices.device import Device
 from axisfold.engine.run.prepared import Prepared, kept
@@ -17,14 +25,16 @@ from axisfold.planning.posing import with_result_layouts
 from axisfold.planning.tasks import check_strategy
 from axisfold.tensors.layouts import as_layout
 from axisfold.tensors.tensor import Tensor
+from axisfold.tracing.captures import refuse_captured_arrays
 from axisfold.tracing.task import FusedTask
-from axisfold.tracing.trace import Trace, refuse_captured_arrays, trace
+from axisfold.tracing.trace import Trace, trace
 from axisfold.tracing.values import Scalar, Value
 
 #: For one function. Tracing again takes about a millisecond.
 MAX_TRACES = 128
 #: The keywords of a call that are not the function's, unless it has a parameter of that name.
 CALL_OPTIONS = ("device", "out", "out_layout", "strategy")
+_PLAIN_TYPES = frozenset({bool, int, float, str, type(None)})
 
 
 @dataclass(frozen=True)
@@ -72,12 +82,12 @@ class DeviceFunction:
     """A fused function for calls with an array that is on a device."""
 
     def __init__(self, function: Callable[..., Any], title: str | None = None) -> None:
-        self._function = function
+        self._function = function if isinstance(function, Hashable) else partial(function)
         self._title = safe_name(title or getattr(function, "__name__", "function"))
         self._traces: dict[Hashable, Trace] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        key, memories, array = [self, *kwargs], [], None
+        key, memories, array, has_objects = [self, *kwargs], [], None, False
         for each in (*args, *kwargs.values()) if kwargs else args:
             if isinstance(each, Resident):
                 key += each._tensor, each.device
@@ -85,8 +95,11 @@ class DeviceFunction:
                 array = each if array is None else array
             else:
                 key.append(key_of(each))
+                has_objects |= type(each) not in _PLAIN_TYPES
         if array is None:
             return self._call_anew(args, kwargs, None)
+        if has_objects:
+            key += attribute_keys(self._function, args, kwargs)
         device, kind = array.device, type(array)
         try:
             ready = device.plans.get(tuple(key))

@@ -10,12 +10,14 @@ from axisfold.api.resident import Resident
 from axisfold.api.signatures import RunTimeInteger
 from axisfold.errors import InvalidValueError
 from axisfold.tensors.dtypes import INT64, as_dtype
-from axisfold.tracing.elementwise import COMPARISONS
+from axisfold.tracing.elementwise import COMPARISONS, REAL_POWERS
 from axisfold.tracing.promotion import fits_in_place
 
 Binary = Callable[[Any, Any], Any]
 
 _CAST = DeviceFunction(lambda x, dtype: x.astype(dtype), "astype")
+#: In a tuple, the exponent is part of the signature.
+_SHORT_POWER = DeviceFunction(lambda x, exponent: x ** exponent[0], "power")
 
 
 def run_time_operand(x: Any, beside: Any, compares: bool) -> Any:
@@ -50,6 +52,8 @@ def _binary(ufunc: np.ufunc) -> tuple[Binary, Binary, Binary]:
     def forward(self: Any, other: Any) -> Any:
         if not is_for_the_device(other):
             return NotImplemented
+        if ufunc is np.power and type(other) in (int, float) and other in REAL_POWERS:
+            return _SHORT_POWER(self, (other,))
         return function(self, run_time_operand(other, self, compares))
 
     def reflected(self: Any, other: Any) -> Any:

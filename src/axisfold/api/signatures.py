@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,9 +15,11 @@ from axisfold.api.spec import Spec
 from axisfold.errors import InvalidValueError
 from axisfold.tensors.axes import as_shape
 from axisfold.tensors.dtypes import as_dtype
+from axisfold.tracing.captures import Read, reads_of
 from axisfold.tracing.trace import ArrayArgument, ScalarArgument
 
 _LONGEST_NAME = 60
+_POSITIONAL = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
 
 
 class RunTimeInteger(int):
@@ -56,7 +59,21 @@ def sort_arguments(
         raise InvalidValueError(
             f"{title} is a fused function, and needs an array among its arguments"
         )
+    key += attribute_keys(function, args, kwargs)
     return Arguments(stand_ins, tuple(kwargs), (*key, *kwargs), arrays, scalars)
+
+
+def attribute_keys(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> list[Hashable]:
+    """An object is equal to itself after a change, so the attributes that are read count too."""
+    keys = []
+    for place, name, reads in _attribute_reads(function):
+        each = args[place] if place < len(args) else kwargs.get(name)
+        if each is not None and not is_array(each):
+            values = (read.value(each) for read in reads)
+            keys += [_contents_key(value) for value in values if not callable(value)]
+    return keys
 
 
 def is_array(x: Any) -> bool:
@@ -94,6 +111,25 @@ def _checked_key(name: str, x: Any) -> Hashable:
     return hashable
 
 
+def _contents_key(x: Any) -> Hashable:
+    if isinstance(x, list | tuple | dict):
+        return type(x), *map(_contents_key, x.items() if isinstance(x, dict) else x)
+    key: Hashable = key_of(x) if isinstance(x, Hashable) else id(x)
+    return key
+
+
+@functools.lru_cache(maxsize=256)
+def _attribute_reads(function: Callable[..., Any]) -> list[tuple[int, str, list[Read]]]:
+    """For each parameter that has any, with its place among the positional arguments."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    reads = [x for x in reads_of(code) if x.names[1:] and not x.is_global] if code else []
+    found = []
+    for place, (name, each) in enumerate(parameters_of(function).items()):
+        if own := [read for read in reads if read.names[0] == name]:
+            found.append((place if each.kind in _POSITIONAL else sys.maxsize, name, own))
+    return found
+
+
 def _holds_arrays(x: Any) -> bool:
     return isinstance(x, tuple) and any(is_array(each) or _holds_arrays(each) for each in x)
 
@@ -112,8 +148,7 @@ def _described(x: Any) -> ArrayArgument:
 
 def _names(function: Callable[..., Any], positional: int, keywords: Mapping[str, Any]) -> list[str]:
     """Safe and distinct."""
-    kinds = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
-    own = [name for name, each in parameters_of(function).items() if each.kind in kinds]
+    own = [name for name, each in parameters_of(function).items() if each.kind in _POSITIONAL]
     own += [f"argument{number}" for number in range(len(own), positional)]
     names: list[str] = []
     for name in map(safe_name, (*own[:positional], *keywords)):

@@ -17,6 +17,8 @@ from axisfold.tensors.dtypes import DType
 
 #: A float constant between these is written out. Compilers would fold any other away wrongly.
 _PLAIN_MAGNITUDES = (2.0**-126, 2.0**127)
+#: Of a ufunc whose result no compiler may join with a later sum.
+ROUNDED = "rounded"
 
 
 class Step(NamedTuple):
@@ -30,7 +32,7 @@ class Step(NamedTuple):
     | reduce         | x, then any further  | a `Reduce`             |
     | where          | condition, yes, no   |                        |
     | cast, record   | the values           |                        |
-    | a ufunc's name | its operands         |                        |
+    | a ufunc's name | its operands         | `ROUNDED`, or None     |
     """
 
     op: str
@@ -150,7 +152,10 @@ class Formula:
             case "where":
                 yes, no = (each.cast(step.dtype).bits for each in operands[1:])
                 return Number(step.dtype, select(operands[0].is_nonzero(), yes, no))
-        return apply(step.op, operands, step.dtype, self.native)
+        result = apply(step.op, operands, step.dtype, self.native)
+        if step.detail == ROUNDED:
+            return Number.real(opaque(result.to_real(F64 if step.dtype.bits == 64 else F32)))
+        return result
 
 
 def _constant(bits: int, dtype: DType) -> Number:

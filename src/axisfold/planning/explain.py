@@ -1,5 +1,6 @@
 """A recipe in words."""
 
+import math
 from collections.abc import Iterator
 
 from axisfold.operations.task import Task
@@ -92,6 +93,8 @@ def _estimates(recipe: Recipe, limits: Limits) -> Iterator[str]:
             yield f"{strategy} unavailable"
         elif is_planned_as_gpu(limits, strategy):  # so its estimate is not the CPU's time
             yield f"{strategy} only if forced"
+        elif math.isnan(best.microseconds):
+            yield f"{strategy} with no estimate"
         else:
             yield f"{strategy} {best.microseconds:.1f} us"
 

@@ -1,7 +1,9 @@
 """Ufuncs and NumPy's other element-wise functions, on traced arrays."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,15 +11,18 @@ import numpy as np
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.formulas.ufuncs import UFUNCS
 from axisfold.operations.norms import ROOT_MEAN_SQUARE
-from axisfold.tensors.dtypes import BOOL, UINT64, DType, as_dtype
+from axisfold.tensors.dtypes import BOOL, FLOAT32, INT64, UINT64, DType, as_dtype
 from axisfold.tracing.promotion import common_dtype, is_weak, loop_dtypes, recorder_of
 from axisfold.tracing.values import Recorder, Scalar, Value
 
 COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
+_MIRRORED: dict[np.ufunc, np.ufunc] = dict(
+    zip(COMPARISONS, (*COMPARISONS[2:4], *COMPARISONS[:2], *COMPARISONS[4:]), strict=True)
+)
 _ON_TRUTHS = {"add": "logical_or", "multiply": "logical_and", "invert": "logical_not"}
 #: NumPy's own `**` takes these ways too.
 _POWERS: dict[float, str] = {2: "square", 1: "positive"}
-_REAL_POWERS = {**_POWERS, 0.5: "sqrt", -1: "reciprocal"}
+REAL_POWERS = {**_POWERS, 0.5: "sqrt", -1: "reciprocal"}
 
 
 def call_ufunc(ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None) -> Any:
@@ -41,7 +46,7 @@ def call_ufunc(ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None) -> A
         if not result.is_float:
             checked = _checked_exponent(recorder, exponent)
             nodes[1] = recorder.operand(checked, dtypes[1])
-        shorter = _REAL_POWERS if result.is_float else _POWERS
+        shorter = REAL_POWERS if result.is_float else _POWERS
         if not isinstance(exponent, Scalar) and exponent in shorter:
             name, nodes = shorter[exponent], nodes[:1]
     if result is BOOL:
@@ -53,10 +58,13 @@ def call_ufunc(ufunc: np.ufunc, operands: Sequence[Any], dtype: Any = None) -> A
     return recorder.elementwise(name, nodes, result)
 
 
-def astype(x: Any, dtype: Any) -> Any:
+def astype(x: Any, dtype: Any, *, copy: bool = True) -> Any:
     """It rounds, also to the dtype that the array has already."""
     recorder, wanted = recorder_of([x]), as_dtype(dtype)
     recorder.count()
+    if not copy and x.element is wanted:
+        x.node = recorder.operand(x, wanted, rounds=True)
+        return x
     return recorder.array(recorder.operand(x, wanted, rounds=True), wanted)
 
 
@@ -76,20 +84,28 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
         # As in NumPy, a Python integer beyond the dtype bounds nothing.
         if bound is not None and not (isinstance(a, Value) and _beyond(bound, a.element) == side):
             a = ufunc(a, bound)
-    return a
+    return np.copy(a)
 
 
 def rounded(a: Value, decimals: int = 0) -> Any:
-    if not isinstance(decimals, int):
+    if type(decimals) is not int:
         raise UnsupportedError("round takes its decimals as a Python integer")
-    if not a.element.is_float and decimals >= 0:
-        return astype(a, a.element)
+    if not a.element.is_float:
+        return astype(a if decimals >= 0 else _nearest_multiple(a, 10**-decimals), a.element)
     if not decimals:
         return call_ufunc(np.rint, [a])
     there, back = (np.multiply, np.divide)[:: 1 if decimals > 0 else -1]
     scale = 10.0 ** abs(decimals)
-    result = back(np.rint(call_ufunc(there, [a, scale])), scale)
-    return result if a.element.is_float else astype(result, a.element)
+    return back(np.rint(call_ufunc(there, [a, scale])), scale)
+
+
+def _nearest_multiple(a: Value, step: int) -> Any:
+    """Of an even step. A tie goes to the even multiple."""
+    dtype = next((each for each in (a.element, INT64) if not _beyond(step, each)), None)
+    if dtype is None:
+        return full_like(a, 0)
+    steps, rest = divmod(astype(a, dtype), step)
+    return (steps + (rest + (steps & 1) > step // 2)) * step
 
 
 def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
@@ -129,6 +145,12 @@ def _compared(
     if any(sides):
         array = next(each for each in operands if isinstance(each, Value))
         return full_like(array, bool(ufunc(*sides)), BOOL)
+    for side, each in enumerate(operands):
+        is_long = isinstance(each, Value) and not each.element.is_float and each.element.bits >= 32
+        if is_long and dtypes[side] is FLOAT32:
+            return _with_real(
+                recorder, _MIRRORED[ufunc] if side else ufunc, each, operands[1 - side]
+            )
     if dtypes[0] is not dtypes[1]:  # int64 and uint64
         signed = int(dtypes[0] is UINT64)
         nodes = [recorder.operand(each, UINT64) for each in operands]
@@ -139,6 +161,38 @@ def _compared(
     # A number equals the 16-bit float that it would be stored as.
     nodes = [recorder.operand(x, dtypes[0], rounds=is_weak(x)) for x in operands]
     return recorder.elementwise(ufunc.__name__, nodes, BOOL)
+
+
+def _with_real(recorder: Recorder, ufunc: np.ufunc, whole: Any, real: Any) -> Any:
+    """float32 cannot tell large integers apart, and not every device has float64."""
+    if ufunc is np.not_equal:
+        return ~_with_real(recorder, np.equal, whole, real)
+    dtype = whole.element
+    if isinstance(real, Value):
+        near, is_held = astype(whole, FLOAT32), astype(real, FLOAT32) < float(dtype.bounds[1] + 1)
+        if_tied = where(is_held, ufunc(whole, astype(real, dtype)), bool(ufunc(0, 1)))
+        return where(near == real, if_tied, ufunc(near, real))
+    ends = {
+        f"{name}_{dtype}_{ufunc.__name__}({{}})": partial(_end_of_truth, ufunc, dtype, end)
+        for end, name in enumerate(("least", "greatest"))
+    }
+    low, high = (
+        recorder.derived(end, [real], form) if isinstance(real, Scalar) else end(real)
+        for form, end in ends.items()
+    )
+    return (whole >= low) & (whole <= high)
+
+
+def _end_of_truth(ufunc: np.ufunc, dtype: DType, end: int, real: Any) -> Any:
+    """The least or the greatest integer for which the comparison holds; if none does, 1 or 0."""
+    (low, high), real = dtype.bounds, float(real)
+    if math.isfinite(real):
+        if not ufunc(0, 1):
+            low = max(low, math.ceil(real) if ufunc(0, 0) else math.floor(real) + 1)
+        if not ufunc(1, 0):
+            high = min(high, math.floor(real) if ufunc(0, 0) else math.ceil(real) - 1)
+    is_empty = low > high or not (math.isfinite(real) or ufunc(0, real))
+    return dtype.numpy.type(((1, 0) if is_empty else (low, high))[end])
 
 
 def _checked_exponent(recorder: Recorder, exponent: Any) -> Any:

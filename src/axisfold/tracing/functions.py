@@ -11,8 +11,8 @@ from axisfold.operations.numpy_calls import NUMPY_REDUCTIONS, as_reduction
 from axisfold.tensors import views
 from axisfold.tensors.tensor import Tensor
 from axisfold.tracing import elementwise
-from axisfold.tracing.promotion import common_dtype, fits_in_place
-from axisfold.tracing.reductions import reduce_traced
+from axisfold.tracing.promotion import common_dtype, fits_in_place, recorder_of
+from axisfold.tracing.reductions import as_array, reduce_traced
 from axisfold.tracing.values import Scalar, Value
 
 _UFUNC_REDUCTIONS = {
@@ -52,6 +52,8 @@ def _reshape(a: Value, shape: Any, order: str = "C") -> Any:
 
 
 def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    if n < 0:
+        raise InvalidValueError(f"diff takes an order of 0 or more, not {n}")
     for _ in range(n):
         last = np.moveaxis(a, axis, -1)
         ufunc = np.not_equal if a.dtype == bool else np.subtract
@@ -99,6 +101,21 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
         )
     },
 }
+#: Of scalars alone, these give another.
+_KEEP_SCALARS = (np.where, np.clip, np.round, np.around, np.astype, np.nan_to_num, np.copy)
+_TAKE_SCALARS = (np.where, np.clip, np.result_type)
+
+
+def _on_the_host(function: Any, given: Sequence[Any], keywords: Sequence[str]) -> Any:
+    count = len(given) - len(keywords)
+
+    def call(*values: Any) -> Any:
+        named = dict(zip(keywords, values[count:], strict=True))
+        return np.asarray(function(*values[:count], **named))[()]
+
+    recorder = recorder_of([each for each in given if isinstance(each, Scalar | np.ndarray | list)])
+    listed = ", ".join(["{}"] * count + [f"{name}={{}}" for name in keywords])
+    return recorder.derived(call, given, f"{function.__name__}({listed})")
 
 
 def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -110,8 +127,14 @@ def call_function(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any])
         raise UnsupportedError(f"{name} cannot be traced; call it outside the fused function")
     if kwargs.get("out") is not None:
         raise UnsupportedError(f"{name} with out= cannot be traced; use its result")
+    kwargs = {key: value for key, value in kwargs.items() if key != "out"}
+    given = [*args, *kwargs.values()]
     try:
-        return _FUNCTIONS[function](*args, **{k: v for k, v in kwargs.items() if k != "out"})
+        if function in _KEEP_SCALARS and not any(isinstance(each, Value) for each in given):
+            return _on_the_host(function, given, list(kwargs))
+        if args and isinstance(args[0], Scalar) and function not in _TAKE_SCALARS:
+            args = [as_array(args[0].recorder, args[0]), *args[1:]]
+        return _FUNCTIONS[function](*args, **kwargs)
     except TypeError as error:
         if isinstance(error, Error):
             raise
@@ -122,7 +145,7 @@ def call_method(ufunc: np.ufunc, method: str, given: Sequence[Any], kwargs: dict
     """As `__array_ufunc__` gets it."""
     name = ufunc.__name__
     # NumPy turns one of its scalars into such an array before it compares.
-    operands = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in given]
+    operands = [x[()] if type(x) is np.ndarray and not x.ndim else x for x in given]
     if method == "reduce" and ufunc in _UFUNC_REDUCTIONS:
         axis = kwargs.pop("axis", 0)
         return reduce_traced([_UFUNC_REDUCTIONS[ufunc]], operands[0], axis, kwargs)[0]

@@ -54,7 +54,7 @@ def reduce_traced(names: Sequence[str], x: Any, axis: Any, options: Mapping[str,
     initial = options["initial"] if _has_scalar(options) else None
     if initial is not None:
         options["initial"] = initial.sample
-    arrays = {name: _as_array(recorder, each) for name, each in given.items()}
+    arrays = {name: as_array(recorder, each) for name, each in given.items()}
     keepdims = as_flag("keepdims", options.pop("keepdims", False))
     tensors = {name: each.tensor for name, each in arrays.items()}
     operations = as_operations(names, tensors, options)
@@ -80,7 +80,7 @@ def _has_scalar(options: Mapping[str, Any]) -> bool:
     return isinstance(options.get("initial"), Scalar)
 
 
-def _as_array(recorder: Recorder, x: Any) -> Value:
+def as_array(recorder: Recorder, x: Any) -> Value:
     if isinstance(x, Value):
         return x
     dtype = common_dtype([x])

@@ -8,9 +8,10 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from axisfold.errors import MissingMethodError, UnsupportedError
+from axisfold.errors import DTypeError, MissingMethodError, UnsupportedError
 from axisfold.operations.definition import DEFINITIONS
 from axisfold.tensors import views
+from axisfold.tensors.dtypes import as_dtype
 from axisfold.tracing import elementwise
 from axisfold.tracing.functions import call_function, call_method, view_of
 from axisfold.tracing.promotion import recorder_of
@@ -74,6 +75,9 @@ class _StandIn:
 
 
 class TracedArray(_StandIn, NDArrayOperatorsMixin, Value):
+    #: So that a branch on `isinstance` goes the way that it does on real arguments.
+    __class__ = property(lambda self: np.ndarray)
+
     @property
     def dtype(self) -> np.dtype[Any]:
         return self.element.numpy
@@ -101,14 +105,18 @@ class TracedArray(_StandIn, NDArrayOperatorsMixin, Value):
     def reshape(self, *shape: Any, order: str = "C") -> Any:
         return call_function(np.reshape, [self, shape[0] if len(shape) == 1 else shape, order], {})
 
-    def flatten(self) -> Any:
-        return self.copy().reshape(-1).copy()
+    def flatten(self, order: str = "C") -> Any:
+        return self.copy().reshape(-1, order=order).copy()
 
-    def copy(self) -> Any:
+    def copy(self, order: str = "C") -> Any:
         return self.recorder.array(self.node, self.element)
 
-    def astype(self, dtype: Any, *, copy: bool = True) -> Any:
-        return elementwise.astype(self, dtype)
+    def astype(
+        self, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
+    ) -> Any:
+        if not np.can_cast(self.dtype, wanted := as_dtype(dtype).numpy, casting):
+            raise DTypeError(f"{self.dtype} does not become {wanted} with casting={casting!r}")
+        return elementwise.astype(self, dtype, copy=copy)
 
     def average(self, axis: Any = None, weights: Any = None, **options: Any) -> Any:
         return reduce_traced(["average"], self, axis, {**options, "weights": weights})[0]
@@ -149,7 +157,24 @@ class TracedArray(_StandIn, NDArrayOperatorsMixin, Value):
 
 
 class TracedScalar(_StandIn, Scalar):
+    __class__ = property(lambda self: type(self.sample))
     shape, ndim, size = (), 0, 1
+
+    @property
+    def dtype(self) -> Any:
+        return self.sample.dtype
+
+    def astype(self, dtype: Any, **options: Any) -> Any:
+        return call_function(np.astype, [self, dtype], options)
+
+    def __round__(self, decimals: int | None = None) -> Any:
+        return self.recorder.derived(round, [self, decimals], "round({}, {})")
+
+    def __divmod__(self, other: Any) -> Any:
+        return operator.floordiv(self, other), operator.mod(self, other)
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return other // self, other % self
 
     def __neg__(self) -> Any:
         return self.recorder.derived(operator.neg, [self], "(-{})")

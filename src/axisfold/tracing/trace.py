@@ -1,7 +1,5 @@
 """Running a function once on stand-ins, to find what it computes."""
 
-import dis
-import inspect
 import os
 import traceback
 from collections.abc import Callable, Mapping, Sequence
@@ -11,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from axisfold.errors import Error, UnsupportedError
-from axisfold.formulas.ufuncs import UFUNCS
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.dtypes import FLOAT32, DType
 from axisfold.tensors.quant import Quant
-from axisfold.tracing.graph import Graph, Node
+from axisfold.tracing.captures import refuse_captured_arrays
+from axisfold.tracing.graph import Graph
 from axisfold.tracing.promotion import common_dtype, recorder_of
+from axisfold.tracing.rounding import with_one_rounding, with_rough_quotients
 from axisfold.tracing.stand_ins import TracedArray, TracedScalar
 from axisfold.tracing.values import Call, Parameter, Recorder, Value, bits_as
 
@@ -82,29 +81,10 @@ def trace(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str
     outputs = [_output(recorder, function, each) for each in results]
     if not outputs:
         _output(recorder, function, returned)
-    graph = _with_rough_quotients(Graph(tuple(recorder.nodes), ()).giving(outputs))
+    graph = with_one_rounding(
+        with_rough_quotients(Graph(tuple(recorder.nodes), ()).giving(outputs))
+    )
     return Trace(graph, tuple(recorder.calls), tuple(recorder.parameters), results is returned)
-
-
-def refuse_captured_arrays(function: Callable[..., Any]) -> None:
-    """Its values would be read once, and later changes silently missed."""
-    if not inspect.isfunction(function):
-        return
-    code = function.__code__
-    captured = {
-        "LOAD_GLOBAL": function.__globals__,
-        "LOAD_DEREF": inspect.getclosurevars(function).nonlocals,
-    }
-    for each in dis.get_instructions(code):
-        value = captured.get(each.opname, {}).get(each.argval)
-        is_array = hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__")
-        if is_array and not isinstance(value, np.generic | TracedScalar | Value):
-            line = each.positions.lineno if each.positions else code.co_firstlineno
-            raise UnsupportedError(
-                f"the array {each.argval} is no argument of the fused function, and cannot be "
-                "traced; pass it as one"
-                f'\n  File "{code.co_filename}", line {line}, in {code.co_name}'
-            )
 
 
 def _input(recorder: Recorder, number: int, argument: ArrayArgument) -> Any:
@@ -136,23 +116,3 @@ def _output(recorder: Recorder, function: Callable[..., Any], result: Any) -> in
     if node.dtype is result.element:
         return int(result.node)
     return recorder.add("cast", [result.node], node.shape, result.element)
-
-
-def _with_rough_quotients(graph: Graph) -> Graph:
-    """A quotient needs no last bit if all that depends on it is smooth, and ends in 16 bits."""
-    exact = {n for n in graph.outputs if not _is_narrow(graph.nodes[n])}
-    nodes = list(graph.nodes)
-    for number, node in reversed(list(enumerate(nodes))):
-        if number in exact or not _is_smooth(node):
-            exact.update(node.operands)
-        elif node.op == "divide" and node.dtype is FLOAT32:
-            nodes[number] = node._replace(op="rough_divide")
-    return Graph(tuple(nodes), graph.outputs)
-
-
-def _is_narrow(node: Node) -> bool:
-    return node.dtype.is_float and node.dtype.bits == 16
-
-
-def _is_smooth(node: Node) -> bool:
-    return node.dtype.is_float and (node.op not in UFUNCS or UFUNCS[node.op].is_continuous)

@@ -24,6 +24,7 @@ NUMPY_LIMITS = Limits(
     workgroup_size=256,
     binding_bytes=_UNBOUNDED,
     buffer_bytes=_UNBOUNDED,
+    storage_buffers=_UNBOUNDED,
     int64=True,
     float64=True,
     texture_2d=_UNBOUNDED,
