@@ -10,7 +10,7 @@ Axes = tuple[int, ...]
 
 def softmax(x: Any, axes: Axes, where: Any = True) -> Any:
     grown = np.exp(x - x.max(axes, keepdims=True, where=where, initial=-np.inf))
-    shares = grown / grown.sum(axes, keepdims=True, where=where)
+    shares = grown * (1 / grown.sum(axes, keepdims=True, where=where))
     return shares if where is True else np.where(where, shares, 0)
 
 
@@ -25,15 +25,14 @@ def layer_norm(x: Any, axes: Axes, eps: Any, weight: Any = None, bias: Any = Non
     scale = np.hypot(std, eps**0.5)
     # The mean of equal numbers may be rounded, which a small scale would magnify.
     scale = np.where((std == 0) & (scale > 0), np.inf, scale)
-    if x.dtype == np.float16:
-        return _affine((x - mean) / scale, weight, bias)
-    half = np.where(std > 1, 0.5, 1)  # since x - mean may overflow
-    return _affine((x * half - mean * half) / (scale * half), weight, bias)
+    unit = _unit(scale)
+    return _affine((x * unit - mean * unit) * (1 / (scale * unit)), weight, bias)
 
 
 def rms_norm(x: Any, axes: Axes, eps: Any, weight: Any = None) -> Any:
-    size = np.sqrt(np.mean(x * x, axes, keepdims=True))
-    return _affine(x / np.hypot(size, eps**0.5), weight, None)
+    size = np.hypot(np.sqrt(np.mean(x * x, axes, keepdims=True)), eps**0.5)
+    unit = _unit(size)
+    return _affine(x * unit * (1 / (size * unit)), weight, None)
 
 
 def group_norm(
@@ -59,7 +58,18 @@ def normalize(x: Any, axes: Axes, eps: Any, ord: float) -> Any:
         size = np.mean(abs(x), axes, keepdims=True)
     else:
         size = np.linalg.vector_norm(x * shrink, axis=axes, keepdims=True, ord=ord)
-    return x / np.maximum(size, eps * shrink) * shrink
+        return x / np.maximum(size, eps * shrink) * shrink
+    size = np.maximum(size, eps * shrink)
+    unit = _unit(size)
+    return x * unit * (1 / (size * unit)) * shrink
+
+
+def _unit(divisor: Any) -> Any:
+    """A power of two that keeps the divisor's reciprocal, and `x - mean`, in range.
+
+    One reciprocal for each row saves a dozen instructions for each element of an exact quotient.
+    """
+    return 1 if divisor.dtype == np.float16 else np.where(divisor > 1, 2.0**-3, 2.0**32)
 
 
 def _affine(x: Any, weight: Any, bias: Any) -> Any:
