@@ -24,6 +24,8 @@ SMALL_TEAMS_WORKGROUP_SIZE = 128
 SORTED_WORDS = 32
 #: The keys that a thread of a team keeps in registers. 32 gained 4% at best, and lost up to 28%.
 HELD_KEYS = 16
+#: With 16, Mali's compiler spills.
+MOBILE_HELD_KEYS = 8
 #: With fewer threads than this in all, a GPU is better used by giving each less to do.
 BUSY_THREADS = 1 << 15
 #: Along columns, so many teams side by side read a whole sector of 32-bit elements.
@@ -88,16 +90,17 @@ def most_threads(builder: RecipeBuilder, tiling: Tiling) -> int:
     return max(workgroup_size(builder.limits) // side_by_side, 2)
 
 
-def held_tiles(tiling: Tiling, words: int) -> int:
+def held_tiles(limits: Limits, tiling: Tiling, words: int) -> int:
     """Those that a thread can keep in registers, at so many words for each key."""
-    return floor_power(HELD_KEYS // words // tiling.depth)
+    keys = MOBILE_HELD_KEYS if limits.device_class == "mobile" else HELD_KEYS
+    return floor_power(keys // words // tiling.depth)
 
 
 def by_teams(
     builder: RecipeBuilder, tiling: Tiling, words: int, splits: int = 1
 ) -> tuple[Schedule, int]:
     """A team for each split of each row, and the bits of its digits."""
-    steps, unroll = ceil_div(tiling.steps, splits), held_tiles(tiling, words)
+    steps, unroll = ceil_div(tiling.steps, splits), held_tiles(builder.limits, tiling, words)
     if works_alone(builder):
         size = threads = unroll = 1
     else:

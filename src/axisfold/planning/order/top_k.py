@@ -131,7 +131,8 @@ class _Planner:
         builder = self.builder
         if builder.strategy in ("serial", "workgroup"):
             return 1
-        held = most_threads(builder, tiling) * held_tiles(tiling, self._words) * tiling.depth
+        tiles = held_tiles(builder.limits, tiling, self._words)
+        held = most_threads(builder, tiling) * tiles * tiling.depth
         alone = max(LONE_STRETCH, 4 * SCREENED_TILE * self.k)
         stretch = alone if works_alone(builder) else max(held, THINNING * self.k)
         splits = ceil_div(tiling.job.box.count, stretch)

@@ -23,8 +23,8 @@ from axisfold.reducers.fused import FusedReducers
 from axisfold.tensors.storage import TEXEL_COMPONENTS, WORD_BYTES, ceil_div
 
 #: A thread holds a state for each element of a trip. These are the words in all of them. A
-#: software driver takes seconds to compile more.
-HELD_WORDS = {"discrete": 32, "cpu": 64, "software": 8}
+#: software driver takes seconds to compile more, and Mali's spills.
+HELD_WORDS = {"discrete": 32, "cpu": 64, "software": 8, "mobile": 8}
 HELD_WORDS_ELSEWHERE = 16
 MOST_UNROLLED = 8
 #: A CPU's tile is a cache line, and the one thread of a workgroup takes a long stretch.
