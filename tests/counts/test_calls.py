@@ -125,6 +125,16 @@ def test_dask_bincount(device, length):
     assert_bincount(found.compute(scheduler="synchronous"), LABELS, WEIGHTS, length=length)
 
 
+@pytest.mark.parametrize("least", [7, 8], ids=["one is left", "none is"])
+def test_dask_counts_what_a_filter_leaves(least):
+    labels = da.arange(8, chunks=3)
+    left, right = labels[labels >= least].compute_chunk_sizes(), np.arange(least, 8)
+    assert_bincount(af.bincount(left, device="numpy").compute(), right)
+    for axis in (None, ()):
+        found = dask.compute(*af.histogram(left, 3, axis=axis, device="numpy"))
+        assert_histogram(found, right, 3, axis=axis)
+
+
 def test_dask_tells_edges_apart_and_finds_negative_labels():
     x = da.from_array(X, CHUNKS)
     lists = [-3, 0, 3], [-3, 1, 3]

@@ -109,3 +109,11 @@ def test_a_cluster_selects_from_blocks_that_its_workers_hold(long_rows):
         held = da.from_array(x, (7, 5)).persist()
         assert_quantiles(af.median(held, 0, device="numpy").compute(), x, 0.5, 0)
         assert_top_k(dask.compute(*af.top_k(held, 9, 0, device="numpy")), x, 9, 0)
+
+
+def test_empty_blocks_and_empty_arrays():
+    x, mask = make("ordinary", (1, 30), "float32"), da.from_array(np.array([True]), ((0, 1),))
+    lazy = af.median(da.from_array(x, ((0, 1), (10, 20))), 1, where=mask, device="numpy")
+    assert_quantiles(lazy.compute(scheduler="sync"), x, 0.5, 1)
+    lazy = af.median(da.ones((2, 0, 40_000), chunks=-1), 0, device="numpy")
+    assert lazy.compute(scheduler="sync").shape == (0, 40_000)

@@ -87,3 +87,14 @@ def test_nothing_runs_until_a_lazy_result_is_computed():
     with pytest.raises(OSError, match="read"):
         lazy.compute()
     assert af.cumsum(x[:0], device="numpy").shape == (0,)
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize(
+    "chunks", [((0, 2, 0), (300,)), ((1, 0, 1), (0, 9)), ((3, 40_000), (0, 0))]
+)
+def test_dask_blocks_may_be_empty(chunks, axis):
+    x = np.random.default_rng(0).integers(0, 9, tuple(map(sum, chunks)))
+    lazy = af.cumsum(dask.array.from_array(x, chunks), axis, device="numpy")
+    np.testing.assert_array_equal(lazy.compute(scheduler="sync"), x.cumsum(axis), strict=True)
+    assert axis is None or lazy.chunks == chunks

@@ -136,6 +136,7 @@ def _counts(tasks: _Tasks, arrays: Sequence[Any], bins: Any, length: float) -> A
         *(each for array in inputs for each in (array, tuple(range(rank)))),
         new_axes={rank: length},
         adjust_chunks=dict.fromkeys(whole.axes, 1),
+        align_arrays=False,  # Dask would take an axis of one element, or none, for one block.
         meta=np.empty((0,) * (rank + 1), dtype),
     )
     rows = tuple(range(rank + 1 - len(whole.axes)))
@@ -149,7 +150,8 @@ def _counts(tasks: _Tasks, arrays: Sequence[Any], bins: Any, length: float) -> A
         meta=np.empty((0,) * len(rows), dtype),
     )
     meta = np.empty((0,) * len(rows), whole.results[0].dtype.numpy)
-    return dask.array.blockwise(tasks.finish, rows, bins, None, sums, rows, meta=meta)
+    pairs = bins, None, sums, rows
+    return dask.array.blockwise(tasks.finish, rows, *pairs, align_arrays=False, meta=meta)
 
 
 def _unchanged(counts: Values, axis: object, keepdims: bool) -> Values:

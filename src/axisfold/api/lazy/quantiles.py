@@ -34,10 +34,10 @@ def _quantiles_in_blocks(whole: Quantile, arrays: Sequence[Any], worker: Worker)
     shape, (result,) = whole.source.shape, whole.results
     if not whole.source.size or not result.size:
         undefined = np.nan if result.size else 0
-        return [dask.array.full(result.shape, undefined, dtype=result.dtype.numpy)]
+        chunks = "auto" if result.size else -1  # Dask cannot choose those of an empty array.
+        return [dask.array.full(result.shape, undefined, dtype=result.dtype.numpy, chunks=chunks)]
     kept = [axis for axis in range(len(shape)) if axis not in whole.axes]
-    inputs = [dask.array.broadcast_to(dask.array.asarray(each), shape) for each in arrays]
-    inputs = [each.transpose(*kept, *whole.axes) for each in inputs]
+    inputs = [_broadcast(each, shape).transpose(*kept, *whole.axes) for each in arrays]
     x = _in_suitable_blocks(whole, max(inputs, key=lambda each: each.npartitions), len(kept))
     inputs = [each.rechunk(x.chunks) for each in inputs]
     layer = Layer(worker.name_for(whole, inputs))
@@ -60,6 +60,13 @@ def _quantiles_in_blocks(whole: Quantile, arrays: Sequence[Any], worker: Worker)
         if whole.keepdims or axis in kept
     )
     return [found[(slice(None) if whole.q_shape else 0, *spread)]]
+
+
+def _broadcast(given: Any, shape: Shape) -> Any:
+    """Dask repeats the first block along an axis of one element, even if that block is empty."""
+    x = dask.array.asarray(given)
+    ones = {axis: -1 for axis, extent in enumerate(x.shape) if extent == 1}
+    return dask.array.broadcast_to(x.rechunk(ones), shape)
 
 
 def _in_suitable_blocks(whole: Quantile, x: Any, kept: int) -> Any:

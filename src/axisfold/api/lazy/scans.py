@@ -24,8 +24,10 @@ from axisfold.tensors.values import Values
 def _scan_in_blocks(whole: Scan, arrays: Sequence[Any], worker: Worker) -> list[Any]:
     (x,), dtype = arrays, whole.results[0].dtype
     if not whole.source.size:
-        return [dask.array.empty(whole.results[0].shape, dtype=dtype.numpy)]
+        chunks = -1 if whole.axis is None else x.chunks
+        return [dask.array.empty(whole.results[0].shape, dtype=dtype.numpy, chunks=chunks)]
     if whole.axis is None:
+        x = x.rechunk([tuple(filter(None, sizes)) for sizes in x.chunks])  # for ravel's sake
         x, flat = x.ravel(), Tensor.whole(whole.results[0].shape, whole.source.dtype)
         flags = {"reverse": whole.reverse, "exclusive": whole.exclusive}
         posed = NAMED[whole.name].pose(flat, 0, dtype=dtype, **flags)
