@@ -7,11 +7,14 @@ import axisfold as af
 from axisfold.engine.numpy import interpreter
 from axisfold.kernels.order.short_rows import comparators
 from axisfold.planning.order import quantiles, top_k
+from axisfold.planning.schedule.schedule import MAX_TRIPS
 from axisfold.reducers.ranks import fraction_words
 from axisfold.syntax.expressions import U32, placeholder, vector
 from axisfold.syntax.products import rounded_product
 from order.checks import KINDS, METHODS, assert_top_k, check, make
 from order.drawing import draw_case
+from support.machine import open_device
+from support.names import PROFILES
 from support.sweeps import sweep
 
 #: With the start of what a GPU's plan says of the first pass that reads the input.
@@ -142,6 +145,33 @@ def test_counts_and_positions_of_two_words(device, monkeypatch, function):
 @pytest.mark.one_runtime
 def test_the_greatest_k(device, kind):
     check(device, (300_001,), 0, k=16_384, kind=kind)
+
+
+@pytest.mark.runtime("opencl")
+@pytest.mark.parametrize(("count", "k"), [(10**6, 16_384), (10**8, 1000)])
+def test_a_cpu_plans_to_merge_long_lists(count, k):
+    plan = af.plan("top_k", (count,), "int64", k=k, device="opencl")
+    assert max(each.arguments["trips"] for each in plan.passes if each.spec.walk.loops) <= MAX_TRIPS
+
+
+@pytest.mark.long
+@pytest.mark.runtime("opencl")
+def test_a_cpu_merges_the_longest_lists():
+    check(open_device("opencl"), (1_000_000,), 0, k=16_384, of="int8")
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("dtype", ["float32", "uint64"])
+def test_small_teams_take_shorter_stretches_for_the_greatest_k(profile, dtype):
+    plan = af.plan("top_k", (260_000, 8), dtype, 0, k=16_384, profile=profile)
+    assert plan.passes[0].arguments["stretch"] >= 2 * 16_384
+
+
+@pytest.mark.runtime("opencl")
+@pytest.mark.parametrize(("name", "options"), [("top_k", {"k": 5}), ("median", {})])
+def test_a_row_too_long_for_one_thread_of_a_cpu_is_refused(name, options):
+    with pytest.raises(af.UnsupportedError, match="leave the strategy"):
+        af.plan(name, (10**6,), "float32", strategy="serial", device="opencl", **options)
 
 
 @pytest.mark.one_runtime

@@ -141,7 +141,7 @@ class _Planner:
         schedule, bits = by_teams(self.builder, tiling, self.keys.type.words)
         rounds = sum(ceil_div(each, bits) for each in self.keys.word_bits) + 2
         trips = rounds * (schedule.trips(tiling.steps) + (2 << bits) // schedule.threads)
-        most = Q_PER_PASS
+        most = Q_PER_PASS if schedule.trips(tiling.steps) <= MAX_TRIPS else 0
         if self.builder.limits.device_class != "cpu":
             most = min(most, MAX_TRIPS // trips)
         if not most and self.builder.strategy:

@@ -37,7 +37,7 @@ from axisfold.planning.order.specs import (
 )
 from axisfold.planning.powers import ceil_power
 from axisfold.planning.recipe import RecipeBuilder
-from axisfold.planning.schedule.schedule import MAX_TRIPS
+from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
 from axisfold.planning.space.canonical import STILL, Axis, Stride
 from axisfold.planning.space.chunks import cut, fits
 from axisfold.planning.space.jobs import SOURCE, Job, Operand
@@ -135,8 +135,26 @@ class _Planner:
         held = most_threads(builder, tiling) * tiles * tiling.depth
         alone = max(LONE_STRETCH, 4 * SCREENED_TILE * self.k)
         stretch = alone if works_alone(builder) else max(held, THINNING * self.k)
-        splits = ceil_div(tiling.job.box.count, stretch)
+        count = tiling.job.box.count
+        # A stretch must still drop half of what it reads, or the lists would never get fewer.
+        while stretch > 2 * self.k and not self._can_finish(tiling, ceil_div(count, stretch)):
+            stretch = max(stretch // 2, 2 * self.k)
+        splits = ceil_div(count, stretch)
         return max(splits, 2) if builder.strategy and not tiling.job.reads_states else splits
+
+    def _can_finish(self, tiling: Tiling, splits: int) -> bool:
+        """Within the trips of a thread: of each loop on a CPU, and elsewhere of all together."""
+        schedule, bits = by_teams(self.builder, tiling, self._words, splits)
+        tie_bits = self._tie_bits(tiling, schedule)
+        rounds = ceil_div(self.best.keys.dtype.bits + tie_bits, bits) + 3
+        rounds *= 2 if tiling.depth == SCREENED_TILE else 1
+        loops = 1 if self.builder.limits.device_class == "cpu" else rounds
+        return loops * schedule.trips(tiling.steps) <= MAX_TRIPS
+
+    def _tie_bits(self, tiling: Tiling, schedule: Schedule) -> int:
+        """Ties go by an element's number within its stretch, and by a candidate's position."""
+        places = self.task.count if tiling.job.reads_states else _stretch(tiling, schedule)
+        return (places - 1).bit_length()
 
     @property
     def _words(self) -> int:
@@ -182,13 +200,8 @@ class _Planner:
     def _add_teams(self, job: Job, splits: int) -> None:
         builder, tiling = self.builder, self._tiling(job)
         schedule, bits = by_teams(builder, tiling, self._words, splits)
-        trips = schedule.trips(tiling.steps)
-        stretch = trips * schedule.threads * schedule.unroll * tiling.depth
-        # Ties go by an element's number within its stretch, and by a candidate's position.
-        tie_bits = ((self.task.count if job.reads_states else stretch) - 1).bit_length()
-        rounds = ceil_div(self.best.keys.dtype.bits + tie_bits, bits) + 3
-        rounds *= 2 if tiling.depth == SCREENED_TILE else 1
-        if builder.limits.device_class != "cpu" and rounds * trips > MAX_TRIPS:
+        trips, stretch = schedule.trips(tiling.steps), _stretch(tiling, schedule)
+        if not self._can_finish(tiling, splits):
             raise UnsupportedError(
                 f"a team of {schedule.threads} cannot select {self.k} of {stretch} elements within "
                 f"{MAX_TRIPS} loop trips a thread; leave the strategy and limits to the planner"
@@ -197,7 +210,7 @@ class _Planner:
             "k": self.k,
             "count": job.box.count,
             "stretch": stretch,
-            "tie_bits": tie_bits,
+            "tie_bits": self._tie_bits(tiling, schedule),
             "origin": job.box.position_base,
         }
         noted = ceil_power(trips) if tiling.depth == SCREENED_TILE and trips > 1 else 0
@@ -205,6 +218,10 @@ class _Planner:
             noted = 0
         spec = partial(TeamTopK, digit_bits=bits, best=self.best, screened_trips=noted)
         launch(builder, job, schedule, spec, values)
+
+
+def _stretch(tiling: Tiling, schedule: Schedule) -> int:
+    return schedule.trips(tiling.steps) * schedule.threads * schedule.unroll * tiling.depth
 
 
 def _slot_arguments(strides: SlotStrides) -> dict[str, int]:
