@@ -49,6 +49,13 @@ def test_numpys_functions_run_on_an_array():
         np.quantile(x, 0.5, weights=X, method="inverted_cdf")
 
 
+@pytest.mark.parametrize("name", ["quantile", "percentile", "nanquantile", "nanpercentile"])
+def test_numpy_takes_q_from_a_device_for_host_data(name):
+    function, q = getattr(np, name), np.float32([0.25, 1])
+    found = function(X, af.asarray(q), 1, method="lower")
+    np.testing.assert_array_equal(found, function(X, q, 1, method="lower"), strict=True)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
