@@ -48,6 +48,20 @@ def test_ranges_that_are_equal_but_of_other_types_have_plans_of_their_own():
         assert plan(x).tolist() == np.histogram(x, 1, limits)[0].tolist()
 
 
+@pytest.mark.parametrize(
+    "edges",
+    [
+        np.int8([-128, 100, 127]),
+        np.int64([-(2**63), 2**62, 2**63 - 1]),
+        np.float16([-6e4, 1e4, 6e4]),
+    ],
+)
+def test_a_density_has_bins_wider_than_its_edges_dtype_holds(edges):
+    x = np.float64([edges[0], edges[0], edges[0], edges[1]])
+    found, _ = af.histogram(x, edges, density=True, device="numpy")
+    np.testing.assert_allclose(found * np.diff(edges.astype(float)), [0.75, 0.25], rtol=1e-15)
+
+
 def test_a_capture_holds_its_edges_and_clears_its_bins(any_device):
     x, weights = af.asarray(X, any_device), af.asarray(WEIGHTS, any_device)
     edges = [-3, -0.25, 0.125, 3.5]

@@ -136,8 +136,11 @@ class Count(Task):
 
 
 def widths(edges: Edges) -> Values:
+    """In a type that holds them, as that of the edges may not."""
+    values = edges.values
     with np.errstate(all="ignore"):
-        return np.diff(edges.values).astype(np.float64)
+        gaps = np.diff(values.astype(np.float64 if values.dtype.kind == "f" else np.uint64))
+    return gaps.astype(np.float64)
 
 
 def pose_histogram(
