@@ -181,3 +181,12 @@ def test_large_plans_keep_within_a_profile(profile):
 def test_lines_fit_a_screen(target):
     plan = af.plan("nanmedian", (3, 99), "float16", 1, profile="mali")
     assert max(map(len, plan.source(target).splitlines())) <= 100
+
+
+def test_a_plan_keeps_the_lists_and_arrays_that_it_was_given():
+    q, axes, edges = [0.0, 1.0], [0], np.array([0, 2, 6])
+    ends = af.plan("quantile", (2, 3), "float32", axes, q=q)
+    counts = af.plan("histogram", (2, 3), "float32", bins=edges)
+    q[0], axes[0], edges[1] = 0.5, 1, 5
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    assert (ends(x).tolist(), counts(x).tolist()) == (x.tolist(), [2, 4])

@@ -281,7 +281,11 @@ def plan(
         tensors[name] = tensor_of(spec)
     if out_dtype is not None:
         options["dtype"] = out_dtype
-    request = NamedRequest(as_names(op), tuple(axis) if isinstance(axis, Iterator) else axis)
+    # Each call reads them again, by when the caller may have changed its own.
+    options |= {
+        n: each.copy() for n, each in options.items() if isinstance(each, list | np.ndarray)
+    }
+    request = NamedRequest(as_names(op), tuple(axis) if isinstance(axis, Iterator | list) else axis)
     if not isinstance(op, str):
         check_shared_initial(request.names, options.get("initial"))
     gives_tuple = not isinstance(op, str) or request.results > 1
