@@ -202,6 +202,8 @@ def test_a_plan_has_a_source_in_every_language(target):
         (lambda x: af.histogram(x, axis=2), "out of bounds"),
         (lambda x: af.histogram(x, strategy="subgroup"), "subgroup"),
         (lambda x: af.histogram([1, np.nan], device=x.device), "is not finite; pass range="),
+        (lambda x: af.fuse(lambda a: af.histogram(a))(x), "histogram cannot be traced"),
+        (lambda x: af.fuse(lambda a: af.bincount(a > 0))(x), "bincount cannot be traced"),
         (lambda x: af.bincount(x), "labels must be integers"),
         (lambda x: af.bincount([1, -2], device=x.device), "one is -2"),
         (lambda x: af.bincount([1 << 40], device=x.device), "a label of 1099511627776 is past"),

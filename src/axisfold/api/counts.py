@@ -11,12 +11,13 @@ from axisfold.api.dispatch import reduce
 from axisfold.api.inputs import host_values, is_dask_array, is_opencl_array
 from axisfold.api.numpy_functions import stand_in_for
 from axisfold.engine.devices.device import Device
-from axisfold.errors import InvalidValueError
+from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.operations.counts import check_labels, check_not_quantized, length_for
 from axisfold.operations.edges import Edges, as_bin_count, as_edges, counted_dtype, is_count
 from axisfold.planning.schedule.schedule import Strategy
 from axisfold.tensors.axes import AxisSpec
 from axisfold.tensors.dtypes import DType, as_dtype
+from axisfold.tracing.values import Value
 
 
 def histogram(
@@ -107,6 +108,8 @@ def bincount(
 
 
 def _as_array(x: Any, function: str) -> Any:
+    if isinstance(x, Value):
+        raise UnsupportedError(f"{function} cannot be traced; call it outside the fused function")
     is_theirs = isinstance(x, Array) or is_dask_array(x) or is_opencl_array(x)
     return x if is_theirs else host_values(x, function)
 

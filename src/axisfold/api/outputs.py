@@ -51,7 +51,7 @@ def check_matches(out: Any, result: Tensor) -> None:
     if out.dtype != result.dtype.numpy:
         raise InvalidValueError(
             f"out has dtype {out.dtype}, but the result has {result.dtype}; "
-            "use that, or pass dtype="
+            "use that, or pass dtype= if the function takes it"
         )
 
 
