@@ -149,7 +149,7 @@ class _Planner:
         rounds = ceil_div(self.best.keys.dtype.bits + tie_bits, bits) + 3
         rounds *= 2 if tiling.depth == SCREENED_TILE else 1
         loops = 1 if self.builder.limits.device_class == "cpu" else rounds
-        return loops * schedule.trips(tiling.steps) <= MAX_TRIPS
+        return bool(loops * schedule.trips(tiling.steps) <= MAX_TRIPS)
 
     def _tie_bits(self, tiling: Tiling, schedule: Schedule) -> int:
         """Ties go by an element's number within its stretch, and by a candidate's position."""
