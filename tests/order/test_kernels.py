@@ -1,5 +1,7 @@
 """Every kernel that selects, against the oracle."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -14,7 +16,6 @@ from axisfold.syntax.products import rounded_product
 from order.checks import KINDS, METHODS, assert_top_k, check, make
 from order.drawing import draw_case
 from support.machine import open_device
-from support.names import PROFILES
 from support.sweeps import sweep
 
 #: With the start of what a GPU's plan says of the first pass that reads the input.
@@ -160,11 +161,11 @@ def test_a_cpu_merges_the_longest_lists():
     check(open_device("opencl"), (1_000_000,), 0, k=16_384, of="int8")
 
 
-@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("profile", ["mali-t", "powervr"])
 @pytest.mark.parametrize("dtype", ["float32", "uint64"])
 def test_small_teams_take_shorter_stretches_for_the_greatest_k(profile, dtype):
     plan = af.plan("top_k", (260_000, 8), dtype, 0, k=16_384, profile=profile)
-    assert plan.passes[0].arguments["stretch"] >= 2 * 16_384
+    assert 1 < plan.passes[0].schedule.splits <= math.ceil(260_000 / (2 * 16_384))
 
 
 @pytest.mark.runtime("opencl")
