@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from axisfold.api.other_libraries import as_numpy
 from axisfold.api.spec import Spec
 from axisfold.errors import DTypeError, InvalidValueError
 from axisfold.operations.definition import DEFINITIONS, INPUT_NAMES, WHERE, X
@@ -51,9 +52,7 @@ def host_values(x: Any, function: str = "mean", name: str = X) -> Values:
             f"a masked array is not supported, since its mask would be lost; use {way_out}"
         )
     try:
-        if hasattr(x, "__dlpack__") and not hasattr(x, "__array__"):
-            return np.from_dlpack(x)
-        return np.asarray(x)
+        return as_numpy(x)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise InvalidValueError(
             f"this {type(x).__name__} is not an array in host memory: {error}"

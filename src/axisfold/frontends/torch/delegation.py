@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
+from axisfold.api.other_libraries import from_torch
 from axisfold.engine.devices.device import Device
 from axisfold.frontends.node import Node
-from axisfold.frontends.torch.tensors import to_numpy, to_torch
+from axisfold.frontends.torch.tensors import to_torch
 from axisfold.frontends.torch.translation import arguments_of, is_reduction, name_of, translate
 
 #: Stands in for an extent that depends on the data, to ask the planner about all the rest.
@@ -68,7 +69,7 @@ def _replacement(name: str, target: Any, device: Device) -> Callable[..., Any]:
             return target(x, *args[1:], **kwargs)
 
         def on_device(x: Any) -> Any:
-            returned = node(to_numpy(x.detach()), device)
+            returned = node(from_torch(x.detach()), device)
             if isinstance(returned, tuple):
                 return tuple(to_torch(each).to(x.device) for each in returned)
             return to_torch(returned).to(x.device)

@@ -6,12 +6,13 @@ from typing import Any
 
 import torch
 
+from axisfold.api.other_libraries import from_torch
 from axisfold.frontends.feeds import Dims, completed_feeds, open_extents
 from axisfold.frontends.loading import FilePath, reported_as
 from axisfold.frontends.node import Node
 from axisfold.frontends.torch.delegation import reductions_in, traced_node
 from axisfold.frontends.torch.program import Program
-from axisfold.frontends.torch.tensors import to_numpy, to_torch
+from axisfold.frontends.torch.tensors import to_torch
 from axisfold.frontends.torch.translation import arguments_of, is_reduction, name_of, translate
 from axisfold.frontends.verification import Observation
 from axisfold.tensors.dtypes import DTYPES
@@ -64,6 +65,6 @@ class _Watcher(torch.fx.Interpreter):  # type: ignore[misc]
             results = returned if isinstance(returned, tuple) else (returned,)
             if not node.refusal and {node.dtype, node.options.get("dtype")} <= {None, *DTYPES}:
                 # Copies, since the graph may go on to write to its inputs and buffers.
-                values, *outputs = (to_numpy(each).copy() for each in (given["self"], *results))
+                values, *outputs = (from_torch(each).copy() for each in (given["self"], *results))
                 self.seen[call] = Observation(node, values, tuple(outputs))
         return returned

@@ -12,13 +12,6 @@ def dtype_name(dtype: Any) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def to_numpy(tensor: Any) -> Values:
-    """It shares the memory, and keeps the strides, of a tensor on the CPU."""
-    is_bfloat16 = tensor.dtype is torch.bfloat16
-    values: Values = (tensor.view(torch.int16) if is_bfloat16 else tensor).numpy(force=True)
-    return values.view(BFLOAT16.numpy) if is_bfloat16 else values
-
-
 def to_torch(values: Values) -> Any:
     if values.dtype == BFLOAT16.numpy:
         return torch.from_numpy(values.view("int16")).view(torch.bfloat16)
