@@ -76,8 +76,8 @@ def test_a_normalized_texture_reads_as_floats_from_0_to_1(owner):
     expect("mean", x[..., :3] / np.float32(255), (0, 1)).assert_matches(
         colours.mean((0, 1)).numpy()
     )
-    with pytest.raises(af.UnsupportedError, match="float32, since it is normalized"):
-        af.wrap(texture, dtype="uint8")
+    with pytest.raises(af.UnsupportedError, match="normalized, or as its stored uint8"):
+        af.wrap(texture, dtype="uint16")
 
 
 @pytest.mark.parametrize(
@@ -163,10 +163,10 @@ def test_a_result_goes_into_the_corner_of_a_texture(owner):
 
 
 def test_an_out_that_cannot_be_written_is_refused(owner):
-    x = seeded((4, 4, 1))
-    texture = owner.texture(x[None])
-    with pytest.raises(af.InvalidValueError, match="only RGBA"):
-        af.max(af.wrap(texture), (), out=af.wrap(owner.texture(x[None])))
+    x = seeded((1, 4, 4, 4), "uint8")
+    first, second = (af.wrap(owner.texture(x, normalized=True, usage=WRITABLE)) for _ in range(2))
+    with pytest.raises(af.InvalidValueError, match="wrap it with dtype='uint8'"):
+        af.max(first, (), out=second)
     both = owner.texture(seeded((1, 4, 4, 4)), usage=WRITABLE)
     with pytest.raises(af.InvalidValueError, match="overlap"):
         af.max(af.wrap(both), (), out=af.wrap(both))

@@ -36,7 +36,9 @@ def _places(layout, shape):
     if layout in EXECUTORCH:
         names = "nchw"[-len(shape) :]
     else:
-        names = "hwc" if layout == "image" else _TFLITE_AXES[len(shape)]
+        names = {"image": "hwc", "volume": "dhwc"[: len(shape)]}.get(layout) or _TFLITE_AXES[
+            len(shape)
+        ]
     index = dict(zip(names, np.indices(shape), strict=True))
     extent = dict(zip(names, shape, strict=True))
     b, n, h, w, d, c = (index.get(name, 0) for name in "bnhwdc")
@@ -52,4 +54,5 @@ def _places(layout, shape):
         "executorch-height": (w, h // 4, n * C + c, h % 4),
         "executorch-channels": (w, h, n * S + s, c % 4),
         "image": (w, h, 0, c),
+        "volume": (w, h, d, c),
     }[layout]

@@ -137,7 +137,10 @@ def not_equal(x: Any, y: Any, **options: Any) -> Any:
 
 def _tensor_of(x: Any) -> Tensor:
     if isinstance(x, Resident):
-        return Tensor.whole(x.shape, x._tensor.dtype, x._tensor.layout, x.quant)
+        tensor = x._tensor
+        if tensor.layout and tensor.layout.refusal(x.shape):  # a view that no whole array is like
+            return tensor
+        return Tensor.whole(x.shape, tensor.dtype, tensor.layout, x.quant)
     return tensor_of(x if isinstance(x, Spec) else Spec(x.shape, x.dtype))
 
 

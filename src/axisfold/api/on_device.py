@@ -1,6 +1,7 @@
 """A reduction with an input that is on a device already. Its results stay there."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from axisfold.api.inputs import further_inputs, host_values, is_dask_array
@@ -18,6 +19,7 @@ from axisfold.operations.extremes import refuse_all_nan
 
 #: The options that bring in another array or device.
 _OTHER_PLACES = frozenset(("device", "out", *INPUT_NAMES[1:]))
+_tensor_of, _region_of = attrgetter("_tensor"), attrgetter("_tensor.region")
 
 
 def reduce_on_device(
@@ -104,6 +106,8 @@ def _run(prepared: Prepared, inputs: list[Resident], outs: Sequence[Any] | None)
         if not isinstance(outs[0], Resident):
             return filled(outs, [result.numpy() for result in results])
     memories = [out._memory for out in outs]
-    is_foreign = ForeignMemory in map(type, memories)
-    (prepared.unpadded if is_foreign else prepared.executable).run(sources, memories)
+    if ForeignMemory in map(type, memories) or any(map(_region_of, outs)):
+        prepared.writing(tuple(map(_tensor_of, outs))).run(sources, memories)
+    else:
+        prepared.executable.run(sources, memories)
     return outs

@@ -1,20 +1,24 @@
-"""Reductions from PyOpenCL arrays to PyOpenCL arrays, on the input's own queue."""
+"""Reductions of PyOpenCL's arrays on their own queue, and of other OpenCL libraries' in place."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from axisfold.api.array import Array
-from axisfold.api.inputs import is_opencl_array
+from axisfold.api.inputs import is_dask_array, is_opencl_array
 from axisfold.api.on_device import run_on_device
+from axisfold.api.other_libraries import is_in_opencl
 from axisfold.api.outputs import check_matches
 from axisfold.api.requests import Request
+from axisfold.engine.devices.device import Device
 from axisfold.engine.devices.sharing import ForeignMemory, device_of, queue_of
 from axisfold.engine.memory.pool import Block, Memory, kind_for
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.planning.device.fitting import check_fits
 from axisfold.runtimes.opencl import foreign
+from axisfold.runtimes.opencl.dlpack import as_opencl_array
 from axisfold.runtimes.opencl.foreign import ClArray
+from axisfold.runtimes.opencl.runtime import OpenClRuntime
 from axisfold.tensors.layouts import BUFFER
 from axisfold.tensors.quant import Quant, check_quant
 from axisfold.tensors.storage import WORD_BYTES, round_up
@@ -23,8 +27,8 @@ WRITE_REFUSAL = "it wraps a PyOpenCL array; pass that array itself, with a PyOpe
 
 
 def wrap_array(x: ClArray, quant: Quant | None) -> Array:
-    array = _as_array(x)
-    if x.size and not isinstance(array._memory, ForeignMemory):
+    array = _as_array(x) if is_opencl_array(x) else _borrowed(x)
+    if array.size and not isinstance(array._memory, ForeignMemory):
         raise UnsupportedError(
             f"this array's buffer ends within a {WORD_BYTES}-byte word, which kernels read whole; "
             "pad the buffer, or pass the array straight to the reduction"
@@ -61,8 +65,39 @@ def run_on_arrays(
     return outs
 
 
-def _as_array(x: ClArray) -> Array:
-    device, tensor = device_of(foreign.owner_of(x)), foreign.tensor_of(x)
+def run_on_borrowed(
+    request: Request, given: Mapping[str, Any], options: dict[str, Any]
+) -> Sequence[Any] | None:
+    """With the results that host data gives. `None` if the call cannot run where its arrays are."""
+    if options.get("device") is not None or any(map(is_dask_array, given.values())):
+        return None
+    try:
+        ours = {name: _borrowed(each) for name, each in given.items() if is_in_opencl(each)}
+    except UnsupportedError:
+        return None
+    out = options.get("out")
+    outs = out if isinstance(out, tuple | list) else [out]
+    if len({x.device.hardware for x in (*ours.values(), *outs) if isinstance(x, Array)}) > 1:
+        return None
+    stays = out is not None or options.get("out_layout") not in (None, BUFFER)
+    results = run_on_device(request, {**given, **ours}, options)
+    return results if stays else [result.numpy()[()] for result in results]
+
+
+def _borrowed(x: Any) -> Array:
+    """An array that lends its buffer through DLPack, but not its queue."""
+    theirs = as_opencl_array(x)
+    device = device_of(foreign.owner_in(theirs.context))
+    runtime = cast(OpenClRuntime, queue_of(device).runtime)
+    array = _as_array(theirs.with_queue(runtime.queue), device)
+    if isinstance(memory := array._memory, ForeignMemory):
+        memory.source = x
+        memory.write_refusal = None if memory.is_assignable else memory.write_refusal
+    return array
+
+
+def _as_array(x: ClArray, device: Device | None = None) -> Array:
+    device, tensor = device or device_of(foreign.owner_of(x)), foreign.tensor_of(x)
     check_fits(tensor, device.limits)
     queue = queue_of(device)
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from axisfold.api.resident import Resident
 from axisfold.engine.devices.device import Device
-from axisfold.engine.devices.sharing import ForeignMemory, native_of
+from axisfold.engine.devices.sharing import ForeignMemory, is_same_memory
 from axisfold.errors import InvalidValueError
+from axisfold.tensors.layouts import BUFFER
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
 
@@ -23,8 +24,10 @@ def adopt_out_options(out: Any, count: int, options: dict[str, Any]) -> tuple[An
             "all NumPy arrays or all axisfold.Arrays"
         )
     if isinstance(outs[0], Resident):
-        if options.get("out_layout") is None and len({each.layout for each in outs}) == 1:
-            options["out_layout"] = outs[0].layout
+        # A texture's view may have a rank that its layout lacks, and takes any result of its shape.
+        layouts = {each._tensor.layout_name for each in outs if not each._tensor.region} or {BUFFER}
+        if options.get("out_layout") is None and len(layouts) == 1:
+            options["out_layout"] = layouts.pop()
         if options.get("out_quant") is None:
             options["out_quant"] = next((each.quant for each in outs if each.quant), None)
     return outs
@@ -60,12 +63,13 @@ def _check_array(out: Resident, result: Tensor, device: Device) -> None:
         raise InvalidValueError(f"out is on {out.device.name}, but the input is on {device.name}")
     if isinstance(out._memory, ForeignMemory) and out._memory.write_refusal:
         raise InvalidValueError(f"out cannot be written: {out._memory.write_refusal}")
-    if not out._tensor.is_whole or out._tensor.nbytes != out._memory.nbytes:
+    tensor = out._tensor
+    if not tensor.is_whole or tensor.nbytes != out._memory.nbytes:
         raise InvalidValueError(
             "out must be a whole, contiguous array in C order, not a view of part of one or an "
-            "array in another order; its .copy() is one"
+            "array in another order; its .copy() is one, and view[...] = result fills a view"
         )
-    if (out.layout, out.quant) != (result.layout_name, result.quant):
+    if (tensor.layout is not result.layout and not tensor.region) or tensor.quant != result.quant:
         raise InvalidValueError(
             f"out has layout {out.layout} and quant {out.quant}, "
             f"but the result has {result.layout_name} and {result.quant}"
@@ -74,7 +78,7 @@ def _check_array(out: Resident, result: Tensor, device: Device) -> None:
 
 def _overlap(a: Resident | Values, b: Resident | Values) -> bool:
     if isinstance(a, Resident) and isinstance(b, Resident):
-        return native_of(a._memory.block.handle) is native_of(b._memory.block.handle)
+        return is_same_memory(a._memory, b._memory)
     return isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.may_share_memory(a, b)
 
 

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import EllipsisType
 from typing import Any
@@ -176,16 +177,19 @@ class Plan:
             inputs,
             *([each] if isinstance(each, Array) else each for each in [*given.values()][1:]),
         ]
+        tensors = dict(self._tensors)
         for each, arrays in zip(self.problem.inputs, lists, strict=True):
             if not (
                 isinstance(arrays, Sequence)
                 and arrays
-                and all(isinstance(x, Array) and x._tensor == each.tensor for x in arrays)
+                and all(isinstance(x, Array) and x._tensor == arrays[0]._tensor for x in arrays)
+                and replace(arrays[0]._tensor, form=each.tensor.form) == each.tensor
             ):
                 raise InvalidValueError(
                     f"for {each.name}, time needs a list of whole arrays of the planned shape, "
                     "dtype and layout"
                 )
+            tensors[each.name] = replace(tensors[each.name], form=arrays[0]._tensor.form)
         device = self.device or inputs[0].device.restricted(self.profile)
         if any(x.device.hardware is not device.hardware for arrays in lists for x in arrays):
             raise InvalidValueError(f"time needs arrays that are on {device.name}")
@@ -194,7 +198,7 @@ class Plan:
                 raise InvalidValueError(
                     f"calls and repeats must be 1 or more, and integers, not {count!r}"
                 )
-        executable = self._prepared(device).executable
+        executable = self._request.prepare(device, tensors, self._options).executable
         turns = range(max(map(len, lists)))
         sources = [[arrays[turn % len(arrays)]._memory for arrays in lists] for turn in turns]
         wake(device, executable, sources)

@@ -13,7 +13,9 @@ from axisfold.engine.memory.host import as_bytes, strided_view
 from axisfold.engine.memory.pool import Memory
 from axisfold.engine.run.assignment import assign, assign_host_data
 from axisfold.engine.run.prepared import copied
-from axisfold.errors import InvalidValueError, LayoutError
+from axisfold.errors import Error, InvalidValueError, LayoutError
+from axisfold.planning.device.fitting import inherited_layout
+from axisfold.runtimes.interrupts import is_in_section
 from axisfold.tensors import views
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.layouts import BUFFER
@@ -24,6 +26,8 @@ from axisfold.tensors.values import Values
 
 #: A view that leaves out more than this many bytes of its span is gathered on the device first.
 SPARSE_VIEW_BYTES = 1 << 20
+#: The repr of an array with more elements leaves them out, and so does not wait for the device.
+MOST_SHOWN = 64
 
 
 class Resident:
@@ -76,9 +80,12 @@ class Resident:
         """Wait for the values, and copy them to the host. Quantized ones come as stored."""
         tensor = self._tensor
         if isinstance(self._memory, ForeignMemory):  # Its usage or format may allow no download.
-            return type(self)(
-                *copied(self.device, tensor, self._memory, BUFFER), self.device
-            ).numpy()
+            return self._copy(BUFFER).numpy()
+        if tensor.region:
+            if tensor.nbytes > self.nbytes + SPARSE_VIEW_BYTES:
+                return self._copy(BUFFER).numpy()
+            texels = self._download(np.empty(tensor.nbytes, np.uint8))
+            return strided_view(texels, tensor.unpacked(TEXEL_COMPONENTS)).copy()
         if tensor.layout:
             return tensor.layout.unpack(self.texels(), tensor.shape)
         if tensor.is_whole:
@@ -95,8 +102,10 @@ class Resident:
         layout = self._tensor.layout
         if layout is None:
             raise LayoutError("an array in layout 'buffer' has no texels; use .numpy()")
+        if self._tensor.region:
+            raise LayoutError("a view has no texels of its own; use .numpy(), or .copy().texels()")
         if isinstance(self._memory, ForeignMemory):
-            return self.copy().texels()
+            return layout.pack(self.numpy())
         return self._download(
             np.empty((*layout.size(self.shape)[::-1], TEXEL_COMPONENTS), self.dtype)
         )
@@ -109,10 +118,9 @@ class Resident:
         return self.numpy().item()
 
     def copy(self) -> Self:
-        """A whole array of the same values and layout, made on the device."""
-        return type(self)(
-            *copied(self.device, self._tensor, self._memory, self.layout), self.device
-        )
+        """A whole array of the same values, made on the device, in the layout of a result."""
+        layout = inherited_layout(self._tensor, self.shape, self._tensor.dtype, self.device.limits)
+        return self._copy(layout.name if layout else BUFFER)
 
     def transpose(self, *axes: Any) -> Self:
         """A view with its axes in the given order, or reversed."""
@@ -134,7 +142,7 @@ class Resident:
         is_all = key is ... or (self.shape and isinstance(key, slice) and key == slice(None))
         target = self._tensor if is_all else views.indexed(self._tensor, key)
         if not isinstance(data, Resident):
-            assign_host_data(self.device, target, self._memory, _host_source(data, self.dtype))
+            assign_host_data(self.device, target, self._memory, cast_on_host(data, self.dtype))
         elif data is not self and data._memory is self._memory and data._tensor == target:
             return  # `x[1:] += 1` ends by assigning the view that it has filled.
         elif data.device.hardware is self.device.hardware:
@@ -167,7 +175,7 @@ class Resident:
 
     def __index__(self) -> int:
         if self.shape or self.dtype.kind not in "iu":
-            raise TypeError(f"only an integer array of rank 0 is an index, not {self!r}")
+            raise TypeError(f"only an integer array of rank 0 is an index, not {self._summary()}")
         return int(self)
 
     def __bool__(self) -> bool:
@@ -194,11 +202,36 @@ class Resident:
         return self.copy()
 
     def __repr__(self) -> str:
+        shown = self._shown()
+        if isinstance(shown, np.ndarray):
+            shown = np.array2string(shown, separator=", ")
+        gap = "\n" if "\n" in shown else " "
+        return f"<axisfold.Array {self._summary()}{f':{gap}{shown}' if shown else ''}>"
+
+    def __format__(self, spec: str) -> str:
+        """One of rank 0 formats as its value does."""
+        if not spec:
+            shown = "" if self.shape else self._shown()
+            return str(shown if isinstance(shown, np.ndarray) else self)
+        if self.shape:
+            raise TypeError(f"format {spec!r} is for an array of rank 0, not {self._summary()}")
+        return format(self.item(), spec)
+
+    def _summary(self) -> str:
         quant = f", {self.quant}" if self.quant else ""
-        return (
-            f"<axisfold.Array {self.dtype} {self.shape}, {self.layout}{quant}, "
-            f"on {self.device.name}>"
-        )
+        return f"{self.dtype} {self.shape}, {self.layout}{quant}, on {self.device.name}"
+
+    def _shown(self) -> Values | str:
+        """A few values, or what to say in their place. A wait must not be recorded, or deadlock."""
+        if not 0 < self.size <= MOST_SHOWN or is_in_section():
+            return ""
+        try:
+            return "" if self.device.hardware.backend.captures.current() else self.numpy()
+        except Error as error:
+            return f"unreadable ({error})"
+
+    def _copy(self, layout: str) -> Self:
+        return type(self)(*copied(self.device, self._tensor, self._memory, layout), self.device)
 
     def _view(self, tensor: Tensor) -> Self:
         return type(self)(tensor, self._memory, self.device)
@@ -208,13 +241,13 @@ class Resident:
         return into
 
 
-def _host_source(data: Any, dtype: np.dtype[Any]) -> Values:
+def cast_on_host(data: Any, dtype: np.dtype[Any]) -> Values:
     """Python's numbers go straight to `dtype`, so that NumPy refuses those that it cannot hold."""
     values = data if isinstance(data, int | float | list | tuple) else host_values(data)
     try:
         return np.asarray(values, dtype)
     except (OverflowError, TypeError, ValueError) as error:
-        raise InvalidValueError(f"cannot assign this to an array of {dtype}: {error}") from None
+        raise InvalidValueError(f"cannot put this in an array of {dtype}: {error}") from None
 
 
 def _one_or_many(arguments: tuple[Any, ...]) -> Any:

@@ -1,31 +1,33 @@
-"""Adopting a buffer or texture of wgpu or ModernGL, with no copy."""
+"""Adopting a buffer or texture of wgpu, ModernGL or OpenCL, with no copy."""
 
 import importlib
+from dataclasses import replace
 from typing import Any
 
 from axisfold.api.array import Array
 from axisfold.api.inputs import is_opencl_array
+from axisfold.api.other_libraries import is_in_opencl
 from axisfold.engine.devices.sharing import ForeignMemory, device_of
 from axisfold.engine.memory.pool import Block
 from axisfold.errors import DTypeError, InvalidValueError, LayoutError
 from axisfold.planning.device.fitting import check_fits
 from axisfold.runtimes.foreign import ForeignBuffer, ForeignTexture
 from axisfold.tensors.axes import as_shape
-from axisfold.tensors.dtypes import as_dtype
-from axisfold.tensors.layouts import BUFFER, as_layout
+from axisfold.tensors.dtypes import DType, as_dtype
+from axisfold.tensors.layouts import BUFFER, IMAGE, VOLUME, PackedLayout, as_layout
 from axisfold.tensors.quant import Quant
 from axisfold.tensors.storage import (
     TEXEL_COMPONENTS,
     WORD_BYTES,
     Storage,
+    TextureForm,
     component_dtype,
     round_up,
 )
 from axisfold.tensors.tensor import Tensor
 
 #: Each library, and the runtime that knows its objects.
-LIBRARIES = {"wgpu": "webgpu", "moderngl": "opengl"}
-IMAGE = "image"
+LIBRARIES = {"wgpu": "webgpu", "moderngl": "opengl", "pyopencl": "opencl"}
 
 
 def wrap(
@@ -35,25 +37,30 @@ def wrap(
     layout: str | None = None,
     *,
     quant: Quant | None = None,
+    queue: Any = None,
 ) -> Array:
-    """A wgpu or ModernGL buffer or texture, or a PyOpenCL array, as an `Array` on its own device.
+    """A buffer, texture or array of wgpu, ModernGL or OpenCL, as an `Array` on its own device.
 
     Nothing is copied, so later reductions see later changes. A buffer needs a `dtype`, and is flat
-    unless given a `shape`. A 2D texture is an "image" of (height, width, channels) by default.
+    unless given a `shape`. A 2D texture is an "image" of (height, width, channels) by default, and
+    a 3D or array texture a "volume". `queue` is for a `pyopencl.Buffer` or `Image`, which has none.
     """
-    if is_opencl_array(resource):
+    is_array = is_opencl_array(resource) or is_in_opencl(resource)
+    if queue is not None and (is_array or not _comes_from(resource, "pyopencl")):
+        raise InvalidValueError("only a pyopencl.Buffer or Image takes queue=")
+    if is_array:
         from axisfold.api.opencl_arrays import wrap_array
 
         if any(given is not None for given in (shape, dtype, layout)):
-            raise InvalidValueError("a PyOpenCL array has its own shape, dtype and layout")
+            raise InvalidValueError("an OpenCL array has its own shape, dtype and layout")
         return wrap_array(resource, quant)
-    foreign = _described(resource)
+    foreign = _described(resource, queue)
     if isinstance(foreign, ForeignBuffer):
         tensor = _in_buffer(foreign, shape, dtype, layout, quant)
-        handle, write_refusal = foreign.handle, None
+        handle, write_refusal = foreign.handle, foreign.write_refusal
     else:
         tensor = _in_texture(foreign, shape, dtype, layout, quant)
-        handle, write_refusal = foreign.handles[tensor.storage], _write_refusal(foreign)
+        handle, write_refusal = foreign.handles[tensor.storage], _write_refusal(foreign, tensor)
     device = device_of(foreign.owner)
     check_fits(tensor, device.limits)
     block = Block(handle, nbytes=tensor.nbytes)
@@ -61,16 +68,17 @@ def wrap(
     return Array(tensor, memory, device)
 
 
-def _described(resource: Any) -> ForeignBuffer | ForeignTexture:
+def _described(resource: Any, queue: Any) -> ForeignBuffer | ForeignTexture:
     for library, runtime in LIBRARIES.items():
         if _comes_from(resource, library):
             module = importlib.import_module(f"axisfold.runtimes.{runtime}.foreign")
-            found: ForeignBuffer | ForeignTexture | None = module.describe(resource)
+            given = (resource,) if queue is None else (resource, queue)
+            found: ForeignBuffer | ForeignTexture | None = module.describe(*given)
             if found:
                 return found
     raise InvalidValueError(
-        "wrap takes a buffer or a 2D, 3D or array texture of wgpu or ModernGL, or a PyOpenCL "
-        f"array, not a {type(resource).__name__}; host data goes through axisfold.asarray"
+        "wrap takes a buffer or a 2D, 3D or array texture of wgpu, ModernGL or PyOpenCL, or an "
+        f"OpenCL array, not a {type(resource).__name__}; host data goes through axisfold.asarray"
     )
 
 
@@ -103,27 +111,23 @@ def _in_buffer(
 def _in_texture(
     texture: ForeignTexture, shape: Any, dtype: Any, layout: str | None, quant: Quant | None
 ) -> Tensor:
-    kind = next(iter(texture.handles)).value
-    if layout is None and Storage.TEXTURE_2D not in texture.handles:
-        raise LayoutError(f"a {kind} needs a layout=, such as 'executorch-width', and a shape=")
-    packing = as_layout(IMAGE if layout is None else layout)
-    if packing is None or packing.storage not in texture.handles:
-        wanted = (packing.storage if packing else Storage.BUFFER).value
-        raise LayoutError(f"layout {layout} is for a {wanted}, not for a {kind}")
-    is_image = packing.name == IMAGE
-    if shape is None and not is_image:
+    packing = _texture_layout(texture, layout)
+    width, height, depth = texture.size
+    if shape is not None:
+        extents = as_shape(shape)
+    elif packing.has_views:
+        extents = (*[depth] * (packing is VOLUME), height, width, texture.channels)
+    else:
         raise InvalidValueError(f"layout {layout} needs the tensor's shape; pass shape=")
-    width, height, _ = texture.size
-    extents = (height, width, texture.channels) if shape is None else as_shape(shape)
     element = texture.component if dtype is None else as_dtype(dtype)
-    if component_dtype(element) is not texture.component:
-        reason = ", since it is normalized" * texture.is_normalized
-        raise DTypeError(
-            f"a texture of format {texture.format} reads as {texture.component}{reason}, not as "
-            f"{element}; leave dtype out"
-        )
-    tensor = Tensor.whole(extents, element, packing, quant)
-    needed = (*packing.size(extents), extents[-1] if is_image else TEXEL_COMPONENTS)
+    _check_reads_as(texture, element)
+    form = TextureForm(
+        texture.channels,
+        is_normalized=component_dtype(element) is texture.stored,
+        is_layered=packing.storage not in texture.handles,
+    )
+    tensor = replace(Tensor.whole(extents, element, packing, quant), form=form)
+    needed = (*packing.size(extents), tensor.channels if packing.has_views else TEXEL_COMPONENTS)
     found = (*texture.size, texture.channels)
     if any(need > has for need, has in zip(needed, found, strict=True)):
         raise InvalidValueError(
@@ -133,13 +137,34 @@ def _in_texture(
     return tensor
 
 
+def _texture_layout(texture: ForeignTexture, layout: str | None) -> PackedLayout:
+    if layout is None:
+        return IMAGE if Storage.TEXTURE_2D in texture.handles else VOLUME
+    packing = as_layout(layout)
+    storages = [packing.storage if packing else Storage.BUFFER]
+    storages += [Storage.TEXTURE_ARRAY] * (packing is VOLUME)
+    if packing is None or texture.handles.keys().isdisjoint(storages):
+        wanted, kind = " or a ".join(each.value for each in storages), next(iter(texture.handles))
+        raise LayoutError(f"layout {layout} is for a {wanted}, not for a {kind.value}")
+    return packing
+
+
+def _check_reads_as(texture: ForeignTexture, dtype: DType) -> None:
+    if component_dtype(dtype) not in (texture.component, texture.stored):
+        reason = ", since it is normalized" * texture.is_normalized
+        stored = f", or as its stored {texture.stored}" * bool(texture.stored)
+        raise DTypeError(
+            f"a texture of format {texture.format} reads as {texture.component}{reason}{stored}, "
+            f"not as {dtype}; leave dtype out"
+        )
+
+
 def _texels(size: tuple[int, ...]) -> str:
     return "{} x {} x {} texels of {} channels".format(*size)
 
 
-def _write_refusal(texture: ForeignTexture) -> str | None:
-    if texture.channels != TEXEL_COMPONENTS or texture.is_normalized:
-        return "shaders write only RGBA textures of floats or integers, not normalized ones"
-    if texture.missing_for_writes:
-        return f"its texture needs {texture.missing_for_writes} in its usage"
-    return None
+def _write_refusal(texture: ForeignTexture, tensor: Tensor) -> str | None:
+    if not texture.is_normalized or tensor.form.is_normalized:
+        return texture.write_refusal
+    way_out = f"; wrap it with dtype='{texture.stored}'" * bool(texture.stored)
+    return f"a normalized texture is written only as unsigned, linear integers{way_out}"

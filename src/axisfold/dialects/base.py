@@ -137,7 +137,10 @@ class Dialect(ABC):
             self.first_line() + "\n\n".join(_fitted(lines) for lines in sections) + "\n",
             self.entry,
             self.program.workgroup_size,
-            tuple(Slot(m.name, m.storage, m.writable, m.component) for m in self.program.bindings),
+            tuple(
+                Slot(m.name, m.storage, m.writable, m.component, m.form)
+                for m in self.program.bindings
+            ),
             self.argument_bytes,
             self.push_constants,
             frozenset(features),
@@ -273,9 +276,5 @@ def _coordinates(texture: Memory, operands: Sequence[str]) -> Sequence[str]:
 def component_class(texture: Memory) -> int:
     """0, 1 or 2 for float, signed and unsigned components: the order of the dialects' tables."""
     assert texture.component is not None
-    return ("float", "signed", "unsigned").index(texture.component.kind)
-
-
-def component_bits(texture: Memory) -> int:
-    assert texture.component is not None
-    return texture.component.bits
+    kind = "float" if texture.form.is_normalized else texture.component.kind
+    return ("float", "signed", "unsigned").index(kind)

@@ -1,5 +1,6 @@
 """GLSL, for OpenGL ES 3.1 and for Vulkan."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +11,6 @@ from axisfold.dialects.base import (
     INDENT,
     SUBGROUP_OPERATIONS,
     Dialect,
-    component_bits,
     component_class,
 )
 from axisfold.dialects.shader import ADDRESS_BYTES, Shader
@@ -27,7 +27,8 @@ _TEXTURE_KINDS = {
     Storage.TEXTURE_ARRAY: "2DArray",
 }
 _COMPONENT_PREFIXES = ("", "i", "u")
-_COMPONENT_FORMATS = ("f", "i", "ui")
+_FORMAT_SUFFIXES = {"float": "f", "sint": "i", "uint": "ui", "unorm": ""}
+_ES_IMAGE_FORMATS = re.compile(r"rgba\d+(f|i|ui)|rgba8|r32(f|i|ui)")
 _COMPONENTS_TO_BITS = ("floatBitsToUint", "uvec4", "")
 _COMPONENTS_FROM_BITS = ("uintBitsToFloat", "ivec4", "")
 _EXTENSIONS = {
@@ -94,7 +95,10 @@ class Gles(Dialect):
     }
 
     def first_line(self) -> str:
-        return "#version 310 es\n"
+        """Only a user's context, which is a desktop one, has images that ES cannot name."""
+        images = (each for each in self.program.bindings if each.writable and each.component)
+        is_es = all(_ES_IMAGE_FORMATS.fullmatch(_image_format(each)) for each in images)
+        return "#version 310 es\n" if is_es else "#version 430\n"
 
     def argument_layout(self) -> str:
         return "std140, binding = 0"
@@ -138,8 +142,7 @@ class Gles(Dialect):
             return self.buffer_block(memory, f"binding = {slot}", name)
         prefix, kind = _COMPONENT_PREFIXES[component_class(memory)], _TEXTURE_KINDS[memory.storage]
         if memory.writable:
-            format = f"rgba{component_bits(memory)}{_COMPONENT_FORMATS[component_class(memory)]}"
-            image = f"{prefix}image{kind} {name}"
+            format, image = _image_format(memory), f"{prefix}image{kind} {name}"
             return f"layout({format}, binding = {slot}) writeonly uniform highp {image};"
         return f"layout(binding = {slot}) uniform highp {prefix}sampler{kind} {name};"
 
@@ -210,6 +213,12 @@ class AddressedVulkanGlsl(VulkanGlsl):
             return super().binding(slot, memory)
         block = self.buffer_block(memory, "buffer_reference, buffer_reference_align = 16", "words")
         return f"{block}\n#define {memory.name} args.{memory.name}_address.words"
+
+
+def _image_format(image: Memory) -> str:
+    assert image.component
+    name = image.form.format_name(image.component)
+    return re.sub("[a-z]+$", lambda suffix: _FORMAT_SUFFIXES[suffix[0]], name)
 
 
 def _texel(coordinates: Sequence[str]) -> str:

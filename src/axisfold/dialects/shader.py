@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from axisfold.tensors.dtypes import DType
-from axisfold.tensors.storage import Storage
+from axisfold.tensors.storage import OUR_FORM, Storage, TextureForm
 
 #: "wgsl" is for browsers; "wgpu" leaves out the directives that wgpu rejects.
 #: "vulkan-addressed" is for our own runtime, on devices with buffer addresses.
@@ -18,13 +18,14 @@ class Slot:
     """One buffer or texture that a shader binds.
 
     A texture that is read is a sampled texture, fetched by integer coordinates with no filter.
-    One that is written is a write-only RGBA storage image.
+    One that is written is a write-only storage image.
     """
 
     name: str
     storage: Storage
     writable: bool
     component: DType | None = None  # of a texture's texels
+    form: TextureForm = OUR_FORM
 
 
 @dataclass(frozen=True)

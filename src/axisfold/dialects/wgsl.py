@@ -8,7 +8,6 @@ from axisfold.dialects.base import (
     INDENT,
     SUBGROUP_OPERATIONS,
     Dialect,
-    component_bits,
     component_class,
 )
 from axisfold.syntax.expressions import BOOL, F32, F64, U32, U32X4, U64
@@ -22,7 +21,6 @@ _TEXTURE_KINDS = {
     Storage.TEXTURE_ARRAY: "2d_array",
 }
 _COMPONENT_TYPES = ("f32", "i32", "u32")
-_COMPONENT_FORMATS = ("float", "sint", "uint")
 #: The entry point's parameters: the built-ins of ours that need it, its name and its type.
 _PARAMETERS = (
     (("local_id",), "local_invocation_index", "u32"),
@@ -120,7 +118,8 @@ class Wgpu(Dialect):
             return f"var<storage, {access}> {memory.name}: array<{self._element(memory)}>;"
         kind = _TEXTURE_KINDS[memory.storage]
         if memory.writable:
-            format = f"rgba{component_bits(memory)}{_COMPONENT_FORMATS[component_class(memory)]}"
+            assert memory.component
+            format = memory.form.format_name(memory.component)
             return f"var {memory.name}: texture_storage_{kind}<{format}, write>;"
         return f"var {memory.name}: texture_{kind}<{_COMPONENT_TYPES[component_class(memory)]}>;"
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from axisfold.dialects.generate import generate
 from axisfold.dialects.targets import check_target
+from axisfold.errors import UnsupportedError
 from axisfold.export import manifest
 from axisfold.export.manifest import Json
 from axisfold.export.vectors import make_vector
@@ -34,6 +35,8 @@ def bundle_files(
 ) -> Files:
     """`node` is what a model says of the reduction. It goes in the manifest, and nowhere else."""
     check_target(target)
+    if any(tensor.region for tensor in problem.tensors):
+        raise UnsupportedError("a bundle reads whole textures, not views; plan with the .copy()")
     kernels = recipe.passes.for_each_spec(partial(generate, target=target))
     distinct = {generated.shader.text: generated for generated in kernels}
     numbers = {text: number for number, text in enumerate(distinct)}

@@ -15,7 +15,7 @@ from axisfold.operations.task import Task
 from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import Recipe, Resource
 from axisfold.tensors.dtypes import DType
-from axisfold.tensors.storage import Storage, padded_bytes
+from axisfold.tensors.storage import OUR_FORM, Storage, padded_bytes
 
 FORMAT = "axisfold-bundle"
 
@@ -27,7 +27,6 @@ _KINDS = {
     Storage.TEXTURE_3D: "texture-3d",
     Storage.TEXTURE_ARRAY: "texture-2d-array",
 }
-_FORMAT_SUFFIXES = {"float": "float", "signed": "sint", "unsigned": "uint"}
 
 
 def version_of(recipe: Recipe) -> int:
@@ -162,7 +161,11 @@ def _memory(resource: Resource) -> Json:
     return {
         "kind": _KINDS[tensor.storage],
         "bytes": texture.nbytes if texture else padded_bytes(tensor.nbytes),
-        **({"format": _format(texture.component), "size": list(texture.size)} if texture else {}),
+        **(
+            {"format": OUR_FORM.format_name(texture.component), "size": list(texture.size)}
+            if texture
+            else {}
+        ),
         "tensor": {
             "shape": list(tensor.shape),
             "dtype": tensor.dtype.name,
@@ -173,17 +176,13 @@ def _memory(resource: Resource) -> Json:
     }
 
 
-def _format(component: DType) -> str:
-    return f"rgba{component.bits}{_FORMAT_SUFFIXES[component.kind]}"
-
-
 def _binding(number: int, slot: Slot) -> Json:
     return {
         "binding": number,
         "name": slot.name,
         "kind": _KINDS[slot.storage],
         "access": "write" if slot.writable else "read",
-        **({"format": _format(slot.component)} if slot.component else {}),
+        **({"format": slot.form.format_name(slot.component)} if slot.component else {}),
     }
 
 

@@ -11,7 +11,7 @@ from axisfold.operations.inputs import lay_out
 from axisfold.operations.named import NAMED
 from axisfold.operations.problem import Problem
 from axisfold.operations.task import Task
-from axisfold.planning.device.fitting import holds
+from axisfold.planning.device.fitting import inherited_layout
 from axisfold.planning.device.limits import Limits
 from axisfold.tensors.axes import reduced_shape
 from axisfold.tensors.flags import as_flag
@@ -38,9 +38,10 @@ def with_result_layouts(task: T, out_layout: object, limits: Limits) -> T:
     """Unless told, a result has the first input's layout, if that can hold it."""
 
     def laid_out(result: Tensor) -> Tensor:
-        layout = task.source.layout if out_layout is None else as_layout(out_layout)
-        if layout and out_layout is None and not holds(layout, result.shape, result.dtype, limits):
-            layout = None
+        if out_layout is None:
+            layout = inherited_layout(task.source, result.shape, result.dtype, limits)
+        else:
+            layout = as_layout(out_layout)
         return Tensor.whole(result.shape, result.dtype, layout, result.quant)
 
     return replace(task, results=tuple(map(laid_out, task.results)))

@@ -22,6 +22,7 @@ class ForeignBuffer:
     owner: Owner
     handle: Handle
     nbytes: int
+    write_refusal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -34,5 +35,6 @@ class ForeignTexture:
     channels: int
     component: DType  # as a shader reads it: float32 if it is normalized
     is_normalized: bool
-    #: The usage flag that it would need for shaders to write it.
-    missing_for_writes: str | None = None
+    #: Of a normalized one, the integers that it stores, if a shader can get them back exactly.
+    stored: DType | None = None
+    write_refusal: str | None = None

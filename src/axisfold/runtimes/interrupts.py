@@ -138,6 +138,11 @@ class Scope(Generic[Value]):
             _leave()
 
 
+def is_in_section() -> bool:
+    """Whether this thread is, as it may be where a debugger has stopped it."""
+    return _here.sections > 0
+
+
 def allow_interrupt() -> None:
     """For long sections, at a point where they can take an exception."""
     noted, _here.noted = _here.noted, ()

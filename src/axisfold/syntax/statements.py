@@ -7,7 +7,7 @@ from typing import Literal
 from axisfold.syntax.expressions import U32, U32X4, U64, Expr, Type, constant, walk
 from axisfold.syntax.names import Name
 from axisfold.tensors.dtypes import DType
-from axisfold.tensors.storage import Storage
+from axisfold.tensors.storage import OUR_FORM, Storage, TextureForm
 
 ITEM_BITS = (8, 16, 32, 64)
 
@@ -24,6 +24,7 @@ class Memory:
     atomic: bool = False
     shared_words: int = 0
     halves: bool = False  # a buffer that is only written, 16 bits at a time
+    form: TextureForm = OUR_FORM
 
     def __getitem__(self, index: Expr) -> Expr:
         return Expr("atomic_load" if self.atomic else "load", self.element, (index,), self)

@@ -33,6 +33,11 @@ class PackedLayout:
     z: str = ""
     packed_limit: int | None = None
 
+    @property
+    def has_views(self) -> bool:
+        """Whether each axis is one coordinate or a texel's components, as slices need."""
+        return self.packed_limit is not None
+
     def refusal(self, shape: Shape) -> str | None:
         """Why no tensor of this shape has this layout."""
         if len(shape) not in self.ranks:
@@ -121,7 +126,10 @@ class PackedLayout:
 _BHWC = {1: "b", 2: "bc", 3: "bwc", 4: "bhwc"}
 _BHWDC = _BHWC | {5: "bhwdc"}
 _NCHW = {1: "w", 2: "hw", 3: "chw", 4: "nchw"}
+_DHWC = {3: "dhw", 4: "dhwc"}
 
+IMAGE = PackedLayout("image", Storage.TEXTURE_2D, {3: "hwc"}, "c", "w", "h", "c", TEXEL_COMPONENTS)
+VOLUME = PackedLayout("volume", Storage.TEXTURE_3D, _DHWC, "c", "w", "h", "dc", TEXEL_COMPONENTS)
 PACKED_LAYOUTS = {
     layout.name: layout
     for layout in (
@@ -133,7 +141,8 @@ PACKED_LAYOUTS = {
         PackedLayout("executorch-width", Storage.TEXTURE_3D, _NCHW, "w", "w", "h", "nc"),
         PackedLayout("executorch-height", Storage.TEXTURE_3D, _NCHW, "h", "w", "h", "nc"),
         PackedLayout("executorch-channels", Storage.TEXTURE_3D, _NCHW, "c", "w", "h", "nc"),
-        PackedLayout("image", Storage.TEXTURE_2D, {3: "hwc"}, "c", "w", "h", "c", TEXEL_COMPONENTS),
+        IMAGE,
+        VOLUME,
     )
 }
 

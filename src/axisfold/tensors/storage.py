@@ -3,6 +3,7 @@
 import enum
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from axisfold.tensors.dtypes import BFLOAT16, BOOL, UINT8, UINT16, DType
 
@@ -11,6 +12,7 @@ TEXEL_COMPONENTS = 4
 WORD_BYTES = 4
 #: The widest load. Our buffers are padded to a multiple of it, so no load runs past the end.
 VECTOR_BYTES = 16
+_FORMAT_SUFFIXES = {"float": "float", "signed": "sint", "unsigned": "uint"}
 
 
 class Storage(enum.Enum):
@@ -18,6 +20,22 @@ class Storage(enum.Enum):
     TEXTURE_2D = "2D texture"
     TEXTURE_3D = "3D texture"
     TEXTURE_ARRAY = "2D array texture"
+
+
+class TextureForm(NamedTuple):
+    """How another library's texture may differ from ours."""
+
+    channels: int = TEXEL_COMPONENTS  # only kernels that write it need to know
+    is_normalized: bool = False  # a shader sees its unsigned integers as fractions of the largest
+    is_layered: bool = False  # an array texture, where ours would be 3D
+
+    def format_name(self, component: DType) -> str:
+        """As WebGPU spells it."""
+        suffix = "unorm" if self.is_normalized else _FORMAT_SUFFIXES[component.kind]
+        return f"{'rgba'[: self.channels]}{component.bits}{suffix}"
+
+
+OUR_FORM = TextureForm()
 
 
 @dataclass(frozen=True)

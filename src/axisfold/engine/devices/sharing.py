@@ -14,7 +14,6 @@ from axisfold.engine.devices.discovery import device_for
 from axisfold.engine.memory.pool import Block, Memory
 from axisfold.engine.run.queue import PROMPTLY_FREED_BYTES, Queue
 from axisfold.errors import UnsupportedError
-from axisfold.runtimes.base import Handle
 from axisfold.runtimes.foreign import Owner
 
 #: Owners whose kernels stay compiled while no array is on them. Others are let go.
@@ -80,12 +79,8 @@ def hand_over(device: Device, memory: Memory) -> Any:
     return native
 
 
-def native_of(handle: Handle) -> Any:
-    """What two handles have in common if they stand for the same memory."""
-    return getattr(handle, "native", handle)
-
-
 def is_same_memory(a: Memory, b: Memory) -> bool:
     """PyOpenCL has many objects for one buffer, which compare equal."""
-    first, second = native_of(a.block.handle), native_of(b.block.handle)
+    first, second = a.block.handle, b.block.handle
+    first, second = getattr(first, "native", first), getattr(second, "native", second)
     return first is second or (not isinstance(first, np.ndarray) and bool(first == second))

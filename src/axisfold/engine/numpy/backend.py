@@ -16,6 +16,7 @@ from axisfold.planning.device.limits import Limits
 from axisfold.planning.recipe import Recipe
 from axisfold.runtimes.base import Bytes
 from axisfold.runtimes.interrupts import Section, allow_interrupt
+from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
 
@@ -141,13 +142,17 @@ class _Evaluation:
             return
         evaluated = self._task.evaluate(values)
         for result, tensor, into in zip(evaluated, self._results, results, strict=True):
-            if tensor.layout:
+            if tensor.region:
+                _values(into, tensor)[...] = result
+            elif tensor.layout:
                 into[:] = as_bytes(tensor.layout.pack(result))
             else:
                 strided_view(into, tensor)[...] = result
 
 
 def _values(data: Bytes, tensor: Tensor) -> Values:
+    if tensor.region:
+        return strided_view(data, tensor.unpacked(TEXEL_COMPONENTS))
     if tensor.layout:
         return tensor.layout.unpack(data.view(tensor.dtype.numpy), tensor.shape)
     return strided_view(data, tensor)

@@ -13,8 +13,10 @@ from axisfold.errors import InvalidValueError
 from axisfold.operations.copying import Copy
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.layouts import BUFFER
+from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
+from axisfold.tensors.views import in_whole_texels
 
 #: NumPy's exact test of overlap can take exponential time. Slices need only a few steps.
 MOST_OVERLAP_STEPS = 100_000
@@ -53,6 +55,11 @@ def assign(device: Device, target: Tensor, into: Memory, source: Tensor, memory:
 
 
 def _copy(device: Device, source: Tensor, memory: Memory, target: Tensor, into: Memory) -> None:
+    if target.splits_texels:  # A kernel writes whole texels, so the other channels go round too.
+        texels, part = in_whole_texels(target)
+        plain, held = copied(device, texels, into, BUFFER)
+        _copy(device, source, memory, part, held)
+        source, memory, target = plain, held, texels
     if not _fills(target, into):
         target = replace(target, capacity=target.nbytes)
     copier(device, Copy.of(source, target)).run([memory], [into])
@@ -60,7 +67,8 @@ def _copy(device: Device, source: Tensor, memory: Memory, target: Tensor, into: 
 
 def _fills(target: Tensor, into: Memory) -> bool:
     """Whether all the memory is its own, and the padding too."""
-    return target.is_whole and target.nbytes == into.nbytes and type(into) is not ForeignMemory
+    is_ours = type(into) is not ForeignMemory
+    return is_ours and target.is_whole and not target.region and target.nbytes == into.nbytes
 
 
 def _check_writable(target: Tensor, into: Memory) -> None:
@@ -84,7 +92,9 @@ def _fitted(shape: Shape, target: Shape) -> Shape:
 
 def _overlap(a: Tensor, b: Tensor) -> bool:
     """Of two tensors in the same memory."""
-    if a.layout or b.layout:
+    if a.region and b.region and a.texture == b.texture:
+        a, b = a.unpacked(TEXEL_COMPONENTS), b.unpacked(TEXEL_COMPONENTS)
+    elif a.layout or b.layout:
         return True
     never_read = np.lib.stride_tricks.as_strided(
         np.empty(1, np.uint8), (max(a.nbytes, b.nbytes),), (1,)

@@ -51,6 +51,7 @@ class Prepared:
         self.is_tuned = False  # until the recipe says otherwise
         self._saved = None if strategy else tuned_schedule(device, problem)
         self._recipes: dict[tuple[Limits, tuple[Tensor, ...]], Recipe] = {}
+        self._writers: dict[tuple[Tensor, ...], Executable] = {}
         self._streamed: dict[tuple[Limits, Task], Executable] = {}
 
     def with_scalars(self, task: Task) -> "Prepared":
@@ -78,14 +79,17 @@ class Prepared:
             backend.check_holds(result)  # first, since preparing takes a step for each pass
         return backend.prepare(recipe)
 
-    @cached_property
-    def unpadded(self) -> Executable:
-        """For results in a user's buffers, where the bytes that follow them are not ours."""
-        results = tuple(replace(each, capacity=each.nbytes) for each in self.problem.results)
-        recipe = self._recipe_for(
-            replace(self.problem, results=results), self.device.limits, self._saved
-        )
-        return self.device.hardware.backend.prepare(recipe)
+    def writing(self, outs: tuple[Tensor, ...]) -> Executable:
+        """For results in a user's memory: a texture has its own form, and a buffer no padding."""
+        if (executable := self._writers.get(outs)) is None:
+            results = tuple(
+                out if out.texture else replace(result, capacity=result.nbytes)
+                for out, result in zip(outs, self.problem.results, strict=True)
+            )
+            task = replace(self.problem, results=results)
+            recipe = self._recipe_for(task, self.device.limits, self._saved)
+            executable = self._writers[outs] = self.device.hardware.backend.prepare(recipe)
+        return executable
 
     def run_on_host(self, inputs: Sequence[HostData], results: Sequence[Bytes]) -> None:
         """`results` are the memory of `streamed_results`. No input is on the device all at once."""

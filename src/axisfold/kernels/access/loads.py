@@ -8,9 +8,13 @@ from axisfold.planning.space.tiling import WORD_BITS, Access
 from axisfold.reducers.numbers import Number, loaded_dtype
 from axisfold.syntax.builder import Body
 from axisfold.syntax.expressions import (
+    F32,
+    U32,
     WORD_VECTORS,
     Expr,
     argument,
+    convert,
+    from_bits,
     minimum,
     select,
     to_words,
@@ -23,8 +27,9 @@ def memory_for(access: Access, writable: bool = False) -> Memory:
     name = access.name
     if access.storage is not Storage.BUFFER:
         assert access.dtype is not None
+        storage, component = access.storage, component_dtype(access.dtype)
         return Memory(
-            name, storage=access.storage, component=component_dtype(access.dtype), writable=writable
+            name, storage=storage, component=component, writable=writable, form=access.form
         )
     element = WORD_VECTORS[max(access.granule_bits // WORD_BITS, 1)]
     atomic = writable and access.shares_words
@@ -50,7 +55,10 @@ def load_run(
         coordinates = texel_coordinates(select(inside[0], address, 0), memory.name)
         texel = to_words(body.let(f"{memory.name}_data", memory.fetch(coordinates)))
         is_whole = access.granule_bits == TEXEL_COMPONENTS * access.element_bits
-        return texel if is_whole else [_component(body, memory, texel, address)]
+        words = texel if is_whole else [_component(body, memory, texel, address)]
+        if access.form.is_normalized:
+            return [_stored_integer(body, access, word) for word in words[: len(inside)]]
+        return words
     bits = len(inside) * access.element_bits
     if access.granule_bits < WORD_BITS:
         return _load_unaligned(body, memory, access, select(inside[0], address, 0), phase, bits)
@@ -72,6 +80,11 @@ def _component(body: Body, memory: Memory, texel: Sequence[Expr], address: Expr)
     )
     low, high = select(is_even, texel[0], texel[1]), select(is_even, texel[2], texel[3])
     return body.let(f"{memory.name}_word", select(is_low, low, high))
+
+
+def _stored_integer(body: Body, access: Access, fraction: Expr) -> Expr:
+    largest = float((1 << access.element_bits) - 1)
+    return body.let(f"{access.name}_stored", convert(from_bits(fraction, F32) * largest + 0.5, U32))
 
 
 def _load_unaligned(

@@ -8,7 +8,7 @@ from axisfold.planning.schedule.walk import Walk
 from axisfold.planning.space.tiling import WORD_BITS, Access
 from axisfold.reducers.numbers import Number
 from axisfold.syntax.builder import Body
-from axisfold.syntax.expressions import F32, Expr, constant, select, to_bits, vector
+from axisfold.syntax.expressions import F32, Expr, constant, convert, select, to_bits, vector
 from axisfold.syntax.functions import function
 from axisfold.syntax.statements import Memory
 from axisfold.tensors.dtypes import BFLOAT16, FLOAT16
@@ -37,6 +37,8 @@ def store_tile(
         words = [word for element in elements for word in element]
         start = body.let("destination", address + run.offset)
         if access.storage is not Storage.BUFFER:
+            if access.form.is_normalized:
+                words = [_fraction(access, word) for word in words]
             with body.when(inside[0]):
                 body.emit(
                     "store_texel", memory, *texel_coordinates(start, memory.name), vector(words)
@@ -58,6 +60,12 @@ def stored_words(body: Body, access: Access, number: Number) -> Sequence[Expr]:
         return number.stored()
     # Already rounded to 16 bits, the value passes through the texture unit unchanged.
     return [to_bits(number.to_real(F32)) if number.dtype is FLOAT16 else number.bits]
+
+
+def _fraction(access: Access, stored: Expr) -> Expr:
+    """A quarter of a step above it, since a device may round to the nearest step or down."""
+    largest = (1 << access.element_bits) - 1
+    return to_bits((convert(stored & largest, F32) + 0.25) * (1 / largest))
 
 
 def _packed(values: Sequence[Expr], access: Access) -> list[Expr]:

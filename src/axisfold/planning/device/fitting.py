@@ -4,7 +4,7 @@ from axisfold.errors import UnsupportedError
 from axisfold.planning.device.limits import Limits
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.dtypes import FLOAT64, DType
-from axisfold.tensors.layouts import BUFFER, PACKED_LAYOUTS, PackedLayout
+from axisfold.tensors.layouts import BUFFER, IMAGE, PACKED_LAYOUTS, VOLUME, PackedLayout
 from axisfold.tensors.storage import Storage
 from axisfold.tensors.tensor import MAX_COMPONENT_BITS, Tensor
 
@@ -22,7 +22,9 @@ def check_dtype(dtype: DType, limits: Limits) -> None:
 
 def check_fits(tensor: Tensor, limits: Limits) -> None:
     check_dtype(tensor.dtype, limits)
-    if tensor.layout and (excess := _excess(tensor.layout, tensor.shape, limits)):
+    if tensor.layout and (
+        excess := _excess(tensor.layout, tensor.storage, tensor.whole_shape, limits)
+    ):
         family = tensor.layout.name.split("-")[0]
         others = [
             layout.name
@@ -30,7 +32,7 @@ def check_fits(tensor: Tensor, limits: Limits) -> None:
             if layout.name.startswith(family) and holds(layout, tensor.shape, tensor.dtype, limits)
         ]
         raise UnsupportedError(
-            f"shape {tensor.shape} in layout {tensor.layout.name} {excess}; "
+            f"shape {tensor.whole_shape} in layout {tensor.layout.name} {excess}; "
             f"it would fit in layout {' or '.join([*others[:2], BUFFER])}"
         )
 
@@ -39,17 +41,27 @@ def holds(layout: PackedLayout, shape: Shape, dtype: DType, limits: Limits) -> b
     return (
         dtype.bits <= MAX_COMPONENT_BITS
         and not layout.refusal(shape)
-        and not _excess(layout, shape, limits)
+        and not _excess(layout, layout.storage, shape, limits)
     )
 
 
-def _excess(layout: PackedLayout, shape: Shape, limits: Limits) -> str | None:
-    if layout.storage is Storage.BUFFER:
+def inherited_layout(
+    source: Tensor, shape: Shape, dtype: DType, limits: Limits
+) -> PackedLayout | None:
+    """The source's, if that holds what is made from it. A plane of a volume is an image."""
+    has_channels = source.layout is VOLUME and VOLUME.packed_axis(len(source.whole_shape))
+    if has_channels and shape[-1:] == source.shape[-1:] and holds(IMAGE, shape, dtype, limits):
+        return IMAGE
+    return source.layout if source.layout and holds(source.layout, shape, dtype, limits) else None
+
+
+def _excess(layout: PackedLayout, storage: Storage, shape: Shape, limits: Limits) -> str | None:
+    if storage is Storage.BUFFER:
         return None
-    side = "texture_3d" if layout.storage is Storage.TEXTURE_3D else "texture_2d"
-    depth = "texture_layers" if layout.storage is Storage.TEXTURE_ARRAY else side
+    side = "texture_3d" if storage is Storage.TEXTURE_3D else "texture_2d"
+    depth = "texture_layers" if storage is Storage.TEXTURE_ARRAY else side
     size = (1, 1, 1) if 0 in shape else layout.size(shape)
-    needs = f"needs a {layout.storage.value} of {' x '.join(map(str, size))} texels"
+    needs = f"needs a {storage.value} of {' x '.join(map(str, size))} texels"
     for extent, name in zip(size, (side, side, depth), strict=True):
         if extent > getattr(limits, name):
             return f"{needs}, past this device's {name} limit of {getattr(limits, name)}"

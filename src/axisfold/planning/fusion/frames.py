@@ -65,7 +65,7 @@ def in_memory(frame: Frame, extents: Shape, tensor: Tensor) -> tuple[int, tuple[
         start, steps = through(frame, extents, tensor.shape, tensor.strides, tensor.offset)
         return start, tuple(map(Stride, steps))
     indices = indices_along(frame, extents, tensor.shape)
-    address, along = Frame(0, (0,) * len(extents)), indices[packed]
+    address, along = Frame(tensor.offset, (0,) * len(extents)), indices[packed]
     for axis, index in enumerate(indices):
         address = address.plus(index, tensor.strides[axis] * (axis != packed))
     slices = Stride(tensor.strides[packed], packed=True)

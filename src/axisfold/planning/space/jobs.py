@@ -7,7 +7,7 @@ from typing import NamedTuple
 from axisfold.planning.space.canonical import STILL, Axis, Box
 from axisfold.reducers import fused
 from axisfold.tensors.dtypes import DType
-from axisfold.tensors.storage import VECTOR_BYTES, Storage, round_up
+from axisfold.tensors.storage import OUR_FORM, VECTOR_BYTES, Storage, TextureForm, round_up
 from axisfold.tensors.tensor import Tensor
 
 #: What shaders call their operands. Further inputs keep the names of their options.
@@ -47,6 +47,7 @@ class Operand:
     has_half_stores: bool = False
     #: The elements after each address that a pass touches as well, such as a row's other bins.
     trailing: int = 0
+    form: TextureForm = OUR_FORM
 
     @staticmethod
     def of(name: str, resource: int, tensor: Tensor, result: int = 0) -> "Operand":
@@ -61,8 +62,9 @@ class Operand:
             tensor.size if is_dense else None,
             tensor.storage,
             layout is not None,
-            layout.coordinate_bits(tensor.shape) if layout else (0, 0, 0),
+            layout.coordinate_bits(tensor.whole_shape) if layout else (0, 0, 0),
             result,
+            form=tensor.form,
         )
 
     @property

@@ -21,7 +21,14 @@ from functools import cached_property
 from axisfold.planning.space.canonical import STILL, Axis, Stride
 from axisfold.planning.space.jobs import Job, Operand
 from axisfold.tensors.dtypes import DType
-from axisfold.tensors.storage import TEXEL_COMPONENTS, VECTOR_BYTES, Storage, ceil_div
+from axisfold.tensors.storage import (
+    OUR_FORM,
+    TEXEL_COMPONENTS,
+    VECTOR_BYTES,
+    Storage,
+    TextureForm,
+    ceil_div,
+)
 
 WORD_BITS = 32
 VECTOR_BITS = 8 * VECTOR_BYTES
@@ -52,6 +59,7 @@ class Access:
     result: int
     halves: bool = False  # it stores each element by itself, since its runs may share words
     staged: bool = False  # it stores through shared memory
+    form: TextureForm = OUR_FORM
 
     @property
     def shares_words(self) -> bool:
@@ -250,6 +258,7 @@ class Tiling:
             job.operands[next(alike)].name,
             operand.result,
             operand.has_half_stores and granule < WORD_BITS,
+            form=operand.form,
         )
 
     def _cut_short(self, run: tuple[int, ...], output: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""Reads and makes `pyopencl.array.Array`s, which are buffers with strides and events."""
+"""Describes a user's buffers and images, and PyOpenCL's arrays: buffers with strides and events."""
 
 from functools import partial
 from typing import Any
@@ -8,21 +8,89 @@ import pyopencl.array
 
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.runtimes.base import Adapter, Handle
-from axisfold.runtimes.foreign import Owner
+from axisfold.runtimes.foreign import ForeignBuffer, ForeignTexture, Owner
 from axisfold.runtimes.opencl.adapters import describe_device
 from axisfold.runtimes.opencl.failures import translating_errors
-from axisfold.runtimes.opencl.runtime import OpenClRuntime
-from axisfold.tensors.dtypes import as_dtype
+from axisfold.runtimes.opencl.resources import CHANNEL_TYPES, Texture
+from axisfold.runtimes.opencl.runtime import OpenClRuntime, WaitingRuntime
+from axisfold.tensors.dtypes import DTYPES, FLOAT32, UINT8, UINT16, as_dtype
+from axisfold.tensors.storage import Storage, TextureFormat
 from axisfold.tensors.tensor import Tensor
 
 #: A `pyopencl.array.Array`.
 ClArray = Any
+
+_STORAGES = {
+    cl.mem_object_type.IMAGE2D: Storage.TEXTURE_2D,
+    cl.mem_object_type.IMAGE3D: Storage.TEXTURE_3D,
+    cl.mem_object_type.IMAGE2D_ARRAY: Storage.TEXTURE_ARRAY,
+}
+_CHANNELS = {
+    getattr(cl.channel_order, name): count
+    for name, count in {
+        "R": 1,
+        "INTENSITY": 1,
+        "LUMINANCE": 1,
+        "RG": 2,
+        "RGBA": 4,
+        "BGRA": 4,
+    }.items()
+}
+_COMPONENTS = {kind: DTYPES[name] for name, kind in CHANNEL_TYPES.items()}
+#: Each with the integers that it stores, unless two of them read as -1.
+_NORMALIZED = {
+    cl.channel_type.UNORM_INT8: UINT8,
+    cl.channel_type.UNORM_INT16: UINT16,
+    cl.channel_type.SNORM_INT8: None,
+    cl.channel_type.SNORM_INT16: None,
+}
+
+
+@translating_errors
+def describe(resource: Any, queue: Any = None) -> ForeignBuffer | ForeignTexture | None:
+    if not isinstance(resource, cl.MemoryObjectHolder):
+        return None
+    owner = owner_in(resource.context, queue)
+    check_readable(resource)
+    refusal = None if is_writable(resource) else "it was created READ_ONLY"
+    # A reference of our own, and a plain object even where a memory pool made it.
+    native = cl.MemoryObject.from_int_ptr(resource.int_ptr, retain=True)
+    if resource.type == cl.mem_object_type.BUFFER:
+        return ForeignBuffer(owner, native, native.size, refusal)
+    return _texture(native, owner, refusal)
 
 
 def owner_of(array: ClArray) -> Owner:
     if array.queue is None:
         raise InvalidValueError("this PyOpenCL array has no queue; use x.with_queue(queue)")
     return Owner("opencl", array.queue.int_ptr, partial(_adapter, array.queue))
+
+
+def owner_in(context: cl.Context, queue: Any = None) -> Owner:
+    if queue is None:
+        return Owner("opencl", ("context", context.int_ptr), partial(_waiting_adapter, context))
+    if not isinstance(queue, cl.CommandQueue) or queue.context != context:
+        raise InvalidValueError("queue must be a pyopencl.CommandQueue of this memory's context")
+    return Owner("opencl", queue.int_ptr, partial(_adapter, queue))
+
+
+def _texture(image: cl.Image, owner: Owner, refusal: str | None) -> ForeignTexture:
+    if image.type not in _STORAGES:
+        raise UnsupportedError("a 1D image is not supported; use a 2D one of height 1")
+    order, kind = image.format.channel_order, image.format.channel_data_type
+    name = f"{cl.channel_order.to_string(order, '%#x')} {cl.channel_type.to_string(kind, '%#x')}"
+    if order not in _CHANNELS or not (kind in _COMPONENTS or kind in _NORMALIZED):
+        raise UnsupportedError(
+            f"format {name} is not supported; use an R, RG or RGBA format with 8, 16 or 32 bits "
+            "a channel"
+        )
+    storage, component = _STORAGES[image.type], _COMPONENTS.get(kind, FLOAT32)
+    size = (image.width, image.height, image.depth or image.array_size or 1)
+    handles = {storage: Texture(image, TextureFormat(storage, component, size))}
+    is_normalized, stored = kind in _NORMALIZED, _NORMALIZED.get(kind)
+    return ForeignTexture(
+        owner, handles, name, size, _CHANNELS[order], component, is_normalized, stored, refusal
+    )
 
 
 def tensor_of(array: ClArray) -> Tensor:
@@ -56,7 +124,7 @@ def is_writable(buffer: cl.Buffer) -> bool:
 
 def check_readable(buffer: cl.Buffer) -> None:
     if buffer.flags & cl.mem_flags.WRITE_ONLY:
-        raise InvalidValueError("kernels cannot read this buffer; create it without WRITE_ONLY")
+        raise InvalidValueError("kernels cannot read this memory; create it without WRITE_ONLY")
 
 
 @translating_errors
@@ -85,3 +153,9 @@ def fill_array(queue: cl.CommandQueue, array: ClArray, source: Handle) -> None:
 
 def _adapter(queue: cl.CommandQueue) -> Adapter:
     return describe_device(queue.device, partial(OpenClRuntime, queue))
+
+
+@translating_errors
+def _waiting_adapter(context: cl.Context) -> Adapter:
+    queue = cl.CommandQueue(context, context.devices[0])
+    return describe_device(queue.device, partial(WaitingRuntime, queue))

@@ -159,3 +159,11 @@ class OpenClRuntime:
         """Drivers allocate on first use. Make that now, so that a failure is raised now."""
         flags = cl.mem_migration_flags.CONTENT_UNDEFINED
         cl.enqueue_migrate_mem_objects(self.queue, [memory], flags)
+
+
+class WaitingRuntime(OpenClRuntime):
+    """On our queue in a user's context. Their queues cannot wait for it, so each call does."""
+
+    def submit(self, recordings: Sequence[list[Launch]], next_read: Binding | None = None) -> None:
+        super().submit(recordings)
+        self.synchronize()

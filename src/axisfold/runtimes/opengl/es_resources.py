@@ -37,7 +37,8 @@ PIXEL_TYPES = {
 class EsResources(Resources):
     def texture(self, format: TextureFormat) -> Resource:
         gl, resource = self._gl, super().texture(format)
-        target, texel = TEXTURE_TARGETS[format.storage], IMAGE_FORMATS[resource.native.dtype]
+        target = TEXTURE_TARGETS[format.storage]
+        texel = IMAGE_FORMATS[resource.native.dtype][TEXEL_COMPONENTS]
         with contextlib.ExitStack() as undo:
             undo.callback(resource.native.release)
             gl.bind_texture(target, resource.native.glo)

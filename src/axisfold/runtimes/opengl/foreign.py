@@ -11,7 +11,7 @@ from axisfold.runtimes.foreign import ForeignBuffer, ForeignTexture, Owner
 from axisfold.runtimes.opengl.functions import Context
 from axisfold.runtimes.opengl.guest import GuestRuntime, is_released
 from axisfold.runtimes.opengl.resources import Resource
-from axisfold.tensors.dtypes import DTYPES, FLOAT32
+from axisfold.tensors.dtypes import DTYPES, FLOAT32, UINT8, UINT16
 from axisfold.tensors.storage import Storage
 
 _STORAGES = {
@@ -20,7 +20,8 @@ _STORAGES = {
     moderngl.TextureArray: Storage.TEXTURE_ARRAY,
 }
 _COMPONENT_NAMES = {"f": "float", "i": "int", "u": "uint"}
-_NORMALIZED = ("f1", "nu1", "nu2", "ni1", "ni2")
+#: Each with the integers that it stores, unless two of them read as -1.
+_NORMALIZED = {"f1": UINT8, "nu1": UINT8, "nu2": UINT16, "ni1": None, "ni2": None}
 
 
 def describe(resource: Any) -> ForeignBuffer | ForeignTexture | None:
@@ -53,4 +54,8 @@ def _texture(texture: Any, owner: Owner) -> ForeignTexture:
         FLOAT32 if is_normalized else DTYPES[f"{_COMPONENT_NAMES[code[0]]}{8 * int(code[1])}"]
     )
     handles = {storage: Resource(texture)}
-    return ForeignTexture(owner, handles, code, size, texture.components, component, is_normalized)
+    channels, stored = texture.components, _NORMALIZED.get(code)
+    refusal = "shaders write R, RG and RGBA textures, not RGB ones" if channels == 3 else None
+    return ForeignTexture(
+        owner, handles, code, size, channels, component, is_normalized, stored, refusal
+    )

@@ -15,11 +15,10 @@ from axisfold.runtimes.opengl.functions import Context
 from axisfold.runtimes.opengl.recording import GL_TEXTURE0, Recording
 from axisfold.runtimes.opengl.resources import Resource
 from axisfold.runtimes.opengl.runtime import ContextRuntime
+from axisfold.tensors.storage import Storage
 
 GL_ALL_BARRIER_BITS = 0xFFFFFFFF
 GL_SAMPLER_BINDING = 0x8919
-#: A shader reads one texture at most, in its first slot.
-READ_UNIT = 0
 
 
 def is_released(native: Any) -> bool:
@@ -45,6 +44,7 @@ class GuestRuntime(ContextRuntime):
         self._sampler = context.sampler(filter=(moderngl.NEAREST, moderngl.NEAREST))
         self._unwanted: deque[Resource | Recording] = deque()
         self._recorded = weakref.WeakKeyDictionary[Recording, Sequence[Dispatch]]()
+        self._read_units = set[int]()  # at which any recording has read a texture
 
     allocate = _as_guest(ContextRuntime.allocate)
     allocate_texture = _as_guest(ContextRuntime.allocate_texture)
@@ -67,6 +67,12 @@ class GuestRuntime(ContextRuntime):
         _check_intact(dispatches)
         recording = super().record(dispatches)
         self._recorded[recording] = dispatches
+        self._read_units.update(
+            unit
+            for dispatch in dispatches
+            for unit, slot in enumerate(dispatch.program.slots)
+            if slot.storage is not Storage.BUFFER and not slot.writable
+        )
         return recording
 
     def submit(self, recordings: Sequence[Recording], next_read: Binding | None = None) -> None:
@@ -97,13 +103,16 @@ class GuestRuntime(ContextRuntime):
 
     @contextlib.contextmanager
     def _unfiltered(self) -> Iterator[None]:
-        self._gl.active_texture(GL_TEXTURE0 + READ_UNIT)
-        users_sampler = self._gl.integer(GL_SAMPLER_BINDING)
-        self._gl.bind_sampler(READ_UNIT, self._sampler._glo)
+        users_samplers = {}
         try:
+            for unit in self._read_units:
+                self._gl.active_texture(GL_TEXTURE0 + unit)
+                users_samplers[unit] = self._gl.integer(GL_SAMPLER_BINDING)
+                self._gl.bind_sampler(unit, self._sampler._glo)
             yield
         finally:
-            self._gl.bind_sampler(READ_UNIT, users_sampler)
+            for unit, sampler in users_samplers.items():
+                self._gl.bind_sampler(unit, sampler)
 
 
 def _check_intact(dispatches: Sequence[Dispatch]) -> None:

@@ -26,16 +26,19 @@ TEXTURE_TARGETS = {
     Storage.TEXTURE_3D: 0x806F,
     Storage.TEXTURE_ARRAY: 0x8C1A,
 }
-#: GL_RGBA32F and its kin, by ModernGL's name for the component.
+#: GL_R32F, GL_RG32F, GL_RGBA32F and their kin, by ModernGL's dtype and number of components.
 IMAGE_FORMATS = {
-    "f4": 0x8814,
-    "f2": 0x881A,
-    "u4": 0x8D70,
-    "u2": 0x8D76,
-    "u1": 0x8D7C,
-    "i4": 0x8D82,
-    "i2": 0x8D88,
-    "i1": 0x8D8E,
+    "f4": {1: 0x822E, 2: 0x8230, 4: 0x8814},
+    "f2": {1: 0x822D, 2: 0x822F, 4: 0x881A},
+    "u4": {1: 0x8236, 2: 0x823C, 4: 0x8D70},
+    "u2": {1: 0x8234, 2: 0x823A, 4: 0x8D76},
+    "u1": {1: 0x8232, 2: 0x8238, 4: 0x8D7C},
+    "i4": {1: 0x8235, 2: 0x823B, 4: 0x8D82},
+    "i2": {1: 0x8233, 2: 0x8239, 4: 0x8D88},
+    "i1": {1: 0x8231, 2: 0x8237, 4: 0x8D8E},
+    "f1": {1: 0x8229, 2: 0x822B, 4: 0x8058},
+    "nu1": {1: 0x8229, 2: 0x822B, 4: 0x8058},
+    "nu2": {1: 0x822A, 2: 0x822C, 4: 0x805B},
 }
 
 Call = Callable[[], None]
@@ -109,7 +112,7 @@ class Recorder:
             yield partial(gl.bind_buffer_range, GL_SHADER_STORAGE_BUFFER, unit, native.glo, *span)
         elif slot.writable:
             layered = slot.storage is not Storage.TEXTURE_2D
-            access = (GL_WRITE_ONLY, IMAGE_FORMATS[native.dtype])
+            access = (GL_WRITE_ONLY, IMAGE_FORMATS[native.dtype][native.components])
             yield partial(gl.bind_image_texture, unit, native.glo, 0, layered, 0, *access)
         else:
             yield partial(gl.active_texture, GL_TEXTURE0 + unit)

@@ -72,10 +72,22 @@ def _texture(texture: wgpu.GPUTexture, owner: Owner) -> ForeignTexture:
         for storage in _storages(texture):
             view = texture.create_view(dimension=VIEW_DIMENSIONS[storage], mip_level_count=1)
             handles[storage] = Texture(texture, view, TextureFormat(storage, component, size))
-    is_writable = texture.usage & wgpu.TextureUsage.STORAGE_BINDING
-    missing = None if is_writable else "wgpu.TextureUsage.STORAGE_BINDING"
+    stored = DTYPES[f"uint{bits}"] if kind == "unorm" else None
+    refusal = None
+    if channels == "bgra":
+        refusal = "shaders write no BGRA texture"
+    elif not texture.usage & wgpu.TextureUsage.STORAGE_BINDING:
+        refusal = "its texture needs wgpu.TextureUsage.STORAGE_BINDING in its usage"
     return ForeignTexture(
-        owner, handles, texture.format, size, len(channels), component, is_normalized, missing
+        owner,
+        handles,
+        texture.format,
+        size,
+        len(channels),
+        component,
+        is_normalized,
+        stored,
+        refusal,
     )
 
 

@@ -8,7 +8,7 @@ from wgpu.backends.wgpu_native._api import libf
 
 from axisfold.dialects.shader import Shader, Slot
 from axisfold.runtimes.base import Binding
-from axisfold.runtimes.webgpu.resources import VIEW_DIMENSIONS, Texture, texel_format
+from axisfold.runtimes.webgpu.resources import VIEW_DIMENSIONS, Texture
 
 SAMPLE_TYPES = {"float": "unfilterable-float", "signed": "sint", "unsigned": "uint"}
 
@@ -63,8 +63,9 @@ def _binding_kind(slot: Slot) -> dict[str, Any]:
         return {"buffer": {"type": "storage" if slot.writable else "read-only-storage"}}
     view = {"view_dimension": VIEW_DIMENSIONS[slot.storage]}
     if slot.writable:
-        return {"storage_texture": {"format": texel_format(slot.component), **view}}
-    return {"texture": {"sample_type": SAMPLE_TYPES[slot.component.kind], **view}}
+        return {"storage_texture": {"format": slot.form.format_name(slot.component), **view}}
+    kind = "float" if slot.form.is_normalized else slot.component.kind
+    return {"texture": {"sample_type": SAMPLE_TYPES[kind], **view}}
 
 
 def _bound_resource(binding: Binding) -> Any:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import wgpu
 
-from axisfold.tensors.dtypes import DType
-from axisfold.tensors.storage import Storage, TextureFormat
+from axisfold.tensors.storage import OUR_FORM, Storage, TextureFormat
 
 BUFFER_USAGE = wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 TEXTURE_USAGE = (
@@ -20,7 +19,6 @@ VIEW_DIMENSIONS = {
     Storage.TEXTURE_3D: "3d",
     Storage.TEXTURE_ARRAY: "2d-array",
 }
-FORMAT_SUFFIXES = {"float": "float", "signed": "sint", "unsigned": "uint"}
 #: The buffers and textures that a user holds too, and so may destroy at any time.
 SHARED = weakref.WeakSet[wgpu.GPUObjectBase]()
 
@@ -32,15 +30,11 @@ class Texture:
     format: TextureFormat
 
 
-def texel_format(component: DType) -> str:
-    return f"rgba{component.bits}{FORMAT_SUFFIXES[component.kind]}"
-
-
 def create_texture(device: wgpu.GPUDevice, format: TextureFormat) -> Texture:
     native = device.create_texture(
         size=format.size,
         dimension="3d" if format.storage is Storage.TEXTURE_3D else "2d",
-        format=texel_format(format.component),
+        format=OUR_FORM.format_name(format.component),
         usage=TEXTURE_USAGE,
     )
     return Texture(native, native.create_view(dimension=VIEW_DIMENSIONS[format.storage]), format)
