@@ -10,6 +10,7 @@ from axisfold.api.array import Array
 from axisfold.api.dispatch import reduce
 from axisfold.api.inputs import host_values, is_dask_array, is_opencl_array
 from axisfold.api.numpy_functions import stand_in_for
+from axisfold.api.other_libraries import is_in_opencl
 from axisfold.engine.devices.device import Device
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.operations.counts import check_labels, check_not_quantized, length_for
@@ -110,7 +111,7 @@ def bincount(
 def _as_array(x: Any, function: str) -> Any:
     if isinstance(x, Value):
         raise UnsupportedError(f"{function} cannot be traced; call it outside the fused function")
-    is_theirs = isinstance(x, Array) or is_dask_array(x) or is_opencl_array(x)
+    is_theirs = isinstance(x, Array) or is_dask_array(x) or is_opencl_array(x) or is_in_opencl(x)
     return x if is_theirs else host_values(x, function)
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
 from axisfold.api.inputs import further_inputs, host_values, is_dask_array, is_opencl_array
 from axisfold.api.on_device import reduce_on_device, run_on_device
 from axisfold.api.on_host import run_on_host
+from axisfold.api.other_libraries import is_in_opencl
 from axisfold.api.requests import NamedRequest, Request
 from axisfold.operations.definition import X
 from axisfold.tensors.layouts import BUFFER
@@ -33,6 +36,11 @@ def run(request: Request, given: Mapping[str, Any], options: dict[str, Any]) -> 
         return run_on_arrays(request, given, options)
     if _has_array(inputs):
         return run_on_device(request, given, options)
+    if set(map(type, inputs)) != {np.ndarray} and any(map(is_in_opencl, inputs)):
+        from axisfold.api.opencl_arrays import run_on_borrowed
+
+        if results := run_on_borrowed(request, given, options):
+            return results
     if any(map(is_dask_array, inputs)):
         from axisfold.api.lazy.calls import run_lazily
 

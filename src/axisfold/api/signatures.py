@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from axisfold.api.inputs import host_values, is_dask_array, is_opencl_array
+from axisfold.api.other_libraries import is_in_opencl
 from axisfold.api.resident import Resident
 from axisfold.api.spec import Spec
 from axisfold.errors import InvalidValueError
@@ -46,7 +47,9 @@ def sort_arguments(
             stand_ins.append(ScalarArgument(name, scalars[-1]))
             key.append(type(each))
         elif is_array(each):
-            is_described = isinstance(each, Resident | Spec) or is_opencl_array(each)
+            is_described = (
+                isinstance(each, Resident | Spec) or is_opencl_array(each) or is_in_opencl(each)
+            )
             arrays[name] = (
                 each if is_described or is_dask_array(each) else host_values(each, title, name)
             )
