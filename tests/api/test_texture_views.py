@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 import axisfold as af
 from support.checks import assert_same_bits
+from support.every_kind import FUNCTIONS, centred
 from support.oracle import expect
 from support.packing import pack
 from support.sweeps import sweep
@@ -34,43 +35,6 @@ VIEWS = (
     "x[1:].T",
     "x[:4].reshape(2, 2, *x.shape[1:])",
 )
-
-
-@af.fuse
-def centred(x, axis):
-    return 2 * x - x.max(axis, keepdims=True)
-
-
-@af.fuse
-def steepest(x, axis):
-    return np.max(x[1:] - x[:-1], axis)
-
-
-def best(x, axis):
-    if isinstance(x, af.Array):
-        return af.top_k(x, 1, axis)[1]
-    return x.argmax(axis, keepdims=True)
-
-
-#: Each is exact on small integers, and takes NumPy's arrays or ours.
-FUNCTIONS = {
-    "sum": lambda x, axis: x.sum(axis),
-    "total": lambda x, axis: x.sum(),
-    "max": lambda x, axis: x.max(axis, keepdims=True),
-    "argmin": lambda x, axis: x.argmin(axis),
-    "masked": lambda x, axis: x.sum(axis, where=x[::-1] > 0),
-    "operator": lambda x, axis: x[::-1] * x,
-    "fused": lambda x, axis: (centred if isinstance(x, af.Array) else centred.__wrapped__)(x, axis),
-    "fused views": lambda x, axis: (steepest if isinstance(x, af.Array) else steepest.__wrapped__)(
-        x, axis
-    ),
-    "cumsum": lambda x, axis: x.cumsum(axis),
-    "flat cumsum": lambda x, axis: x.cumsum(),
-    "histogram": lambda x, axis: np.histogram(x, 5, (-40, 40))[0],
-    "median": lambda x, axis: np.median(x, axis),
-    "quantile": lambda x, axis: np.quantile(x, [0.25, 1], method="lower"),
-    "top_k": best,
-}
 
 
 def uploaded(device, whole, dtype="float32"):

@@ -50,6 +50,7 @@ CASES = {
     "texture-2d": Case("max", (33, 17, 3), (0,), "workgroup", "uint8", "image", keepdims=True),
     "texture-3d": Case("mean", (2, 6, 9, 5), (2,), "split", "float16", "executorch-channels"),
     "texture-array": Case("min", (2, 5, 3, 9), (1,), "serial", "int32", "tflite-texture-array"),
+    "volume": Case("max", (5, 6, 7, 2), (0,), "serial", "uint16", "volume"),
     "interleaved": Case("argmax", (3, 4, 5, 3, 4, 5, 3, 2), (0, 2, 4, 6), "workgroup", "bfloat16"),
     "mask": Case("mean,ptp", (3, 50, 4), (1,), "workgroup", flags=("--where", "3x50x1")),
     "three-inputs": Case(
@@ -62,6 +63,7 @@ CASES = {
     "query": Case("vecdot", (50, 97), (1,), "serial", "int8", flags=("--other", "97")),
 }
 LONG_CASES = {
+    "voxels": Case("mean", (5, 6, 7), (1,), "split", "float16", "volume", keepdims=True),
     **{
         layout: Case("sum", (6, 7, 3), (1,), "workgroup", "bfloat16", layout, keepdims=True)
         for layout in packing.LAYOUTS

@@ -34,8 +34,8 @@ def test_assignment_to_a_texture(owner):
     image = af.wrap(owner.texture(texels, usage="TEXTURE_BINDING|STORAGE_BINDING"))
     image[...] = X[0]
     assert_array_equal(image.numpy(), texels[0] + X[0])
-    with pytest.raises(af.InvalidValueError, match="RGBA"):
-        af.wrap(owner.texture(texels[..., :1].copy()))[...] = 1
+    with pytest.raises(af.InvalidValueError, match="normalized"):
+        af.wrap(owner.texture(texels.astype(np.uint8), normalized=True))[...] = 1
 
 
 def test_a_graph_over_freed_memory_raises(owner):

@@ -39,8 +39,8 @@ def test_textures_that_no_kernel_reads_are_refused(wgpu_owner):
         af.wrap(wgpu_owner.texture(TEXELS, format="rgb10a2unorm"))
     with pytest.raises(af.InvalidValueError, match=r"\.texture"):
         af.wrap(wgpu_owner.texture(TEXELS).create_view())
-    with pytest.raises(af.InvalidValueError, match="3D texture needs a layout"):
-        af.wrap(wgpu_owner.texture(TEXELS, "3d"))
+    with pytest.raises(af.InvalidValueError, match="not for a 3D texture"):
+        af.wrap(wgpu_owner.texture(TEXELS, "3d"), layout="image")
 
 
 def test_arrays_of_two_devices_do_not_mix(wgpu_owner):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import axisfold as af
+from interop.owners import WRITABLE
 from support import packing
 from support.checks import assert_same_bits
 from support.names import STRATEGIES
@@ -15,7 +16,6 @@ from support.sweeps import sweep
 from support.values import make_values, poison
 
 GUARD = b"\xa5"
-WRITABLE = "TEXTURE_BINDING|STORAGE_BINDING|COPY_SRC"
 
 
 def seeded(shape, dtype="float32", op="sum", axis=None):

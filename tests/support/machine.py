@@ -1,5 +1,6 @@
 """The drivers and tools of this machine. One that is missing skips a test, but fails it in CI."""
 
+import importlib
 import os
 import shutil
 from functools import cache
@@ -34,6 +35,13 @@ def first_runtime(find_adapters):
     try:
         return find_adapters()[0].open()
     except af.DeviceError as error:
+        missing(str(error))
+
+
+def needs_module(name: str):
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
         missing(str(error))
 
 

@@ -36,9 +36,8 @@ def _places(layout, shape):
     if layout in EXECUTORCH:
         names = "nchw"[-len(shape) :]
     else:
-        names = {"image": "hwc", "volume": "dhwc"[: len(shape)]}.get(layout) or _TFLITE_AXES[
-            len(shape)
-        ]
+        own = {"image": "hwc", "volume": "dhwc"[: len(shape)]}
+        names = own.get(layout) or _TFLITE_AXES[len(shape)]
     index = dict(zip(names, np.indices(shape), strict=True))
     extent = dict(zip(names, shape, strict=True))
     b, n, h, w, d, c = (index.get(name, 0) for name in "bnhwdc")

@@ -10,6 +10,7 @@ from axisfold.api.on_device import run_on_device
 from axisfold.api.other_libraries import is_in_opencl
 from axisfold.api.outputs import check_matches
 from axisfold.api.requests import Request
+from axisfold.engine.devices import discovery
 from axisfold.engine.devices.device import Device
 from axisfold.engine.devices.sharing import ForeignMemory, device_of, queue_of
 from axisfold.engine.memory.pool import Block, Memory, kind_for
@@ -69,7 +70,7 @@ def run_on_borrowed(
     request: Request, given: Mapping[str, Any], options: dict[str, Any]
 ) -> Sequence[Any] | None:
     """With the results that host data gives. `None` if the call cannot run where its arrays are."""
-    if options.get("device") is not None or any(map(is_dask_array, given.values())):
+    if any(map(is_dask_array, given.values())):
         return None
     try:
         ours = {name: _borrowed(each) for name, each in given.items() if is_in_opencl(each)}
@@ -77,7 +78,9 @@ def run_on_borrowed(
         return None
     out = options.get("out")
     outs = out if isinstance(out, tuple | list) else [out]
-    if len({x.device.hardware for x in (*ours.values(), *outs) if isinstance(x, Array)}) > 1:
+    places = [x.device for x in (*ours.values(), *outs) if isinstance(x, Array)]
+    places.append(discovery.device(options.get("device") or places[0]))
+    if len({device.hardware for device in places}) > 1:
         return None
     stays = out is not None or options.get("out_layout") not in (None, BUFFER)
     results = run_on_device(request, {**given, **ours}, options)

@@ -31,9 +31,10 @@ def as_numpy(x: Any) -> Values:
     else:
         values = np.asarray(x) if is_on_host else _downloaded(x)
     if not is_on_host:
+        way_out = "try axisfold.wrap, or " * is_in_opencl(x)
         warnings.warn(
             f"this array of {type(x).__module__.partition('.')[0]} is on a GPU, but this call "
-            "takes it through the host; download it yourself if you mean that",
+            f"takes it through the host; {way_out}download it yourself if you mean that",
             RuntimeWarning,
             stacklevel=_frames_to_user(),
         )

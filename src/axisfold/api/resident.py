@@ -187,6 +187,9 @@ class Resident:
     def __float__(self) -> float:
         return float(self.item())
 
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self.item(), digits)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Values:
         if copy is False:
             raise InvalidValueError("an array on a device cannot reach NumPy without a copy")

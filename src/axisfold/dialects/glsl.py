@@ -98,7 +98,7 @@ class Gles(Dialect):
         """Only a user's context, which is a desktop one, has images that ES cannot name."""
         images = (each for each in self.program.bindings if each.writable and each.component)
         is_es = all(_ES_IMAGE_FORMATS.fullmatch(_image_format(each)) for each in images)
-        return "#version 310 es\n" if is_es else "#version 430\n"
+        return "#version 310 es\n" if is_es else "#version 450\n"
 
     def argument_layout(self) -> str:
         return "std140, binding = 0"

@@ -20,21 +20,19 @@ from axisfold.tensors.tensor import Tensor
 #: A `pyopencl.array.Array`.
 ClArray = Any
 
+POCL = "Portable Computing Language"
 _STORAGES = {
     cl.mem_object_type.IMAGE2D: Storage.TEXTURE_2D,
     cl.mem_object_type.IMAGE3D: Storage.TEXTURE_3D,
     cl.mem_object_type.IMAGE2D_ARRAY: Storage.TEXTURE_ARRAY,
 }
 _CHANNELS = {
-    getattr(cl.channel_order, name): count
-    for name, count in {
-        "R": 1,
-        "INTENSITY": 1,
-        "LUMINANCE": 1,
-        "RG": 2,
-        "RGBA": 4,
-        "BGRA": 4,
-    }.items()
+    cl.channel_order.R: 1,
+    cl.channel_order.INTENSITY: 1,
+    cl.channel_order.LUMINANCE: 1,
+    cl.channel_order.RG: 2,
+    cl.channel_order.RGBA: 4,
+    cl.channel_order.BGRA: 4,
 }
 _COMPONENTS = {kind: DTYPES[name] for name, kind in CHANNEL_TYPES.items()}
 #: Each with the integers that it stores, unless two of them read as -1.
@@ -84,6 +82,9 @@ def _texture(image: cl.Image, owner: Owner, refusal: str | None) -> ForeignTextu
             f"format {name} is not supported; use an R, RG or RGBA format with 8, 16 or 32 bits "
             "a channel"
         )
+    is_pocl = image.context.devices[0].platform.name == POCL
+    if is_pocl and (order, kind) == (cl.channel_order.R, cl.channel_type.HALF_FLOAT):
+        raise UnsupportedError(f"PoCL reads wrong values from format {name}; use RGBA, or FLOAT")
     storage, component = _STORAGES[image.type], _COMPONENTS.get(kind, FLOAT32)
     size = (image.width, image.height, image.depth or image.array_size or 1)
     handles = {storage: Texture(image, TextureFormat(storage, component, size))}
