@@ -11,6 +11,7 @@ pytestmark = pytest.mark.runtime("opengl")
 
 GL_SAMPLER_BINDING = 0x8919
 GL_SHADER_STORAGE_BUFFER_BINDING = 0x90D3
+GL_SRGB8_ALPHA8 = 0x8C43
 GL_UNIFORM_BUFFER_BINDING = 0x8A28
 #: The lowest that docs/interop.md leaves to the user.
 FREE_STORAGE_BINDING, FREE_UNIFORM_BINDING = 5, 1
@@ -44,6 +45,22 @@ def test_a_texture_is_read_whatever_its_filter_and_with_three_channels(gl_owner)
     texture.filter = incomplete = (moderngl.LINEAR_MIPMAP_LINEAR, moderngl.LINEAR)
     assert af.wrap(texture).sum((0, 1)).numpy().tolist() == x.sum((0, 1)).tolist()
     assert texture.filter == incomplete
+
+
+def test_an_srgb_texture_gives_no_stored_integers_and_an_rgb_one_is_no_out(gl_owner):
+    srgb = gl_owner.context.texture((1, 1), 4, bytes([128] * 4), internal_format=GL_SRGB8_ALPHA8)
+    assert af.wrap(srgb)[0, 0, 0].item() == pytest.approx(0.216, abs=0.002)
+    with pytest.raises(af.UnsupportedError, match=r"sRGB.* not as uint8"):
+        af.wrap(srgb, dtype="uint8")
+    with pytest.raises(af.InvalidValueError, match="not RGB ones"):
+        af.wrap(gl_owner.texture(np.ones((1, 1, 1, 3), np.float32)))[...] = 0
+
+
+def test_two_textures_are_read_whatever_their_filters(gl_owner):
+    x = np.arange(6, dtype=np.int32).reshape(1, 2, 3, 1)
+    first, second = (af.wrap(gl_owner.texture(x, "3d")) for _ in range(2))
+    second.native.filter = (gl_owner.context.LINEAR_MIPMAP_LINEAR, gl_owner.context.LINEAR)
+    assert af.vecdot(first, second, axis=None).item() == 55
 
 
 def test_an_earlier_error_of_the_users_is_not_taken_for_ours(gl_owner):

@@ -110,3 +110,9 @@ def test_a_bfloat16_tensor_keeps_its_dtype_and_strides():
     ]:
         assert found.dtype.name == "bfloat16"
         assert_array_equal(found.astype(np.float32), wanted)
+
+
+@pytest.mark.long
+def test_a_pygfx_texture_is_told_where_its_own_is():
+    with pytest.raises(af.InvalidValueError, match="_wgpu_object"):
+        af.wrap(needs_module("pygfx").Texture(X, dim=3))

@@ -8,6 +8,7 @@ import axisfold as af
 from interop.owners import WRITABLE
 from support.checks import assert_same_bits
 from support.every_kind import FUNCTIONS
+from support.packing import pack
 from support.sweeps import sweep
 
 #: A dtype, and whether the texture is normalized.
@@ -108,11 +109,22 @@ def test_a_volume_needs_no_channel_axis_and_is_an_out(viewer, kind):
     assert viewer.read_texture(texture, 4) == x.cumsum(0).tobytes()
 
 
+def test_a_texture_of_one_channel_needs_no_axis_for_it(viewer):
+    x = voxels((3, 4, 5, 1), "float32")
+    volume = af.wrap(viewer.texture(x, "3d"), x.shape[:3])
+    texture = viewer.texture(0 * x[:1], usage=WRITABLE)
+    plane = af.max(volume, 0, out=af.wrap(texture, (4, 5)))
+    assert plane.native is texture
+    assert_same_bits(plane.texels(), pack(x.max(0), "image"))
+    with pytest.raises(af.InvalidValueError, match="add an axis of one channel"):
+        af.max(volume, 0, out=af.wrap(texture))
+
+
 def test_counts_go_into_a_plane_of_one_channel(viewer):
     x = voxels((2, 4, 5, 1), "float32")
     volume = af.wrap(viewer.texture(x, "3d"))[..., 0]
     texture = viewer.texture(np.ones((1, 4, 3, 1), np.float32), usage=WRITABLE)
-    af.histogram(volume[0], 3, (0, 40), weights=volume[1], axis=1, out=af.wrap(texture)[..., 0])
+    af.histogram(volume[0], 3, (0, 40), weights=volume[1], axis=1, out=af.wrap(texture, (4, 3)))
     rows = [np.histogram(a, 3, (0, 40), weights=b)[0] for a, b in zip(*x, strict=True)]
     assert viewer.read_texture(texture, 4) == np.float32(rows).tobytes()
 

@@ -34,6 +34,14 @@ def test_bgra_reads_as_rgba(wgpu_owner):
     assert np.rint(wrapped.max((0, 1)).numpy() * 255).tolist() == [14, 13, 12, 15]
 
 
+def test_only_unsigned_linear_formats_give_their_stored_integers(wgpu_owner):
+    bgra = af.wrap(wgpu_owner.texture(TEXELS, format="bgra8unorm"), dtype="uint8")
+    assert bgra.max((0, 1)).numpy().tolist() == [14, 13, 12, 15]
+    for format, dtype in (("rgba8unorm-srgb", "uint8"), ("rgba8snorm", "int8")):
+        with pytest.raises(af.UnsupportedError, match=f"{format} reads as float32"):
+            af.wrap(wgpu_owner.texture(TEXELS, format=format), dtype=dtype)
+
+
 def test_textures_that_no_kernel_reads_are_refused(wgpu_owner):
     with pytest.raises(af.UnsupportedError, match="rgb10a2unorm"):
         af.wrap(wgpu_owner.texture(TEXELS, format="rgb10a2unorm"))

@@ -99,16 +99,14 @@ class Resident:
 
     def texels(self) -> Values:
         """A packed array as it is stored, with shape (z, y, x, 4)."""
-        layout = self._tensor.layout
+        layout, shape = self._tensor.layout, self._tensor.whole_shape
         if layout is None:
             raise LayoutError("an array in layout 'buffer' has no texels; use .numpy()")
-        if self._tensor.region:
+        if not self._tensor.is_whole:
             raise LayoutError("a view has no texels of its own; use .numpy(), or .copy().texels()")
         if isinstance(self._memory, ForeignMemory):
-            return layout.pack(self.numpy())
-        return self._download(
-            np.empty((*layout.size(self.shape)[::-1], TEXEL_COMPONENTS), self.dtype)
-        )
+            return layout.pack(self.numpy().reshape(shape))
+        return self._download(np.empty((*layout.size(shape)[::-1], TEXEL_COMPONENTS), self.dtype))
 
     def item(self) -> Any:
         if self.size != 1:

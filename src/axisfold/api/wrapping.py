@@ -25,6 +25,7 @@ from axisfold.tensors.storage import (
     round_up,
 )
 from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.views import indexed
 
 #: Each library, and the runtime that knows its objects.
 LIBRARIES = {"wgpu": "webgpu", "moderngl": "opengl", "pyopencl": "opencl"}
@@ -76,6 +77,8 @@ def _described(resource: Any, queue: Any) -> ForeignBuffer | ForeignTexture:
             found: ForeignBuffer | ForeignTexture | None = module.describe(*given)
             if found:
                 return found
+    if _comes_from(resource, "pygfx"):
+        raise InvalidValueError("wrap a pygfx resource's ._wgpu_object, which its first draw makes")
     raise InvalidValueError(
         "wrap takes a buffer or a 2D, 3D or array texture of wgpu, ModernGL or PyOpenCL, or an "
         f"OpenCL array, not a {type(resource).__name__}; host data goes through axisfold.asarray"
@@ -119,6 +122,8 @@ def _in_texture(
         extents = (*[depth] * (packing is VOLUME), height, width, texture.channels)
     else:
         raise InvalidValueError(f"layout {layout} needs the tensor's shape; pass shape=")
+    if packing is IMAGE and len(extents) == 2 and texture.channels == 1:
+        return indexed(_in_texture(texture, (*extents, 1), dtype, layout, quant), (..., 0))
     element = texture.component if dtype is None else as_dtype(dtype)
     _check_reads_as(texture, element)
     form = TextureForm(

@@ -59,7 +59,8 @@ class Tensor:
                 else Tensor(shape, dtype, dense_strides(shape), quant=quant)
             )
         if refusal := layout.refusal(shape):
-            raise LayoutError(f"{refusal}; use layout {BUFFER!r}")
+            way_out = "" if layout.refusal((*shape, 1)) else "add an axis of one channel, or "
+            raise LayoutError(f"{refusal}; {way_out}use layout {BUFFER!r}")
         if dtype.bits > MAX_COMPONENT_BITS:
             raise LayoutError(
                 f"layout {layout.name} holds values of up to {MAX_COMPONENT_BITS} bits, "

@@ -8,8 +8,9 @@ import moderngl
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.runtimes.base import Adapter
 from axisfold.runtimes.foreign import ForeignBuffer, ForeignTexture, Owner
-from axisfold.runtimes.opengl.functions import Context
+from axisfold.runtimes.opengl.functions import Context, Functions
 from axisfold.runtimes.opengl.guest import GuestRuntime, is_released
+from axisfold.runtimes.opengl.recording import TEXTURE_TARGETS
 from axisfold.runtimes.opengl.resources import Resource
 from axisfold.tensors.dtypes import DTYPES, FLOAT32, UINT8, UINT16
 from axisfold.tensors.storage import Storage
@@ -22,6 +23,8 @@ _STORAGES = {
 _COMPONENT_NAMES = {"f": "float", "i": "int", "u": "uint"}
 #: Each with the integers that it stores, unless two of them read as -1.
 _NORMALIZED = {"f1": UINT8, "nu1": UINT8, "nu2": UINT16, "ni1": None, "ni2": None}
+#: From GL_SRGB to GL_SRGB8_ALPHA8.
+_SRGB_FORMATS = range(0x8C40, 0x8C44)
 
 
 def describe(resource: Any) -> ForeignBuffer | ForeignTexture | None:
@@ -55,7 +58,15 @@ def _texture(texture: Any, owner: Owner) -> ForeignTexture:
     )
     handles = {storage: Resource(texture)}
     channels, stored = texture.components, _NORMALIZED.get(code)
+    if stored is UINT8 and _is_srgb(texture, storage):
+        code, stored = f"{code} (sRGB)", None
     refusal = "shaders write R, RG and RGBA textures, not RGB ones" if channels == 3 else None
     return ForeignTexture(
         owner, handles, code, size, channels, component, is_normalized, stored, refusal
     )
+
+
+def _is_srgb(texture: Any, storage: Storage) -> bool:
+    """ModernGL takes an `internal_format=`, and does not keep it."""
+    texture.use(texture.ctx.default_texture_unit)
+    return Functions(texture.ctx).texture_format(TEXTURE_TARGETS[storage]) in _SRGB_FORMATS

@@ -14,6 +14,7 @@ from axisfold.errors import DeviceError, OutOfMemoryError, UnsupportedError
 Context = Any
 
 GL_MAP_READ_BIT = 0x1
+GL_TEXTURE_INTERNAL_FORMAT = 0x1003
 GL_VERSION = 0x1F02
 GL_OUT_OF_MEMORY = 0x0505
 GL_ERRORS = {
@@ -52,6 +53,7 @@ class Functions:
         self._get_error = quick("glGetError", returns=c_uint)
         self._get_integer = quick("glGetInteger64v", c_uint, c_void_p)
         self._get_indexed_integer = quick("glGetInteger64i_v", c_uint, c_uint, c_void_p)
+        self._get_level = quick("glGetTexLevelParameteriv", c_uint, c_int, c_uint, c_void_p)
         self.is_es = quick("glGetString", c_uint, returns=c_char_p)(GL_VERSION)[:9] == b"OpenGL ES"
 
         self.query_counter: Callable[..., Any] = _refuse_to_time
@@ -95,6 +97,12 @@ class Functions:
             self._get_integer(name, ctypes.byref(value))
         else:
             self._get_indexed_integer(name, index, ctypes.byref(value))
+        return value.value
+
+    def texture_format(self, target: int) -> int:
+        """The internal format of the texture that is bound there."""
+        value = c_int()
+        self._get_level(target, 0, GL_TEXTURE_INTERNAL_FORMAT, ctypes.byref(value))
         return value.value
 
     def query(self, query: int, name: int) -> int:
