@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from functools import singledispatch
+from functools import reduce, singledispatch
 from typing import Any
 
 import dask.array
@@ -18,6 +18,8 @@ from axisfold.tensors.storage import ceil_div
 
 #: A merge holds what this many blocks gave at once.
 BLOCKS_PER_MERGE = 8
+#: Larger parts are merged one by one as they come, so that few wait in memory.
+WAITING_BYTES = 256 << 10
 
 Chunks = tuple[tuple[int, ...], ...]
 #: A block's number along each axis.
@@ -41,12 +43,20 @@ class Layer:
         self.tasks[key] = task
         return key
 
-    def merged(self, merge: Callable[..., Any], keys: list[Key], most: int = 1) -> list[Key]:
-        """Down to so many, in a tree that keeps their order."""
-        while len(keys) > most:
+    def merged(
+        self, merge: Callable[..., Any], keys: list[Key], nbytes: int, most: int = 1
+    ) -> list[Key]:
+        """Parts of `nbytes` each, down to so many at most, in a tree that keeps their order."""
+
+        def joined(*parts: Key) -> Key:
+            return self.add("merge", (merge, *parts))
+
+        is_large = nbytes > WAITING_BYTES
+        while len(keys) > (1 if is_large else most):
             merges = ceil_div(len(keys), BLOCKS_PER_MERGE)
             cuts = itertools.pairwise(len(keys) * n // merges for n in range(merges + 1))
-            keys = [self.add("merge", (merge, *keys[start:stop])) for start, stop in cuts]
+            groups = [keys[start:stop] for start, stop in cuts]
+            keys = [reduce(joined, each) if is_large else joined(*each) for each in groups]
         return keys
 
     def graph(self, inputs: Sequence[Any]) -> Any:

@@ -77,12 +77,16 @@ def _in_suitable_blocks(whole: Quantile, x: Any, kept: int) -> Any:
         most = max(math.prod(x.chunksize), GATHERED_ROW) // whole.count
         lengths = dict.fromkeys(range(kept, x.ndim), -1)
     else:
-        most, lengths = MOST_COUNT_BYTES // (2 * len(whole.q) * BINS * UINT64.itemsize), {}
+        most, lengths = MOST_COUNT_BYTES // _row_count_bytes(whole), {}
     for axis in reversed(range(kept)):
         if x.chunksize[axis] > most:
             lengths[axis] = max(most, 1)
         most //= x.chunksize[axis]
     return x.rechunk(lengths)
+
+
+def _row_count_bytes(whole: Quantile) -> int:
+    return 2 * len(whole.q) * BINS * UINT64.itemsize
 
 
 def _search(
@@ -104,7 +108,8 @@ def _search(
                     count = partial(_count_digit, worker, whole, shift, shape)
                     blocks = ((each.name, *place, *rest) for each in read)
                     counts.append(layer.add("counts", (count, searches[place], *blocks)))
-            for total in layer.merged(_total, counts):
+            nbytes = math.prod(block_shape(x.chunks, place)) * _row_count_bytes(whole)
+            for total in layer.merged(_total, counts, nbytes):
                 advance = partial(_advance, whole, shift)
                 searches[place] = layer.add("search", (advance, searches[place], total))
         layer.tasks[layer.name] = (len, list(searches.values()))

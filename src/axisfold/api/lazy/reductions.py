@@ -25,6 +25,7 @@ from axisfold.api.lazy.reduction_tasks import Block, BlockTasks
 from axisfold.api.lazy.workers import Worker
 from axisfold.operations.problem import Problem
 from axisfold.tensors.axes import Shape, reduced_shape
+from axisfold.tensors.storage import WORD_BYTES
 
 
 @in_blocks.register(Problem)
@@ -73,9 +74,9 @@ class _Graph:
         states = [
             self._layer.add("states", self._on_block(tasks.states, index)) for index in blocks
         ]
-        return partial(tasks.finish, shape), *self._layer.merged(
-            tasks.merge, states, BLOCKS_PER_MERGE
-        )
+        nbytes = math.prod(shape) * self._whole.reducers.state_words * WORD_BYTES
+        last = self._layer.merged(tasks.merge, states, nbytes, BLOCKS_PER_MERGE)
+        return partial(tasks.finish, shape), *last
 
     def _shape(self, index: Index) -> Shape:
         return block_shape(self._chunks, index)

@@ -1,6 +1,7 @@
 """Top-k of a Dask array: each block's best, and then the best of those in a tree."""
 
 import itertools
+import math
 import operator
 from collections.abc import Sequence
 from functools import partial
@@ -30,14 +31,16 @@ def _top_k_in_blocks(whole: TopK, arrays: Sequence[Any], worker: Worker) -> list
         for n in range(x.numblocks[-1]):
             best = partial(_best, worker, whole, block_shape(x.chunks, (*place, n)), int(starts[n]))
             parts.append(layer.add("best", (best, (x.name, *place, n))))
-        (ends[place],) = layer.merged(partial(_best_of, worker, whole), parts)
+        found = math.prod(block_shape(x.chunks, place)) * whole.k
+        nbytes = found * sum(each.dtype.itemsize for each in whole.results)
+        (ends[place],) = layer.merged(partial(_best_of, worker, whole), parts, nbytes)
     layer.tasks[layer.name] = None
     both, results = Delayed(layer.name, layer.graph([x])), []
     for number, tensor in enumerate(whole.results):
         own, pick = Layer(f"{layer.name}-{number}"), operator.itemgetter(number)
         own.tasks = {(own.name, *place, 0): (pick, end) for place, end in ends.items()}
-        found = own.array([both], (*x.chunks[:-1], (whole.k,)), tensor.dtype)
-        results.append(dask.array.moveaxis(found, -1, whole.axis))
+        picked = own.array([both], (*x.chunks[:-1], (whole.k,)), tensor.dtype)
+        results.append(dask.array.moveaxis(picked, -1, whole.axis))
     return results
 
 
