@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from axisfold.api.array import Array
 from axisfold.api.dispatch import reduce
-from axisfold.api.inputs import host_values, is_dask_array, is_opencl_array
+from axisfold.api.inputs import host_input, is_dask_array, is_opencl_array
 from axisfold.api.numpy_functions import stand_in_for
 from axisfold.api.other_libraries import is_in_opencl
 from axisfold.engine.devices.device import Device
@@ -108,11 +108,22 @@ def bincount(
     return reduce(("bincount",), labels, None, options)[0]
 
 
+def own_edges(x: Any, bins: Any, **options: Any) -> Edges:
+    """Those that `histogram` takes with no range."""
+    count, source = as_bin_count("bins", bins, least=1), as_dtype(x.dtype)
+    return _edges(count, source, *_extremes(x, source, options))
+
+
+def own_length(labels: Any, **options: Any) -> int:
+    """That which `bincount` takes with no length."""
+    return _length(0, *_extremes(labels, as_dtype(labels.dtype), options))
+
+
 def _as_array(x: Any, function: str) -> Any:
     if isinstance(x, Value):
         raise UnsupportedError(f"{function} cannot be traced; call it outside the fused function")
     is_theirs = isinstance(x, Array) or is_dask_array(x) or is_opencl_array(x) or is_in_opencl(x)
-    return x if is_theirs else host_values(x, function)
+    return x if is_theirs else host_input(x, function)
 
 
 def _given(**options: Any) -> dict[str, Any]:

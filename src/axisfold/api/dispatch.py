@@ -7,7 +7,14 @@ import numpy as np
 
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
-from axisfold.api.inputs import further_inputs, host_values, is_dask_array, is_opencl_array
+from axisfold.api.disk_arrays import DiskArray
+from axisfold.api.inputs import (
+    further_inputs,
+    host_input,
+    host_values,
+    is_dask_array,
+    is_opencl_array,
+)
 from axisfold.api.on_device import reduce_on_device, run_on_device
 from axisfold.api.on_host import run_on_host
 from axisfold.api.other_libraries import is_in_opencl
@@ -54,6 +61,11 @@ def run(request: Request, given: Mapping[str, Any], options: dict[str, Any]) -> 
         name, first = next(iter(given.items()))
         uploaded = asarray(host_values(first, request.name), device)
         return run_on_device(request, {**given, name: uploaded}, options)
+    given = {name: host_input(each, request.name, name) for name, each in given.items()}
+    if DiskArray in map(type, given.values()):
+        from axisfold.api.lazy.on_disk import run_on_disk
+
+        return run_on_disk(request, given, options)
     return run_on_host(request, given, options)
 
 

@@ -1,10 +1,10 @@
 """Whatever users pass as host data, as a NumPy array."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
+from axisfold.api.disk_arrays import DiskArray, as_disk_array, is_instance
 from axisfold.api.other_libraries import as_numpy
 from axisfold.api.spec import Spec
 from axisfold.errors import DTypeError, InvalidValueError
@@ -16,12 +16,11 @@ _FURTHER = INPUT_NAMES[1:]
 
 
 def is_dask_array(x: Any) -> bool:
-    """Whoever holds one has imported Dask, so we need not."""
-    return isinstance(x, getattr(sys.modules.get("dask.array"), "Array", ()))
+    return is_instance(x, "dask.array", "Array")
 
 
 def is_opencl_array(x: Any) -> bool:
-    return isinstance(x, getattr(sys.modules.get("pyopencl.array"), "Array", ()))
+    return is_instance(x, "pyopencl.array", "Array")
 
 
 def further_inputs(options: dict[str, Any]) -> dict[str, Any]:
@@ -32,6 +31,13 @@ def further_inputs(options: dict[str, Any]) -> dict[str, Any]:
     if given[WHERE] is True:
         del given[WHERE]
     return {name: value for name, value in given.items() if value is not None}
+
+
+def host_input(x: Any, function: str, name: str = X) -> Values | DiskArray:
+    """As `host_values`, but an array that is larger than a block stays on its disk."""
+    if type(x) is not np.ndarray and (on_disk := as_disk_array(x)):
+        return on_disk if on_disk.is_large else np.asarray(on_disk)
+    return host_values(x, function, name)
 
 
 def host_values(x: Any, function: str = "mean", name: str = X) -> Values:

@@ -13,7 +13,7 @@ import numpy as np
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
 from axisfold.api.dispatch import reduce, run
-from axisfold.api.inputs import further_inputs, host_values, is_dask_array
+from axisfold.api.inputs import further_inputs, host_input, is_dask_array
 from axisfold.api.requests import NamedRequest, Request, Tensors
 from axisfold.api.spec import Spec, tensor_of
 from axisfold.dialects.generate import generate
@@ -149,7 +149,7 @@ class Plan:
     def _run(self, request: Request, given: dict[str, Any], out: Any) -> Any:
         for each in self.problem.inputs:
             if not (isinstance(given[each.name], Array) or is_dask_array(given[each.name])):
-                given[each.name] = host_values(given[each.name], request.name, each.name)
+                given[each.name] = host_input(given[each.name], request.name, each.name)
             _check_input(each, given[each.name])
         own = next((each.device for each in given.values() if isinstance(each, Array)), None)
         device = self.device or discovery.device(own).restricted(self.profile)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from axisfold.api.inputs import host_values, is_dask_array, is_opencl_array
+from axisfold.api.inputs import host_input, is_dask_array, is_opencl_array
 from axisfold.api.other_libraries import is_in_opencl
 from axisfold.api.resident import Resident
 from axisfold.api.spec import Spec
@@ -51,7 +51,7 @@ def sort_arguments(
                 isinstance(each, Resident | Spec) or is_opencl_array(each) or is_in_opencl(each)
             )
             arrays[name] = (
-                each if is_described or is_dask_array(each) else host_values(each, title, name)
+                each if is_described or is_dask_array(each) else host_input(each, title, name)
             )
             stand_ins.append(_described(arrays[name]))
             key.append(stand_ins[-1])

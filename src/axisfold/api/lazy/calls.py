@@ -29,9 +29,16 @@ def posed_lazily(
     """Every argument is checked now, without a driver: this process may have none."""
     if options.pop("out", None) is not None:
         raise InvalidValueError("a lazy result takes no out; use dask.array.store(result, out)")
+    arrays = {name: _checked(each, request.name, name) for name, each in given.items()}
+    return posed(request, arrays, options)
+
+
+def posed(
+    request: Request, arrays: Mapping[str, Any], options: dict[str, Any]
+) -> tuple[Task, list[Any], Worker]:
+    """The task, its inputs in its own order, and what its blocks run on."""
     device, strategy = options.pop("device", None), options.pop("strategy", None)
     check_strategy(strategy)
-    arrays = {name: _checked(each, request.name, name) for name, each in given.items()}
     tensors = {
         name: Tensor.whole(tuple(map(int, each.shape)), as_dtype(each.dtype))
         for name, each in arrays.items()

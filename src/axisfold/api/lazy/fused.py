@@ -4,7 +4,7 @@ Between its views, and any reductions across blocks, a function runs on each blo
 Dask makes those views, and those reductions merge their blocks' states as any other does.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -27,7 +27,7 @@ from axisfold.tracing.task import FusedTask
 
 @in_blocks.register(FusedTask)
 def fuse_in_blocks(whole: FusedTask, arrays: Sequence[Any], worker: Worker) -> list[Any]:
-    lazy = _Lazy(whole, worker)
+    lazy = _Lazy(whole, worker, {})
     for number, node in enumerate(whole.graph.nodes):
         lazy.add(number, node, arrays)
     for number in whole.graph.outputs:
@@ -41,14 +41,40 @@ def fuse_in_blocks(whole: FusedTask, arrays: Sequence[Any], worker: Worker) -> l
     return list(map(lazy.array, whole.graph.outputs))
 
 
+def fuse_in_passes(
+    whole: FusedTask,
+    arrays: Sequence[Any],
+    worker: Worker,
+    compute: Callable[[Sequence[Any]], Sequence[Values]],
+) -> list[Any]:
+    """Reductions across blocks that each element needs are computed now, in passes of their own."""
+    known: dict[int, Any] = {}
+    while True:
+        lazy = _Lazy(whole, worker, known)
+        for number, node in enumerate(whole.graph.nodes):
+            lazy.add(number, node, arrays)
+        if not lazy.spread:
+            return list(map(lazy.array, whole.graph.outputs))
+        ready = {
+            number: each
+            for number, each in lazy.pending.items()
+            if lazy.spread.keys().isdisjoint(whole.graph.needed([number]))
+        }
+        found = compute(list(ready.values()))
+        for (number, each), values in zip(ready.items(), found, strict=True):
+            known[number] = dask.array.from_array(values, each.chunks, name=False)
+
+
 def _run(worker: Worker, task: FusedTask, *blocks: Any) -> Values:
     tensors = zip(blocks, task.tensors, strict=False)
     return worker.run(task, [checked_block(x, own.dtype, own.shape) for x, own in tensors])[0]
 
 
 class _Lazy:
-    def __init__(self, whole: FusedTask, worker: Worker) -> None:
+    def __init__(self, whole: FusedTask, worker: Worker, known: Mapping[int, Any]) -> None:
         self._whole, self._nodes, self._worker = whole, whole.graph.nodes, worker
+        self._known = known
+        self.pending: dict[int, Any] = {}  # the reductions across blocks that are not known
         self._chunks: list[Chunks] = []
         self._cuts: dict[int, Any] = {}  # the nodes at which a block's kernel starts
         self._merged: dict[int, tuple[str, tuple[int, ...]]] = {}  # from a reduction across blocks
@@ -60,7 +86,9 @@ class _Lazy:
         chunks = self._common([self._chunks[each] for each in node.operands], node.shape)
         for marks in (self._merged, self.spread):
             marks.update((number, marks[each]) for each in node.operands if each in marks)
-        if node.op == "input":
+        if number in self._known:
+            self._cuts[number] = self._known[number]
+        elif node.op == "input":
             self._cuts[number] = dask.array.asarray(inputs[node.detail])
         elif node.op == "view" and not self._broadcasts(node):
             self._cuts[number] = _viewed(self.array(node.operands[0]), node)
@@ -70,6 +98,7 @@ class _Lazy:
             operands = list(map(self.array, node.operands))
             problem = node.detail.problem(operands[0].shape, [as_dtype(x.dtype) for x in operands])
             (self._cuts[number],) = in_blocks(problem, operands, self._worker)
+            self.pending[number] = self._cuts[number]
             self._merged[number] = problem.name, problem.axes
             self.spread.pop(number, None)
         elif node.op != "view":
