@@ -2,13 +2,15 @@
 
 import sys
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import TextIO
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from axisfold.engine.run.progress import progress_line
 
 #: Controls, invisible formatting such as right-to-left marks, surrogates and line separators.
 UNPRINTABLE_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
@@ -45,9 +47,15 @@ def complain(text: object) -> None:
 
 
 def show_table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], numeric: Collection[str] = ()
+    headings: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    numeric: Collection[str] = (),
+    folds: bool = True,
 ) -> None:
-    """Print aligned columns. Those whose headings are in `numeric` align right."""
+    """Print aligned columns. Those whose headings are in `numeric` align right.
+
+    With `folds`, cells break into lines where the terminal is too narrow.
+    """
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(
@@ -56,20 +64,23 @@ def show_table(
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
     stream = _text_stream()
-    console = Console(file=stream, width=None if stream.isatty() else UNLIMITED_WIDTH)
+    console = Console(file=stream, width=None if folds and stream.isatty() else UNLIMITED_WIDTH)
     with console.capture() as captured:
         console.print(table)
     _write(stream, "\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-@contextmanager
-def working_on(subject: str) -> Iterator[None]:
-    """Show a spinner meanwhile, on a terminal only."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    with Console(stderr=True).status(Text(plain(subject))):
-        yield
+def working_on(
+    subject: str, total: int | None = None
+) -> AbstractContextManager[Callable[[int], None]]:
+    """Show a progress line meanwhile, on a terminal only."""
+    return progress_line(plain(subject), total)
+
+
+def can_show(text: str) -> bool:
+    """Whether the output's encoding has these characters."""
+    encoding = _text_stream().encoding or "utf-8"
+    return text.encode(encoding, "replace").decode(encoding) == text
 
 
 def _text_stream() -> TextIO:
