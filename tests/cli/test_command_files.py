@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from axisfold.cli.files.mapping import FileFormatError
+from axisfold.cli.files.contents import FileFormatError
 from axisfold.cli.files.reading import read_array
 from axisfold.cli.files.writing import replacing
 from axisfold.tensors.dtypes import DTYPES

@@ -108,14 +108,14 @@ def bincount(
     return reduce(("bincount",), labels, None, options)[0]
 
 
-def own_edges(x: Any, bins: Any, **options: Any) -> Edges:
-    """Those that `histogram` takes with no range."""
-    count, source = as_bin_count("bins", bins, least=1), as_dtype(x.dtype)
-    return _edges(count, source, *_extremes(x, source, options))
+def own_range(x: Any, **options: Any) -> tuple[Any, Any]:
+    """That which `histogram` takes where none is given."""
+    source = as_dtype(x.dtype)
+    return _range(source, *_extremes(x, source, options))
 
 
 def own_length(labels: Any, **options: Any) -> int:
-    """That which `bincount` takes with no length."""
+    """That which `bincount` takes where none is given."""
     return _length(0, *_extremes(labels, as_dtype(labels.dtype), options))
 
 
@@ -145,16 +145,20 @@ def _extremes(x: Any, dtype: DType, options: dict[str, Any]) -> list[Any]:
 
 
 def _edges(count: int, dtype: DType, least: Any, greatest: Any) -> Edges:
+    return as_edges(count, _range(dtype, least, greatest), dtype)
+
+
+def _range(dtype: DType, least: Any, greatest: Any) -> tuple[Any, Any]:
     first, last = (
         np.asarray(each).astype(counted_dtype(dtype).numpy)[()] for each in (least, greatest)
     )
     if first > last:
-        return as_edges(count, (0, 1), dtype)
+        return 0, 1
     if not (np.isfinite(first) and np.isfinite(last)):
         raise InvalidValueError(
             f"the data's own range, from {first} to {last}, is not finite; pass range=, or where="
         )
-    return as_edges(count, (first, last), dtype)
+    return first, last
 
 
 def _length(minlength: int, least: Any, greatest: Any) -> int:

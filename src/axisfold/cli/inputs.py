@@ -1,19 +1,22 @@
-"""The arrays that `axisfold reduce` reads from files."""
+"""The arrays that the commands read from files."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
-from axisfold.cli.files.reading import read_array
+from axisfold.api.disk_arrays import DiskArray, mapped
+from axisfold.cli.files.contents import Stored
+from axisfold.cli.files.reading import open_array
 from axisfold.cli.operands import Operand
-from axisfold.cli.options import option
+from axisfold.cli.options import KeyOption, option
 from axisfold.cli.parsing import parse_shape
 from axisfold.errors import DTypeError, InvalidValueError
 from axisfold.operations.definition import WHERE
-from axisfold.tensors.dtypes import BFLOAT16, BOOL, as_dtype
-from axisfold.tensors.values import Values
+from axisfold.tensors.dtypes import BFLOAT16, BOOL, DType, as_dtype
 
 #: The .npy format has no name for bfloat16, so NumPy saves it as two raw bytes.
 RAW_BFLOAT16 = np.dtype("V2")
@@ -23,9 +26,7 @@ RAW_BFLOAT16 = np.dtype("V2")
 class Keys:
     """Which array to take from each file that has several."""
 
-    key: Annotated[
-        str | None, option("--key", "NAME", "Which array of a .npz or .safetensors file.")
-    ] = None
+    key: KeyOption = None
     where_key: Annotated[
         str | None, option("--where-key", "NAME", "The same for the mask; INPUT may hold it.")
     ] = None
@@ -45,25 +46,27 @@ class Keys:
         return key
 
 
-def read_input(file: Path, key: str | None, dtype: str | None) -> Values:
-    return _converted(read_array(file, key), dtype, file, "--dtype")
+def read_input(file: Path, key: str | None, dtype: str | None, files: ExitStack) -> Stored:
+    return converted(open_array(file, key, files), dtype, file, "--dtype")
 
 
-def read_operand(operand: Operand, key: str | None, input_file: Path | None) -> Values | None:
+def read_operand(
+    operand: Operand, key: str | None, input_file: Path | None, files: ExitStack
+) -> Stored | None:
     """`None` if it is not given, or is a shape beside `--random`."""
     file = _file_of(operand, key, input_file)
     if file is None:
         return None
-    values = read_array(file, key, operand.flag("key"))
+    values = open_array(file, key, files, operand.flag("key"))
     if operand.name != WHERE:
-        return _converted(values, operand.dtype, file, operand.flag("dtype"))
+        return converted(values, operand.dtype, file, operand.flag("dtype"))
     stored = as_dtype(values.dtype)
     if as_dtype(operand.dtype or stored) is not BOOL:
         raise DTypeError(
             f"a mask must be bool, and {file} holds {stored}; with --where-dtype bool, every "
             "value but zero is true"
         )
-    return values.astype(bool, copy=False)
+    return _elementwise(values, np.ndarray.astype, BOOL) if stored is not BOOL else values
 
 
 def _file_of(operand: Operand, key: str | None, input_file: Path | None) -> Path | None:
@@ -93,13 +96,13 @@ def _is_shape(text: str) -> bool:
     return True
 
 
-def _converted(values: Values, dtype: str | None, file: Path, flag: str) -> Values:
+def converted(values: Stored, dtype: str | None, file: Path, flag: str) -> Stored:
     """The file's values in the dtype that `flag` asked for."""
     wanted = None if dtype is None else as_dtype(dtype)
     if values.dtype == RAW_BFLOAT16:
         if wanted is not BFLOAT16:
             raise DTypeError(f"{file} holds raw 2-byte values; try {flag} bfloat16")
-        return values.view(BFLOAT16.numpy)
+        return _elementwise(values, np.ndarray.view, BFLOAT16)
     stored = as_dtype(values.dtype)
     if wanted is None or wanted is stored:
         return values
@@ -108,4 +111,11 @@ def _converted(values: Values, dtype: str | None, file: Path, flag: str) -> Valu
             f"{file} holds {stored}, which {wanted} cannot hold; {flag} is the input's dtype, "
             "and --out-dtype the result's"
         )
-    return values.astype(wanted.numpy)
+    return _elementwise(values, np.ndarray.astype, wanted)
+
+
+def _elementwise(values: Stored, cast: Callable[..., Any], dtype: DType) -> Stored:
+    if isinstance(values, DiskArray):
+        return mapped(values, lambda block: cast(block, dtype.numpy), dtype.numpy)
+    result: Stored = cast(values, dtype.numpy)
+    return result

@@ -20,6 +20,9 @@ DEVICE_HELP = "A name from `axisfold devices`, such as vulkan or opencl:1."
 
 OpArgument = Annotated[str, typer.Argument(metavar="OP", help=OP_HELP)]
 DeviceOption = Annotated[str | None, option("--device", "NAME", DEVICE_HELP)]
+KeyOption = Annotated[
+    str | None, option("--key", "NAME", "Which array of a file that has several.")
+]
 DevicesOption = Annotated[
     list[str] | None, option("--device", "NAME", f"{DEVICE_HELP} May repeat.")
 ]

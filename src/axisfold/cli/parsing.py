@@ -1,6 +1,7 @@
 """Axes, shapes and numbers, as people type them."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from axisfold.errors import AxisError, InvalidValueError
@@ -22,6 +23,12 @@ def parse_axes(text: str) -> tuple[int, ...] | None:
         return tuple(int(item) for item in _items(text, COMMA_OR_SPACE))
     except ValueError:
         raise AxisError(f"--axis takes integers such as 2,3 or -1, not {text!r}") from None
+
+
+def parse_axis_options(texts: Sequence[str]) -> tuple[int, ...] | None:
+    """All that they name: `--axis 2 --axis 3` is `--axis 2,3`."""
+    groups = list(map(parse_axes, texts))
+    return None if None in groups else tuple(axis for group in groups for axis in group or ())
 
 
 def parse_shape(text: str) -> Shape:

@@ -8,6 +8,7 @@ import typer
 
 import axisfold as af
 from axisfold.api.spec import tensor_of
+from axisfold.cli.files.contents import Stored
 from axisfold.cli.operands import Operands
 from axisfold.cli.options import (
     LayoutOption,
@@ -16,7 +17,7 @@ from axisfold.cli.options import (
     StrategyOption,
     option,
 )
-from axisfold.cli.parsing import parse_axes, parse_number, parse_numbers, parse_quant
+from axisfold.cli.parsing import parse_axis_options, parse_number, parse_numbers, parse_quant
 from axisfold.errors import InvalidValueError
 from axisfold.operations.checks import default_axis
 from axisfold.operations.definition import DEFINITIONS, X
@@ -25,7 +26,6 @@ from axisfold.planning.device.limits import Limits
 from axisfold.planning.posing import pose_task
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.layouts import BUFFER
-from axisfold.tensors.values import Values
 
 DEFAULT_DTYPE = "float32"
 _NEEDED_OPTIONS = {
@@ -119,11 +119,11 @@ class Reduction(Operands, _FunctionOptions, _Tensors):
     """What to compute, as typed. A command that takes one of these has all of its options."""
 
     def axes(self, ops: list[str]) -> tuple[int, ...] | int | None:
-        """All that the `--axis` options name: `--axis 2 --axis 3` is `--axis 2,3`."""
-        if not self.axis:
-            return default_axis(ops)
-        groups = [parse_axes(text) for text in self.axis]
-        return None if None in groups else tuple(axis for group in groups for axis in group or ())
+        return parse_axis_options(self.axis) if self.axis else default_axis(ops)
+
+    @property
+    def lacks_edges(self) -> bool:
+        return self.range is None and not isinstance(self.keywords().get("bins"), tuple)
 
     def keywords(self) -> dict[str, Any]:
         """The functions' options, less the axes, the operands and whatever was not given."""
@@ -142,13 +142,17 @@ class Reduction(Operands, _FunctionOptions, _Tensors):
         ops: list[str],
         shape: Shape,
         limits: Limits,
-        files: Mapping[str, Values] | None = None,
+        files: Mapping[str, Stored] | None = None,
+        **found: Any,
     ) -> Task:
-        """The options checked, with nothing planned. `files` has the inputs that were read."""
+        """The options checked, with nothing planned. `files` has the inputs that were read.
+
+        `found` has options that follow from their values, in place of any that were typed.
+        """
         tensors = {
             name: tensor_of(spec) for name, spec in self._specs(ops, shape, files or {}).items()
         }
-        options = self.keywords()
+        options = self.keywords() | found
         options.pop("strategy", None)
         return pose_task(ops, tensors.pop(X), self.axes(ops), limits, **options, **tensors)
 
@@ -169,7 +173,7 @@ class Reduction(Operands, _FunctionOptions, _Tensors):
         )
 
     def _specs(
-        self, ops: list[str], shape: Shape, files: Mapping[str, Values]
+        self, ops: list[str], shape: Shape, files: Mapping[str, Stored]
     ) -> dict[str, af.Spec]:
         dtype = files[X].dtype if X in files else self.dtype or DEFAULT_DTYPE
         specs = {X: af.Spec(shape, dtype, self.layout or BUFFER, parse_quant(self.quant))}
@@ -183,11 +187,7 @@ class Reduction(Operands, _FunctionOptions, _Tensors):
         for op in ops:
             if op in DEFINITIONS and (name := DEFINITIONS[op].required_input) and name not in specs:
                 raise InvalidValueError(f"{op} needs a second operand; give --{name}")
-            if (
-                op == "histogram"
-                and self.range is None
-                and not isinstance(self.keywords().get("bins"), tuple)
-            ):
+            if op == "histogram" and self.lacks_edges:
                 raise InvalidValueError("histogram needs --range LOW,HIGH, or the edges as --bins")
             if (name := _NEEDED_OPTIONS.get(op.removeprefix("nan"))) and not getattr(self, name):
                 raise InvalidValueError(f"{op} needs --{name}")

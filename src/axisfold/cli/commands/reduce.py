@@ -1,28 +1,30 @@
 """`axisfold reduce`."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 import axisfold as af
 from axisfold.api import dispatch
-from axisfold.cli.files.writing import check_writable, replacing
+from axisfold.api.counts import own_length, own_range
+from axisfold.cli.files.contents import Stored
+from axisfold.cli.files.reading import FORMATS
+from axisfold.cli.files.saving import check_holds, check_output, save
 from axisfold.cli.inputs import Keys, read_input, read_operand
-from axisfold.cli.options import DeviceOption, OpArgument, open_device, option
+from axisfold.cli.options import OP_HELP, DeviceOption, open_device, option
 from axisfold.cli.parsing import parse_shape
 from axisfold.cli.reduction import Reduction
 from axisfold.cli.terminal import plain, say, working_on
 from axisfold.engine.memory.capacity import check_host_holds
-from axisfold.engine.run.progress import shows_progress
 from axisfold.engine.verify.checking import Checker
 from axisfold.engine.verify.random_inputs import random_inputs
 from axisfold.errors import InvalidValueError
-from axisfold.operations.definition import X
+from axisfold.operations.definition import WHERE, X
 from axisfold.operations.task import Task
-from axisfold.planning.device.limits import Limits
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
 
@@ -32,20 +34,29 @@ RESULT_NAMES = {"top_k": ("values", "indices")}
 
 
 def reduce(
-    op: OpArgument,
+    op: Annotated[str, typer.Argument(metavar="OP", help=f"{OP_HELP} Several, as min,max.")],
     reduction: Reduction,
     keys: Keys,
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="[INPUT]", help="A .npy, .npz or .safetensors file."),
+        typer.Argument(metavar="[INPUT]", help=f"A {FORMATS}."),
     ] = None,
     random: Annotated[
         str | None, option("--random", "SHAPE", "Reduce seeded random values instead of a file.")
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The seed of --random.")] = 0,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="OUT.npy", help="Save the result.")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="Save as .npy, .npz, .safetensors, .tif, .png, .h5 or .zarr.",
+        ),
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace an HDF5 file or a Zarr store that exists.")
+    ] = False,
     device: DeviceOption = None,
     check: Annotated[
         bool, typer.Option("--check", help="Compare with NumPy in float64; fail if it differs.")
@@ -59,79 +70,100 @@ def reduce(
         raise InvalidValueError("give either an input file or --random SHAPE, such as 1x2048x7x7")
     if keys.key is not None and file is None:
         raise InvalidValueError("--key names an array in a file; it does not go with --random")
+    ops = list(dict.fromkeys(each.strip() for each in op.split(",")))
+    names = [name for each in ops for name in RESULT_NAMES.get(each, (each,))]
     if output is not None:
-        check_writable(output)
+        sources = (file, *(each.text for each in reduction.operands))
+        check_output(output, force, map(Path, filter(None, sources)))
     chosen = open_device(device, reduction.profile)
-    problem, inputs = _posed(op, reduction, file, keys, random, seed, chosen.limits)
-    values, names = inputs[0], RESULT_NAMES.get(op, (op,))
-    if output is not None and len(names) > 1 and output.suffix != ".npz":
-        raise InvalidValueError(f"{op} gives {' and '.join(names)}; save them as a .npz file")
-
-    results = _run(problem, inputs, reduction, chosen)
-    verdict = None
-    if check:
-        with working_on("Checking against float64"):
-            verdict = Checker(problem, *inputs).judge(results)
-        if not verdict.correct:
-            raise af.DeviceError(f"on {chosen.name}, {verdict.message}")
+    with ExitStack() as files:
+        stored = _opened(file, keys, reduction, files)
+        shape = stored[X].shape if random is None else parse_shape(random)
+        # Bins that follow the data take a pass to find, so all else is checked with stand-ins.
+        checked = reduction if file is None else _with_any_bins(ops, reduction)
+        problem = checked.problem(ops, shape, chosen.limits, stored)
+        check_host_holds(problem.results[0], "a result")
+        if output is not None:
+            check_holds(output, dict(zip(names, problem.results, strict=True)))
+        if random is not None:
+            drawn = zip(problem.inputs, random_inputs(problem, seed), strict=True)
+            stored = {each.name: values for each, values in drawn} | stored
+        with working_on(f"Reducing on {chosen.name}"):
+            found = {} if checked is reduction else _own_bins(ops, stored, chosen)
+            problem = checked.problem(ops, shape, chosen.limits, stored, **found)
+            inputs = [stored[each.name] for each in problem.inputs]
+            options = reduction.keywords() | found | {"device": chosen}
+            results = _run(ops, problem, inputs, reduction.axes(ops), options)
+        passed = _checked(problem, inputs, results, chosen) if check else None
 
     over = f" over axes {problem.settings['axes']}" if "axes" in problem.settings else ""
     gives = ", ".join(f"{each.dtype.name} {each.shape}" for each in results)
-    say(f"{op} of {values.dtype.name} {values.shape}{over} on {chosen.name}: {gives}")
+    say(f"{', '.join(ops)} of {inputs[0].dtype.name} {shape}{over} on {chosen.name}: {gives}")
+    if "range" in found:
+        say("bins from {!s} to {!s}".format(*found["range"]))
+    named = dict(zip(names, results, strict=True))
     if output is None:
-        for each in results:
-            say(np.array2string(each, threshold=MAX_VALUES_SHOWN, separator=", "))
+        for name, each in named.items():
+            label = f"{name}: " * (len(named) > 1)
+            say(
+                label
+                + np.array2string(each, threshold=MAX_VALUES_SHOWN, separator=", ", prefix=label)
+            )
     else:
-        with replacing(output) as saved:
-            if len(results) == 1:
-                np.save(saved, results[0], allow_pickle=False)
-            else:
-                np.savez(saved, allow_pickle=False, **dict(zip(names, results, strict=True)))
+        save(output, named)
         say(f"saved {plain(output)}")
-    if verdict:
-        say(f"check passed: {verdict.message}")
+    if passed:
+        say(f"check passed: {passed}")
 
 
-def _posed(
-    op: str,
-    reduction: Reduction,
-    file: Path | None,
-    keys: Keys,
-    random: str | None,
-    seed: int,
-    limits: Limits,
-) -> tuple[Task, list[Values]]:
-    """The problem, and the values of each of its inputs: a file's, or else random ones."""
-    files = {} if file is None else {X: read_input(file, keys.key, reduction.dtype)}
+def _opened(
+    file: Path | None, keys: Keys, reduction: Reduction, files: ExitStack
+) -> dict[str, Stored]:
+    """The inputs that come from files, by name."""
+    stored = {} if file is None else {X: read_input(file, keys.key, reduction.dtype, files)}
     for operand in reduction.operands:
-        if (values := read_operand(operand, keys.of(operand), file)) is not None:
-            files[operand.name] = values
-    shape = files[X].shape if random is None else parse_shape(random)
-    problem = reduction.problem([op], shape, limits, files)
-    check_host_holds(problem.results[0], "a result")
-    names = [each.name for each in problem.inputs]
-    drawn = {} if random is None else dict(zip(names, random_inputs(problem, seed), strict=True))
-    return problem, [(drawn | files)[name] for name in names]
+        if (values := read_operand(operand, keys.of(operand), file, files)) is not None:
+            stored[operand.name] = values
+    return stored
+
+
+def _with_any_bins(ops: list[str], reduction: Reduction) -> Reduction:
+    if ops == ["histogram"] and reduction.lacks_edges:
+        return replace(reduction, range="0, 1")
+    if ops == ["bincount"] and reduction.length is None:
+        return replace(reduction, length="1")
+    return reduction
+
+
+def _own_bins(ops: list[str], stored: dict[str, Stored], device: af.Device) -> dict[str, Any]:
+    options = {"where": stored.get(WHERE), "device": device}
+    if ops == ["bincount"]:
+        return {"length": own_length(stored[X], **options)}
+    return {"range": own_range(stored[X], **options)}
 
 
 def _run(
-    problem: Task, inputs: list[Values], reduction: Reduction, device: af.Device
+    ops: list[str], problem: Task, inputs: list[Stored], axis: Any, options: dict[str, Any]
 ) -> list[Values]:
-    op = problem.name
+    device = options["device"]
     # Plain arrays stay on the host, from where they stream if they are too large to upload.
-    is_plain = reduction.out_layout is None and not any(
+    is_plain = "out_layout" not in options and not any(
         each.tensor.layout or each.tensor.quant for each in problem.inputs
     )
-    nbytes = sum(values.nbytes for values in inputs)
-    has_bar = is_plain and device.api != "numpy" and shows_progress(nbytes)
-    with nullcontext() if has_bar else working_on(f"Reducing on {device.name}"):
-        given = {
-            each.name: values if is_plain else _uploaded(values, each.tensor, device)
-            for each, values in zip(problem.inputs, inputs, strict=True)
-        }
-        options = reduction.keywords() | {"device": device}
-        results = dispatch.reduce((op,), given.pop(X), reduction.axes([op]), options | given)
-        return list(map(np.asarray, results))
+    given = {
+        each.name: values if is_plain else _uploaded(np.asarray(values), each.tensor, device)
+        for each, values in zip(problem.inputs, inputs, strict=True)
+    }
+    results = dispatch.reduce(tuple(ops), given.pop(X), axis, options | given)
+    return list(map(np.asarray, results))
+
+
+def _checked(problem: Task, inputs: list[Stored], results: list[Values], device: af.Device) -> str:
+    with working_on("Checking against float64"):
+        verdict = Checker(problem, *map(np.asarray, inputs)).judge(results)
+    if not verdict.correct:
+        raise af.DeviceError(f"on {device.name}, {verdict.message}")
+    return verdict.message
 
 
 def _uploaded(values: Values, tensor: Tensor, device: af.Device) -> af.Array:

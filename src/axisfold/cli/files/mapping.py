@@ -1,35 +1,13 @@
-"""What every array format shares: choosing an array by name, and mapping its bytes."""
+"""Mapping the bytes of an array that lies whole in a file."""
 
 import math
-from collections.abc import Collection
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from axisfold.errors import InvalidValueError
+from axisfold.cli.files.contents import FileFormatError
 from axisfold.tensors.axes import Shape
-
-MAX_KEYS_SHOWN = 12
-
-
-class FileFormatError(InvalidValueError):
-    """A file does not hold what it should. The message reads on from the file's name."""
-
-
-def choose_key(keys: Collection[str], key: str | None) -> str:
-    """The array that `--key` names. It may be left out where there is only one."""
-    if key is not None and key in keys:
-        return key
-    if not keys:
-        raise FileFormatError("holds no arrays")
-    if key is None and len(keys) == 1:
-        return next(iter(keys))
-    shown = ", ".join(repr(name) for name in list(keys)[:MAX_KEYS_SHOWN])
-    if len(keys) > MAX_KEYS_SHOWN:
-        shown += f" and {len(keys) - MAX_KEYS_SHOWN} more"
-    problem = f"holds {len(keys)} arrays" if key is None else f"has no array {key!r}"
-    raise FileFormatError(f"{problem}; choose one with --key: {shown}")
 
 
 def check_size(shape: Shape, dtype: np.dtype[Any], available: int) -> None:

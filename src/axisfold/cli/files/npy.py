@@ -6,12 +6,16 @@ import tempfile
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from axisfold.cli.files.mapping import FileFormatError, check_size, choose_key, map_array
+from axisfold.cli.files.contents import Contents, FileFormatError, UnsupportedArrayError
+from axisfold.cli.files.mapping import check_size, map_array
 from axisfold.tensors.axes import Shape
 
 SUFFIX = ".npy"
@@ -25,19 +29,23 @@ def read_npy(file: IO[bytes], size: int) -> NDArray[Any]:
     return map_array(file, file.tell(), shape, dtype, fortran_order)
 
 
-def read_npz(file: IO[bytes], key: str | None) -> NDArray[Any]:
+def npz_contents(file: IO[bytes], files: ExitStack) -> Contents:
+    def read(member: zipfile.ZipInfo) -> NDArray[Any]:
+        with _unzipping(), archive.open(member) as stream:
+            return _map_member(file, member, stream)
+
+    with _unzipping():
+        archive = files.enter_context(zipfile.ZipFile(file))
+    members = [member for member in archive.infolist() if member.filename.endswith(SUFFIX)]
+    if not members:
+        raise FileFormatError("is a zip archive with no .npy arrays; unpack it, or use numpy.savez")
+    return {member.filename.removesuffix(SUFFIX): partial(read, member) for member in members}
+
+
+@contextmanager
+def _unzipping() -> Iterator[None]:
     try:
-        with zipfile.ZipFile(file) as archive:
-            members = {
-                member.filename.removesuffix(SUFFIX): member
-                for member in archive.infolist()
-                if member.filename.endswith(SUFFIX)
-            }
-            if not members:
-                raise FileFormatError("is a zip archive with no .npy arrays; use numpy.savez")
-            member = members[choose_key(members, key)]
-            with archive.open(member) as stream:
-                return _map_member(file, member, stream)
+        yield
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise FileFormatError(f"is truncated or corrupt: {error}; save or copy it again") from error
 
@@ -69,6 +77,8 @@ def _read_header(stream: IO[bytes], size: int) -> tuple[Shape, np.dtype[Any], bo
     except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
         raise FileFormatError("is truncated or corrupt: its .npy header is unreadable") from error
     if dtype.hasobject:
-        raise FileFormatError("holds pickled objects, which are never loaded; save numbers instead")
+        raise UnsupportedArrayError(
+            "holds pickled objects, which are never loaded; save numbers instead"
+        )
     check_size(shape, dtype, size - stream.tell())
     return shape, dtype, fortran_order

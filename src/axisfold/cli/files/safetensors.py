@@ -4,13 +4,16 @@ It is read here because the format's own library copies a whole tensor into memo
 """
 
 import json
+from collections.abc import Mapping
+from functools import partial
 from typing import IO, Any
 
 from numpy.typing import NDArray
 
-from axisfold.cli.files.mapping import FileFormatError, check_size, choose_key, map_array
+from axisfold.cli.files.contents import Contents, FileFormatError, UnsupportedArrayError
+from axisfold.cli.files.mapping import check_size, map_array
 from axisfold.tensors.axes import as_integers
-from axisfold.tensors.dtypes import BFLOAT16, BOOL, DTYPES
+from axisfold.tensors.dtypes import BFLOAT16, BOOL, DTYPES, as_dtype
 
 LENGTH_BYTES = 8
 MAX_HEADER_BYTES = 100_000_000  # the format's own limit
@@ -23,7 +26,7 @@ DTYPE_CODES = {"BF16": BFLOAT16, "BOOL": BOOL} | {
 }
 
 
-def read_safetensors(file: IO[bytes], size: int, key: str | None) -> NDArray[Any]:
+def safetensors_contents(file: IO[bytes], size: int) -> Contents:
     header_bytes = int.from_bytes(file.read(LENGTH_BYTES), "little")
     data_start = LENGTH_BYTES + header_bytes
     if data_start > size or header_bytes > MAX_HEADER_BYTES:
@@ -45,15 +48,33 @@ def read_safetensors(file: IO[bytes], size: int, key: str | None) -> NDArray[Any
             f"is truncated or corrupt: its header claims {claimed:,} bytes, "
             f"but there are {size:,}; save or copy it again"
         )
-    name = choose_key(entries, key)
-    code, shape, (begin, end) = entries[name]
-    if code not in DTYPE_CODES:
-        raise FileFormatError(
-            f"holds {name!r} as {code!r}, which is not one of {', '.join(DTYPE_CODES)}"
-        )
-    dtype = DTYPE_CODES[code].numpy
-    check_size(shape, dtype, end - begin)
-    return map_array(file, data_start + begin, shape, dtype)
+
+    def read(name: str) -> NDArray[Any]:
+        code, shape, (begin, end) = entries[name]
+        if code not in DTYPE_CODES:
+            raise UnsupportedArrayError(
+                f"holds {name!r} as {code!r}, which is not one of {', '.join(DTYPE_CODES)}"
+            )
+        dtype = DTYPE_CODES[code].numpy
+        check_size(shape, dtype, end - begin)
+        return map_array(file, data_start + begin, shape, dtype)
+
+    return {name: partial(read, name) for name in entries}
+
+
+def write_safetensors(file: IO[bytes], arrays: Mapping[str, NDArray[Any]]) -> None:
+    codes = {dtype: code for code, dtype in DTYPE_CODES.items()}
+    # The widest first, so that each is aligned.
+    ordered = sorted(arrays.items(), key=lambda item: -item[1].itemsize)
+    entries, end = {}, 0
+    for name, each in ordered:
+        code, span = codes[as_dtype(each.dtype)], (end, end := end + each.nbytes)
+        entries[name] = {"dtype": code, "shape": each.shape, "data_offsets": span}
+    header = json.dumps(entries).encode()
+    header += b" " * (-len(header) % LENGTH_BYTES)
+    file.write(len(header).to_bytes(LENGTH_BYTES, "little") + header)
+    for _, each in ordered:
+        file.write(each.ravel().view("u1").data)
 
 
 def _span(offsets: Any) -> tuple[int, int]:

@@ -16,7 +16,7 @@ from axisfold.cli.terminal import reserve_stdout
 from axisfold.errors import InvalidValueError
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, as_folder: bool = False) -> None:
     """Raise now, rather than after long work, if `path` cannot be written.
 
     If it is standard output, the command's own lines go to standard error from here on.
@@ -25,8 +25,10 @@ def check_writable(path: Path) -> None:
         reserve_stdout()
         return
     folder = path.resolve().parent
-    if path.is_dir():
+    if path.is_dir() and not as_folder:
         raise InvalidValueError(f"cannot write {path}: it is a folder; name a file")
+    if path.is_file() and as_folder:
+        raise InvalidValueError(f"cannot write {path}: it is a file; name a folder")
     if not folder.is_dir():
         raise InvalidValueError(f"cannot write {path}: there is no folder {folder}")
     if not os.access(path if path.exists() else folder, os.W_OK):
@@ -43,19 +45,44 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         with open(os.dup(sys.stdout.fileno()) if is_stdout else path, "wb") as stream:
             yield cast(IO[bytes], _Unseekable(stream))
         return
-    target = path.resolve()
-    draft = target.with_name(f".axisfold-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
+    with _drafting(path) as (target, draft):
+        with draft.open("x+b") as file:
             if target.exists():
                 shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """Likewise, a new folder. No system call swaps two, so the old one steps aside first."""
+    with _drafting(path) as (target, draft):
+        draft.mkdir()
+        yield draft
+        old = draft.with_suffix(".old")
+        try:
+            if target.exists():
+                target.rename(old)
+            draft.rename(target)
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
+            shutil.rmtree(old, ignore_errors=True)
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[tuple[Path, Path]]:
+    """The real path, and a free one beside it, where nothing is left afterwards."""
+    target = path.resolve()
+    draft = target.with_name(f".axisfold-{secrets.token_hex(8)}.tmp")
+    try:
+        yield target, draft
     except OSError as error:
         raise InvalidValueError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
+        shutil.rmtree(draft, ignore_errors=True)
         draft.unlink(missing_ok=True)
 
 
