@@ -10,6 +10,7 @@ from typing import Annotated, Protocol, runtime_checkable
 import typer
 
 from axisfold.cli.commands.bench import bench
+from axisfold.cli.commands.describe import describe
 from axisfold.cli.commands.devices import devices
 from axisfold.cli.commands.explain import explain
 from axisfold.cli.commands.export import export
@@ -25,7 +26,7 @@ FAILED = 1
 INTERRUPTED = 130
 DEBUG_VARIABLE = "AXISFOLD_DEBUG"
 
-COMMANDS = (devices, reduce, explain, bench, tune, export, inspect, verify)
+COMMANDS = (devices, reduce, describe, explain, bench, tune, export, inspect, verify)
 
 app = typer.Typer(
     add_completion=False,
