@@ -20,6 +20,8 @@ from axisfold.tensors.storage import ceil_div
 BLOCKS_PER_MERGE = 8
 #: Larger parts are merged one by one as they come, so that few wait in memory.
 WAITING_BYTES = 256 << 10
+#: So many of those in a row, as a kernel's thread adds. One waits for each level of the tree.
+BLOCKS_PER_CHAIN = 32
 
 Chunks = tuple[tuple[int, ...], ...]
 #: A block's number along each axis.
@@ -53,7 +55,7 @@ class Layer:
 
         is_large = nbytes > WAITING_BYTES
         while len(keys) > (1 if is_large else most):
-            merges = ceil_div(len(keys), BLOCKS_PER_MERGE)
+            merges = ceil_div(len(keys), BLOCKS_PER_CHAIN if is_large else BLOCKS_PER_MERGE)
             cuts = itertools.pairwise(len(keys) * n // merges for n in range(merges + 1))
             groups = [keys[start:stop] for start, stop in cuts]
             keys = [reduce(joined, each) if is_large else joined(*each) for each in groups]

@@ -17,8 +17,8 @@ from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.storage import ceil_div
 from axisfold.tensors.values import Values
 
-#: An array without chunks is read in stretches of a block over this, which keeps seeks rare.
-STRETCHES_PER_BLOCK = 256
+#: An array without chunks is read in stretches of a block over this: 256 KiB, so seeks are rare.
+STRETCHES_PER_BLOCK = 32
 
 
 def block_of(x: DiskArray, most: int, first: Collection[int] = ()) -> Shape:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from axisfold.api.disk_arrays import DiskArray
+from axisfold.api.file_regions import read_region, shape_of
 from axisfold.api.lazy.passes import run_pass
 from axisfold.operations.blockwise import Region
 from axisfold.tensors.values import Values
@@ -16,31 +17,29 @@ from axisfold.tensors.values import Values
 @contextmanager
 def spilled(blocks: Any) -> Iterator[DiskArray]:
     """A Dask array, from one pass over it. The file holds its blocks one after another."""
+    dtype = blocks.dtype
     offsets: list[tuple[Region, int]] = []
 
     def write(region: Region, block: Values) -> None:
         offsets.append((region, file.tell()))
-        file.write(np.ascontiguousarray(block, blocks.dtype).reshape(-1).view(np.uint8).data)
+        file.write(np.ascontiguousarray(block, dtype).reshape(-1).view(np.uint8).data)
 
     def read(wanted: Region) -> Values:
-        values = np.empty(_shape(wanted), blocks.dtype)
+        values = np.empty(shape_of(wanted), dtype)
         for region, offset in offsets:
             pairs = zip(region, wanted, strict=True)
             both = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
-            if min(_shape(both)) > 0:
-                # Mapped for no longer than this, so that its pages do not stay resident.
-                block = np.memmap(file, blocks.dtype, "r", offset, _shape(region))
-                values[_within(both, wanted)] = block[_within(both, region)]
+            if min(shape_of(both)) > 0:
+                at = _within(both, region)
+                values[_within(both, wanted)] = read_region(
+                    file, offset, shape_of(region), dtype, at
+                )
         return values
 
     with tempfile.TemporaryFile() as file:
         run_pass([blocks], [write], blocks.nbytes)
         file.flush()
-        yield DiskArray(blocks.shape, blocks.dtype, None, read)
-
-
-def _shape(region: Region) -> tuple[int, ...]:
-    return tuple(each.stop - each.start for each in region)
+        yield DiskArray(blocks.shape, dtype, None, read)
 
 
 def _within(part: Region, whole: Region) -> Region:

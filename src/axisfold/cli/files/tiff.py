@@ -7,14 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from axisfold.api import disk_arrays
 from axisfold.api.disk_arrays import DiskArray
+from axisfold.api.file_regions import read_region
 from axisfold.cli.files.contents import Contents, FileFormatError, stored_array
 from axisfold.frontends.loading import needing_extra
-from axisfold.operations.blockwise import Region
-from axisfold.tensors.values import Values
 
 #: Classic and BigTIFF, in each byte order.
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -49,17 +46,13 @@ def _array(series: Any) -> DiskArray:
         _check_whole(series)
         if series.dataoffset is not None:
             dtype = series.dtype.newbyteorder(series.parent.byteorder)
-            return DiskArray(series.shape, dtype, None, partial(_read_in_place, series, dtype))
+            path = series.keyframe.parent.filehandle.path  # which in OME may be another file
+            read = partial(read_region, path, series.dataoffset, series.shape, dtype)
+            return DiskArray(series.shape, dtype, None, read)
         # A strip may be a single row, and Zarr takes far longer to ask for one than to read it.
         unit = "page" if series.keyframe.nbytes <= disk_arrays.BLOCK_BYTES else "strile"
         store = series.aszarr(level=0, chunkmode=unit, maxworkers=1)
         return stored_array(zarr.open_array(store, mode="r"), None)
-
-
-def _read_in_place(series: Any, dtype: np.dtype[Any], region: Region) -> Values:
-    """Mapped for no longer than this, so that its pages do not stay resident."""
-    path = series.keyframe.parent.filehandle.path
-    return np.array(np.memmap(path, dtype, "r", series.dataoffset, series.shape)[region])
 
 
 def _check_whole(series: Any) -> None:
