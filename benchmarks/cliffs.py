@@ -36,6 +36,8 @@ from harness.workers import START_SECONDS, Worker, WorkerError
 #: The read rate is measured on a sum this many times the least problem's size.
 CALIBRATION_SCALE = 32
 CLIFF_SHARE = 0.5
+#: In seconds. It covers a problem's reference too, which can take 25 s with every core busy.
+PATIENCE = 120
 SLOWEST_SHOWN = 12
 FAMILIES = {"plain": random_problems, "fused": random_normalizations, "ordered": random_orderings}
 
@@ -52,7 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=0)
     add("--processes", type=int, default=max((os.cpu_count() or 1) - 2, 1))
     add("--batch", type=int, default=42, help="problems held at once; each takes 0.4 GB a device")
-    add("--patience", type=float, default=25, help="seconds before a problem counts as hung")
+    add("--patience", type=float, default=PATIENCE, help="seconds before one counts as hung")
     add("--deadline", type=float, default=math.inf, help="start no batch after this many seconds")
     return parser.parse_args()
 
