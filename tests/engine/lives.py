@@ -6,7 +6,6 @@ import signal
 import sys
 import threading
 import warnings
-from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -31,12 +30,12 @@ def fork_then_exit_busy(device):
     assert os.waitpid(child, 0)[1] == 0
     assert af.max(x, 1)[-1].item() == X.max()
 
-    def reduce_for_ever():
-        with suppress(af.DeviceError):  # OpenGL's context goes before this thread does
-            while True:
-                af.max(x, 1)
+    def for_ever(call):
+        while True:
+            call()
 
-    threading.Thread(target=reduce_for_ever, daemon=True).start()
+    for call in (lambda: af.max(x, 1), lambda: af.max(x, 1).numpy()):
+        threading.Thread(target=for_ever, args=[call], daemon=True).start()
     large = af.asarray(np.zeros(8 << 20, np.uint8), device=device)
     kept_until_exit.extend([large, *(af.max(x, 1) for _ in range(200))])
     print("parent done")

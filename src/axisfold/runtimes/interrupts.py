@@ -25,6 +25,8 @@ _ALARM = getattr(_signal, "SIGALRM", None) or _signal.SIGBREAK
 _SIGNALS = (_INTERRUPT, _TERMINATE, _ALARM)
 #: A wait for another thread looks for signals this often.
 POLL_SECONDS = 0.05
+#: In a `SystemExit`, which ends a thread in silence.
+_EXITING = "the process is exiting, so only its main thread may use a device"
 
 
 class _ThreadState(threading.local):
@@ -37,6 +39,10 @@ class _ThreadState(threading.local):
 
 class _Handlers:
     swapped_in: tuple[object, ...] = ()  # as we left them, while ours are in place
+
+
+class _Exit:
+    thread = 0  # the one that runs the exit handlers, once it does
 
 
 _here = _ThreadState()
@@ -70,6 +76,9 @@ class Section:
         _here.sections += 1
         if not self.mutex.acquire(False):
             self._wait_for_turn()
+        if _Exit.thread and _is_shut_out():
+            self.__exit__(None, None, None)
+            raise SystemExit(_EXITING)
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         self.mutex.release()
@@ -85,7 +94,8 @@ class Section:
         try:
             if self.mutex.acquire(False):
                 try:
-                    work()
+                    if not _is_shut_out():
+                        work()
                 finally:
                     self.mutex.release()
         finally:
@@ -145,9 +155,20 @@ def is_in_section() -> bool:
 
 def allow_interrupt() -> None:
     """For long sections, at a point where they can take an exception."""
+    if _here.sections and _is_shut_out():
+        raise SystemExit(_EXITING)
     noted, _here.noted = _here.noted, ()
     for number, handler in noted:
         _handle(number, handler)
+
+
+def shut_out_other_threads() -> None:
+    """At exit. Python kills a daemon thread where it stands, which in a binding aborts."""
+    _Exit.thread = threading.get_ident()
+
+
+def _is_shut_out() -> bool:
+    return _Exit.thread not in (0, threading.get_ident())
 
 
 def _handle(number: int, handler: Handler) -> None:

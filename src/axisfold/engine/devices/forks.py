@@ -42,6 +42,12 @@ def abandon_in_children(owner: _Owner) -> None:
     _Drivers.owners.add(owner)
 
 
+def wait_for_calls_in_progress() -> None:
+    for owner in list(_Drivers.owners):
+        with owner.lock:
+            pass
+
+
 def is_forked() -> bool:
     return _Drivers.inherited
 

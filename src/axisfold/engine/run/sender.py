@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from axisfold.engine.devices.forks import is_forked
+from axisfold.engine.devices.forks import is_forked, wait_for_calls_in_progress
+from axisfold.runtimes.interrupts import shut_out_other_threads
 
 #: Each look takes the GIL from a loop that is still making calls.
 LOOK_SECONDS = 3e-3
@@ -44,8 +45,9 @@ def stop_before_drivers_close() -> None:
 def _stop() -> None:
     _State.is_stopped = True
     if not is_forked():  # The child has no such thread, but may have its lock.
+        shut_out_other_threads()
         with _working:
-            pass
+            wait_for_calls_in_progress()
 
 
 def _serve() -> None:
