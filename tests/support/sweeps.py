@@ -21,8 +21,9 @@ sweep = pytest.mark.sweep
 
 #: With this, the long run takes under an hour on two cores; with 3 it takes 70 minutes.
 LONG_FACTOR = 2
-#: With all of them, the quick run takes over 20 minutes on two 2 GHz cores.
-QUICK_SHARE = 0.4
+#: With this the tests take 11 minutes on two EPYC cores, and with 0.4 they take 13. Slower cores
+#: need half as long again.
+QUICK_SHARE = 0.3
 _TURNS = {"webgpu": 0, "opengl": 1, "vulkan": 2, "opencl": 3}
 
 
