@@ -19,7 +19,7 @@ import pytest
 
 sweep = pytest.mark.sweep
 
-#: With this, the long run takes under an hour on two cores; with 3 it takes 70 minutes.
+#: With this, the long run takes over an hour on two cores already.
 LONG_FACTOR = 2
 #: With this the tests take 11 minutes on two EPYC cores, and with 0.4 they take 13. Slower cores
 #: need half as long again.
