@@ -48,7 +48,11 @@ def test_the_kernels_of_large_jobs(device, name, walk, of):
 
 @sweep(4, slow=1, long=30, name=FUNCTIONS, layout=LAYOUTS, axes=(1, 2, 3, (1, 3)), of=FLOATS[:2])
 def test_packed_layouts(device, name, layout, axes, of):
-    result = check_normalized(device, name, (2, 7, 5, 10), axes, layout, of=of)
+    shape = (2, 7, 5, 10)
+    if layout in ("image", "volume"):
+        shape = (2, 7, 5, 3)[layout == "image" :]
+        axes = tuple(np.atleast_1d(axes) - 4)
+    result = check_normalized(device, name, shape, axes, layout, of=of)
     assert result.layout == layout
     again = af.asarray(result.numpy(), device, layout=layout)
     np.testing.assert_array_equal(result.texels(), again.texels())  # so the padding is zero

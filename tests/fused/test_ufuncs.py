@@ -77,6 +77,8 @@ def check_reals(device, names, dtype):
         name = ufunc.__name__
         with np.errstate(all="ignore"):
             exact = ufunc(*(a, b)[: ufunc.nin])
+            if dtype == np.float64 and name in ("add", "subtract", "multiply", "square"):
+                exact = ufunc(*pairs[: ufunc.nin])  # A long double would be rounded twice.
             if exact.dtype == bool:
                 np.testing.assert_array_equal(result, exact, err_msg=name)
                 continue
