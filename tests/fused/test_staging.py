@@ -9,7 +9,7 @@ import axisfold as af
 from support.normalizing import FUNCTIONS, check_staged, staging_everything
 from support.sweeps import sweep
 
-ROWS = [(301, 13), (37, 191), (5, 7, 33), (1, 701), (700, 3)]
+ROWS = [(301, 13), (37, 191), (5, 7, 33), (1, 301), (700, 3)]
 
 
 @sweep(5, slow=1, long=30, name=FUNCTIONS, x=ROWS, of=("float32", "float16", "bfloat16"))

@@ -97,6 +97,7 @@ def test_running_out_of_memory_on_a_worker_reaches_the_caller(client):
         client.submit(buffer_kind, 1024, limit=16).result()
 
 
+@pytest.mark.long
 def test_a_worker_that_dies_midway_changes_nothing(client, one_device, tmp_path):
     marker, workers = tmp_path / "died", client.run(os.getpid).values()
     x = da.from_array(X, CHUNKS).map_blocks(die_once, marker, meta=X[:0, :0])

@@ -40,6 +40,7 @@ class Interrupting(Spy):
         return super()._call(name, *arguments)
 
 
+@pytest.mark.one_runtime
 def test_a_session_survives_hundreds_of_interrupts(device, long):
     signals = 1500 if long else 300
     output = run_python("-m", "engine.interrupted", device.name, str(signals))

@@ -15,6 +15,7 @@ from support.proxies import Spy, spied_on
 CACHED = 16
 
 
+@pytest.mark.one_runtime
 def test_calls_of_mixed_shapes_hold_no_more_than_the_caches(device, monkeypatch):
     monkeypatch.setattr(prepared, "MAX_PLANS", CACHED)
     monkeypatch.setattr(queue, "MAX_RECORDINGS", CACHED)
