@@ -8,9 +8,8 @@ from numpy.typing import DTypeLike
 
 from axisfold.api.array import Array
 from axisfold.api.dispatch import reduce
-from axisfold.api.inputs import host_input, is_dask_array, is_opencl_array
+from axisfold.api.inputs import host_input, is_dask_array, is_opencl_array, stays_where_it_is
 from axisfold.api.numpy_functions import stand_in_for
-from axisfold.api.other_libraries import is_in_opencl
 from axisfold.engine.devices.device import Device
 from axisfold.errors import InvalidValueError, UnsupportedError
 from axisfold.operations.counts import check_labels, check_not_quantized, length_for
@@ -122,8 +121,7 @@ def own_length(labels: Any, **options: Any) -> int:
 def _as_array(x: Any, function: str) -> Any:
     if isinstance(x, Value):
         raise UnsupportedError(f"{function} cannot be traced; call it outside the fused function")
-    is_theirs = isinstance(x, Array) or is_dask_array(x) or is_opencl_array(x) or is_in_opencl(x)
-    return x if is_theirs else host_input(x, function)
+    return x if isinstance(x, Array) or stays_where_it_is(x) else host_input(x, function)
 
 
 def _given(**options: Any) -> dict[str, Any]:

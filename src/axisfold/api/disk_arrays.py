@@ -1,13 +1,13 @@
 """Arrays that are read a region at a time: h5py's, Zarr's, and xarray's that are not loaded."""
 
 import math
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from axisfold.api.other_libraries import is_instance
 from axisfold.operations.blockwise import Region
 from axisfold.planning.device.limits import MIB
 from axisfold.tensors.axes import Shape
@@ -68,11 +68,6 @@ def in_regions(x: Values | DiskArray) -> DiskArray:
 def mapped(x: DiskArray, function: Callable[[Values], Any], dtype: np.dtype[Any]) -> DiskArray:
     """With an elementwise function applied to whatever is read."""
     return DiskArray(x.shape, dtype, x.chunks, lambda at: function(np.asarray(x.read(at))))
-
-
-def is_instance(x: Any, module: str, name: str) -> bool:
-    """Whoever holds one has imported its library, so we need not."""
-    return isinstance(x, getattr(sys.modules.get(module), name, ()))
 
 
 def _of_xarray(x: Any) -> DiskArray | None:

@@ -1,9 +1,8 @@
 """Where a call runs, and so what it returns, follows from what it is given."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
@@ -15,11 +14,13 @@ from axisfold.api.inputs import (
     is_dask_array,
     is_opencl_array,
 )
+from axisfold.api.numpy_functions import stand_in_for
 from axisfold.api.on_device import reduce_on_device, run_on_device
 from axisfold.api.on_host import run_on_host
 from axisfold.api.other_libraries import is_in_opencl
 from axisfold.api.requests import NamedRequest, Request
 from axisfold.operations.definition import X
+from axisfold.operations.numpy_calls import NUMPY_REDUCTIONS, as_reduction
 from axisfold.tensors.layouts import BUFFER
 from axisfold.tracing.named import call_traced
 from axisfold.tracing.values import Scalar, Value
@@ -43,7 +44,7 @@ def run(request: Request, given: Mapping[str, Any], options: dict[str, Any]) -> 
         return run_on_arrays(request, given, options)
     if _has_array(inputs):
         return run_on_device(request, given, options)
-    if set(map(type, inputs)) != {np.ndarray} and any(map(is_in_opencl, inputs)):
+    if any(map(is_in_opencl, inputs)):
         from axisfold.api.opencl_arrays import run_on_borrowed
 
         if results := run_on_borrowed(request, given, options):
@@ -71,3 +72,13 @@ def run(request: Request, given: Mapping[str, Any], options: dict[str, Any]) -> 
 
 def _has_array(values: Iterable[Any]) -> bool:
     return any(isinstance(each, Array) for each in values)
+
+
+def _reduce_for_numpy(function: Any, *args: Any, **kwargs: Any) -> Any:
+    """NumPy hands a call over if any argument is an `Array`, be it only a quantile's `q`."""
+    name, x, axis, options = as_reduction(function, args, kwargs)
+    return reduce((name,), x, axis, options)[0]
+
+
+for _function in NUMPY_REDUCTIONS:
+    stand_in_for(_function, partial(_reduce_for_numpy, _function))

@@ -1,7 +1,6 @@
 """`axisfold.fuse`, and the plan of a fused function."""
 
 import functools
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,7 +13,7 @@ from axisfold.api.operators import run_time_operand
 from axisfold.api.plan import Plan, device_for
 from axisfold.api.requests import Request
 from axisfold.api.resident import Resident
-from axisfold.api.signatures import Arguments, is_array, parameters_of, sort_arguments
+from axisfold.api.signatures import Arguments, is_array, signature_of, sort_arguments
 from axisfold.api.spec import Spec, tensor_of
 from axisfold.errors import InvalidValueError
 from axisfold.tensors.tensor import Tensor
@@ -49,8 +48,8 @@ class Fused(DeviceFunction):
 
     def _bound(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Arguments:
         """The same, whether an argument is given by place or by name."""
-        if own := parameters_of(self._function):
-            bound = inspect.Signature(list(own.values())).bind(*args, **kwargs)
+        if (signature := signature_of(self._function)).parameters:
+            bound = signature.bind(*args, **kwargs)
             args, kwargs = bound.args, bound.kwargs
         return sort_arguments(self._function, self._title, args, kwargs)
 

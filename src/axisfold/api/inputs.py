@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.api.disk_arrays import DiskArray, as_disk_array, is_instance
-from axisfold.api.other_libraries import as_numpy
+from axisfold.api.disk_arrays import DiskArray, as_disk_array
+from axisfold.api.other_libraries import as_numpy, is_in_opencl, is_instance
 from axisfold.api.spec import Spec
 from axisfold.errors import DTypeError, InvalidValueError
 from axisfold.operations.definition import DEFINITIONS, INPUT_NAMES, WHERE, X
@@ -21,6 +21,11 @@ def is_dask_array(x: Any) -> bool:
 
 def is_opencl_array(x: Any) -> bool:
     return is_instance(x, "pyopencl.array", "Array")
+
+
+def stays_where_it_is(x: Any) -> bool:
+    """Whether it is another library's array that a call takes as it is, and not as host data."""
+    return is_dask_array(x) or is_opencl_array(x) or is_in_opencl(x)
 
 
 def further_inputs(options: dict[str, Any]) -> dict[str, Any]:

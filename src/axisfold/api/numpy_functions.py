@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.api.on_device import reduce_on_device
 from axisfold.api.resident import Resident
 from axisfold.errors import UnsupportedError
-from axisfold.operations.numpy_calls import NUMPY_REDUCTIONS, as_reduction
 
 
 def _reshape(a: Resident, shape: Any, order: str = "C", *, copy: bool | None = None) -> Resident:
@@ -17,7 +15,7 @@ def _reshape(a: Resident, shape: Any, order: str = "C", *, copy: bool | None = N
     return (a.copy() if copy else a).reshape(shape)
 
 
-_OTHERS: dict[Any, Any] = {
+_OURS: dict[Any, Any] = {
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: a.ndim,
     np.size: lambda a, axis=None: np.size(np.broadcast_to(0, a.shape), axis),
@@ -28,14 +26,9 @@ _OTHERS: dict[Any, Any] = {
 
 def stand_in_for(function: Any, ours: Any) -> None:
     """`ours` takes the same arguments as NumPy's `function`."""
-    _OTHERS[function] = ours
+    _OURS[function] = ours
 
 
 def call_on_device(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Any other function raises NumPy's TypeError, rather than copy to the host unasked."""
-    if function in _OTHERS:
-        return _OTHERS[function](*args, **kwargs)
-    if function not in NUMPY_REDUCTIONS:
-        return NotImplemented
-    name, x, axis, options = as_reduction(function, args, kwargs)
-    return reduce_on_device((name,), x, axis, options)[0]
+    return _OURS[function](*args, **kwargs) if function in _OURS else NotImplemented

@@ -1,15 +1,10 @@
 """Order statistics: quantiles, medians and top-k."""
 
-from functools import partial
 from typing import Any, TypedDict, Unpack
-
-import numpy as np
 
 from axisfold.api.dispatch import reduce
 from axisfold.api.functions import _with_options_spelled_out
-from axisfold.api.numpy_functions import stand_in_for
 from axisfold.engine.devices.device import Device
-from axisfold.operations.numpy_calls import as_reduction
 from axisfold.operations.quantiles import as_q
 from axisfold.operations.top_k import as_k
 from axisfold.planning.schedule.schedule import Strategy
@@ -107,13 +102,3 @@ def top_k(
     """
     values, indices = reduce(("top_k",), x, axis, {**options, "k": as_k(k), "largest": largest})
     return values, indices
-
-
-def _numpy_quantile(function: Any, *args: Any, **kwargs: Any) -> Any:
-    """NumPy also hands over a call in which `q` alone is on a device."""
-    name, x, axis, options = as_reduction(function, args, kwargs)
-    return reduce((name,), x, axis, options)[0]
-
-
-for _function in (np.quantile, np.percentile, np.nanquantile, np.nanpercentile):
-    stand_in_for(_function, partial(_numpy_quantile, _function))

@@ -16,6 +16,11 @@ HOST_MEMORY, OPENCL_MEMORY = (1, 3, 11), 4
 _PACKAGE = Path(__file__).parents[1]
 
 
+def is_instance(x: Any, module: str, name: str) -> bool:
+    """Whoever holds one has imported its library, so we need not."""
+    return isinstance(x, getattr(sys.modules.get(module), name, ()))
+
+
 def is_in_opencl(x: Any) -> bool:
     """Whether DLPack says that it is in OpenCL's memory, as it does of pyclesperanto's."""
     return type(x) is not np.ndarray and _memory_kind(x) == OPENCL_MEMORY
@@ -24,7 +29,7 @@ def is_in_opencl(x: Any) -> bool:
 def as_numpy(x: Any) -> Values:
     """Whatever NumPy or DLPack takes. One that has to leave a GPU for this warns."""
     is_on_host = _memory_kind(x) in HOST_MEMORY
-    if isinstance(x, getattr(sys.modules.get("torch"), "Tensor", ())):
+    if is_instance(x, "torch", "Tensor"):
         values = from_torch(x)
     elif hasattr(x, "__dlpack__") and not hasattr(x, "__array__"):
         values = np.from_dlpack(x, device=None if is_on_host else "cpu")

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from axisfold.api.inputs import host_input, is_dask_array, is_opencl_array
-from axisfold.api.other_libraries import is_in_opencl
+from axisfold.api.inputs import host_input, is_opencl_array, stays_where_it_is
 from axisfold.api.resident import Resident
 from axisfold.api.spec import Spec
 from axisfold.errors import InvalidValueError
@@ -47,12 +46,8 @@ def sort_arguments(
             stand_ins.append(ScalarArgument(name, scalars[-1]))
             key.append(type(each))
         elif is_array(each):
-            is_described = (
-                isinstance(each, Resident | Spec) or is_opencl_array(each) or is_in_opencl(each)
-            )
-            arrays[name] = (
-                each if is_described or is_dask_array(each) else host_input(each, title, name)
-            )
+            stays = isinstance(each, Resident | Spec) or stays_where_it_is(each)
+            arrays[name] = each if stays else host_input(each, title, name)
             stand_ins.append(_described(arrays[name]))
             key.append(stand_ins[-1])
         else:
@@ -161,9 +156,13 @@ def _names(function: Callable[..., Any], positional: int, keywords: Mapping[str,
     return names
 
 
-@functools.lru_cache(maxsize=256)
 def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return signature_of(function).parameters
+
+
+@functools.lru_cache(maxsize=256)
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     try:
-        return inspect.signature(function).parameters
+        return inspect.signature(function)
     except ValueError:  # as for a ufunc
-        return {}
+        return inspect.Signature()

@@ -16,9 +16,14 @@ from axisfold.tracing.promotion import common_dtype, is_weak, loop_dtypes, recor
 from axisfold.tracing.values import Recorder, Scalar, Value
 
 COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
-_MIRRORED: dict[np.ufunc, np.ufunc] = dict(
-    zip(COMPARISONS, (*COMPARISONS[2:4], *COMPARISONS[:2], *COMPARISONS[4:]), strict=True)
-)
+_MIRRORED: dict[np.ufunc, np.ufunc] = {
+    np.less: np.greater,
+    np.less_equal: np.greater_equal,
+    np.greater: np.less,
+    np.greater_equal: np.less_equal,
+    np.equal: np.equal,
+    np.not_equal: np.not_equal,
+}
 _ON_TRUTHS = {"add": "logical_or", "multiply": "logical_and", "invert": "logical_not"}
 #: NumPy's own `**` takes these ways too.
 _POWERS: dict[float, str] = {2: "square", 1: "positive"}
