@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from export.hosts import Browser, Native
+from export.browser_host import Browser
 from export.paths import EXAMPLES
+from export.vulkan_host import Native
 from support.machine import find_program, missing
 
 CHROMIUM_FLAGS = (
