@@ -6,9 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
+from axisfold.cli.files.reading import read_array
 from axisfold.cli.options import option
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.node import Node
+from axisfold.tensors.values import Values
 
 ModelArgument = Annotated[
     Path,
@@ -20,6 +22,12 @@ ModelArgument = Annotated[
 DimsOption = Annotated[
     list[str] | None,
     option("--dim", "NAME=N", "Fix an extent that the model leaves open: batch=1. May repeat."),
+]
+InputsOption = Annotated[
+    list[str] | None,
+    option(
+        "--input", "NAME=FILE.npy", "Values to run the model on; others are random. May repeat."
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -35,6 +43,16 @@ def parse_dims(texts: Sequence[str] | None) -> dict[str, int]:
             raise InvalidValueError(f"--dim takes a name and a size, such as batch=1, not {text!r}")
         dims[name.strip()] = int(extent)
     return dims
+
+
+def read_inputs(texts: Sequence[str] | None) -> dict[str, Values]:
+    feeds = {}
+    for text in texts or ():
+        name, _, file = text.partition("=")
+        if not (name and file):
+            raise InvalidValueError(f"--input takes NAME=FILE.npy, not {text!r}")
+        feeds[name] = read_array(Path(file).expanduser())
+    return feeds
 
 
 def node_cells(node: Node) -> list[str]:
@@ -58,6 +76,8 @@ def node_json(node: Node) -> dict[str, Any]:
         "keepdims": node.keepdims,
         "dtype": node.dtype,
         "quant": vars(node.quant) if node.quant else None,
+        "fused": node.is_fused,
+        "parts": node.parts,
     }
 
 

@@ -35,19 +35,34 @@ def format_of(path: FilePath) -> Format:
     raise ModelError(f"{path} is not named as a model; axisfold reads {', '.join(FORMATS)}")
 
 
-def find_reductions(path: FilePath, dims: Dims | None = None) -> list[Node]:
+def find_reductions(
+    path: FilePath,
+    dims: Dims | None = None,
+    *,
+    fused: bool = False,
+    inputs: Mapping[str, Values] | None = None,
+) -> list[Node]:
     """The reductions of a .onnx, .tflite or .pt2 file, in order. `dims` fixes open extents.
+
+    `fused` adds softmax, the norms, top-k, scans and whole-map pools, each as one node. With
+    `inputs` the model is run, and the shapes are those of that run.
 
     Loading a .pt2 file can run code that is in it.
     """
-    return list(_front_end(path).load(path, dims))
+    if inputs:
+        return [seen.node for seen in observe(path, inputs, dims, fused=fused)]
+    return list(_front_end(path).load(path, dims, fused=fused))
 
 
 def observe(
-    path: FilePath, feeds: Mapping[str, Values] | None = None, dims: Dims | None = None
+    path: FilePath,
+    feeds: Mapping[str, Values] | None = None,
+    dims: Dims | None = None,
+    *,
+    fused: bool = False,
 ) -> list[Observation]:
     """Run a model in its own runtime, on random values for the inputs that `feeds` lacks."""
-    return list(_front_end(path).observe(path, feeds or {}, dims or {}))
+    return list(_front_end(path).observe(path, feeds or {}, dims or {}, fused=fused))
 
 
 def _front_end(path: FilePath) -> ModuleType:

@@ -1,31 +1,49 @@
 """One reduction in a model, in axisfold's own terms. Every front end translates into this."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
+from axisfold.api.fused import fuse
 from axisfold.api.inputs import host_values
-from axisfold.api.plan import Plan
+from axisfold.api.plan import Plan, device_for
 from axisfold.api.requests import NamedRequest
-from axisfold.engine.devices import discovery
+from axisfold.api.spec import Spec, tensor_of
 from axisfold.engine.devices.device import Device
-from axisfold.errors import AxisError, InvalidValueError, UnsupportedError
+from axisfold.errors import AxisError, InvalidValueError, OptionError, UnsupportedError
 from axisfold.operations.definition import X
+from axisfold.operations.named import NAMED
 from axisfold.planning.device.fitting import check_fits
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.tensors.axes import Shape, as_axes
 from axisfold.tensors.dtypes import as_dtype
+from axisfold.tensors.layouts import BUFFER
 from axisfold.tensors.quant import Quant
-from axisfold.tensors.tensor import Tensor
+from axisfold.tensors.values import Values
 
 #: An extent, or the name of one that is chosen at run time.
 Extent = int | str
 UNNAMED_EXTENT = "?"
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A further input of a node, such as a norm's gain."""
+
+    shape: tuple[Extent, ...] | None
+    dtype: str | None
+    #: What it holds, if the model fixes that or was run. A call then need not give it.
+    values: Values | None = field(default=None, compare=False, repr=False)
+
+    @staticmethod
+    def of(values: Values) -> "Operand":
+        return Operand(values.shape, values.dtype.name, values)
 
 
 @dataclass(frozen=True)
@@ -34,14 +52,14 @@ class Node:
 
     name: str
     kind: str  # the model's own name for the operator, such as "ReduceMean"
-    ops: tuple[str, ...]  # axisfold's reduction for each output
+    ops: tuple[str, ...]  # a reduction for each output, or one other function, such as "softmax"
     shape: tuple[Extent, ...] | None  # of the input; None if not even the rank is known
     dtype: str | None
     axes: tuple[int, ...] | None = None  # None is all. They may be negative, and may repeat
     keepdims: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)  # as the functions take them
     quant: Quant | None = None
-    #: The plan gives a wider dtype, and the node's result is that cast to this one.
+    #: The plan gives a wider dtype, and the node's last result is that cast to this one.
     cast_to: str | None = None
     #: Why the front end could not translate it. The planner may find other reasons.
     refusal: str | None = None
@@ -49,6 +67,15 @@ class Node:
     open_extents: tuple[str, ...] = ()
     #: The shape is the model's default, and an input may have other extents.
     is_resizable: bool = False
+    #: Only `fused=True` finds it.
+    is_fused: bool = False
+    #: Its other inputs, by the keywords that its function takes them as: "weight" and "bias".
+    further: Mapping[str, Operand] = field(default_factory=dict)
+    #: Where no function of axisfold's fits as it is, one to fuse, which `ops` then only describes.
+    #: It is called as `function(x, axes, **further, **options)`.
+    function: Callable[..., Any] | None = None
+    #: The names of the model's operators that it stands for, if they are several.
+    parts: tuple[str, ...] = ()
 
     @property
     def known_shape(self) -> Shape | None:
@@ -68,31 +95,38 @@ class Node:
     def count(self) -> int | None:
         """The elements that go into each output, if that is known."""
         shape, axes = self.known_shape, self.reduced_axes
-        return None if shape is None or axes is None else math.prod(shape[axis] for axis in axes)
+        if shape is None or axes is None:
+            return None
+        return math.prod(shape[axis] for axis in axes) // max(int(self.options.get("groups", 1)), 1)
 
     @property
     def afterwards(self) -> str | None:
         """What is still to be done to the plan's result, for whoever takes its kernel away."""
-        return f"cast to {self.cast_to}" if self.cast_to else None
+        what = "the indices " * (self.ops == ("top_k",))
+        return f"cast {what}to {self.cast_to}" if self.cast_to else None
 
-    def plan(self, device: Device | str | None = None, profile: str | None = None) -> Plan:
+    def plan(
+        self,
+        device: Device | str | None = None,
+        profile: str | None = None,
+        *,
+        layout: str = BUFFER,
+        out_layout: str | None = None,
+    ) -> Plan:
         """Raises `UnsupportedError` with the reason for a refusal. A profile needs no driver."""
-        chosen = None
-        if device is not None or profile is None:
-            chosen = discovery.device(device).restricted(profile)
-            profile = chosen.profile
+        chosen, profile = device_for(device, profile)
         limits = chosen.limits if chosen else profile_limits(profile)
         try:
-            source = self._source()
-            check_fits(source, limits)
+            if self.refusal:
+                raise UnsupportedError(self.refusal)
+            specs = {X: replace(self._spec(self, "input"), layout=layout, quant=self.quant)}
+            specs |= {name: self._spec(each, name) for name, each in self.further.items()}
+            for spec in specs.values():
+                check_fits(tensor_of(spec), limits)
             if self.options.get("dtype") == "float64" and not limits.float64:
                 raise UnsupportedError("it is computed in float64, which this device lacks")
-            axes = self._merged_axes(len(source.shape))
-            options = {"keepdims": self.keepdims, **self.options}
-            if self.count:
-                options.pop("initial", None)  # it only stands in for the extreme of no elements
-            request = NamedRequest(self.ops, axes)
-            return Plan(request, {X: source}, len(self.ops) > 1, chosen, profile, None, options)
+            options = {**self.options, **({"out_layout": out_layout} if out_layout else {})}
+            return self._planned(specs, chosen, profile, options)
         except (AxisError, InvalidValueError) as error:
             raise UnsupportedError(str(error)) from error
 
@@ -104,46 +138,87 @@ class Node:
             return str(error)
         return None
 
-    def __call__(self, x: Any, device: Device | str | None = None) -> Any:
+    def __call__(self, x: Any, device: Device | str | None = None, **further: Any) -> Any:
         """Its result, or a tuple if it has several. An `Array` in gives an `Array` out."""
         on_device = isinstance(x, Array)
-        x = x if on_device else host_values(x)
-        plan = self.fitted_to(x).plan(device or (x.device if on_device else None))
+        x, further = _as_array(x), self.further_values(further)
+        plan = self.fitted_to(x, **further).plan(device or (x.device if on_device else None))
         if on_device and self.quant:
             x = asarray(x, quant=self.quant)
-        if len(self.ops) > 1:
-            return tuple(each if on_device else np.asarray(each) for each in plan(x))
-        result = plan(x)
+        returned = plan(x, **further)
+        results = list(returned) if isinstance(returned, tuple) else [returned]
         if self.cast_to:
-            result = asarray(result, plan.device).sum(axis=(), dtype=self.cast_to)
-        return result if on_device else np.asarray(result)
+            results[-1] = asarray(results[-1], plan.device).sum(axis=(), dtype=self.cast_to)
+        results = [each if on_device else np.asarray(each) for each in results]
+        return tuple(results) if isinstance(returned, tuple) else results[0]
 
-    def fitted_to(self, x: Any) -> "Node":
-        """The same node, with what the model left open taken from a real input."""
-        shape, dtype = tuple(x.shape), as_dtype(x.dtype).name
-        if self.dtype not in (None, dtype):
-            raise InvalidValueError(f"node {self.name!r} takes {self.dtype}, not {dtype}")
-        declared = self.shape
-        if declared and self.is_resizable:
-            declared = (UNNAMED_EXTENT,) * len(declared)
-        if declared is not None and not shape_allows(declared, shape):
-            raise InvalidValueError(f"node {self.name!r} takes shape {self.shape}, not {shape}")
-        return replace(self, shape=shape, dtype=dtype)
+    def further_values(self, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """An array for each further input: the one that is given, or else the model's."""
+        values = {name: each.values for name, each in self.further.items()} | dict(given or {})
+        for name, each in values.items():
+            if name not in self.further:
+                raise OptionError(f"node {self.name!r} takes no {name}=")
+            if each is None:
+                raise OptionError(f"node {self.name!r} needs {name}=, which is no constant")
+        return {name: _as_array(each) for name, each in values.items()}
 
-    def _source(self) -> Tensor:
-        if self.refusal:
-            raise UnsupportedError(self.refusal)
-        if self.known_shape is None and self.open_extents:
-            options = " ".join(f"--dim {name}=N" for name in self.open_extents)
+    def fitted_to(self, x: Any, **further: Any) -> "Node":
+        """The same node, with what the model left open taken from real inputs."""
+        fitted = {n: self._fitted(self.further[n], each, f"{n} of ") for n, each in further.items()}
+        return replace(self._fitted(self, x, ""), further={**self.further, **fitted})
+
+    def _fitted(self, declared: "_Declared", x: Any, whose: str) -> "_Declared":
+        shape, dtype, takes = tuple(x.shape), as_dtype(x.dtype).name, f"node {self.name!r} takes"
+        if declared.dtype not in (None, dtype):
+            raise InvalidValueError(f"{takes} {whose}{declared.dtype}, not {dtype}")
+        allowed = declared.shape
+        if allowed and self.is_resizable:
+            allowed = (UNNAMED_EXTENT,) * len(allowed)
+        if allowed is not None and not shape_allows(allowed, shape):
+            raise InvalidValueError(f"{takes} {whose}shape {declared.shape}, not {shape}")
+        return replace(declared, shape=shape, dtype=dtype)
+
+    def _spec(self, declared: "Node | Operand", name: str) -> Spec:
+        is_open = declared.shape is None or any(isinstance(n, str) for n in declared.shape)
+        if is_open and self.open_extents:
+            options = " ".join(f"--dim {extent}=N" for extent in self.open_extents)
             raise UnsupportedError(f"its shape is open; give {options}")
-        if self.known_shape is None or self.dtype is None:
-            raise UnsupportedError("the shape or dtype of its input is known only at run time")
-        return Tensor.whole(self.known_shape, as_dtype(self.dtype), None, self.quant)
+        if is_open or declared.dtype is None:
+            raise UnsupportedError(f"the shape or dtype of its {name} is known only at run time")
+        return Spec(declared.shape, declared.dtype)
+
+    def _planned(
+        self,
+        specs: dict[str, Spec],
+        device: Device | None,
+        profile: str | None,
+        options: dict[str, Any],
+    ) -> Plan:
+        axes = self._merged_axes(len(specs[X].shape))
+        if self.function:
+            x, place = specs.pop(X), {"device": device, "profile": profile}
+            return _fused(self.function).plan(x, axes, **specs, **options, **place)
+        if self.ops[0] not in NAMED:
+            options = {"keepdims": self.keepdims, **options}
+        if self.count:
+            options.pop("initial", None)  # it only stands in for the extreme of no elements
+        request = NamedRequest(self.ops, None if self.ops == ("group_norm",) else axes)
+        tensors = {name: tensor_of(spec) for name, spec in specs.items()}
+        return Plan(request, tensors, request.results > 1, device, profile, None, options)
 
     def _merged_axes(self, rank: int) -> tuple[int, ...]:
         if self.axes is None:
             return tuple(range(rank))
         return tuple(sorted({as_axes(axis, rank)[0] for axis in self.axes}))
+
+
+_Declared = TypeVar("_Declared", Node, Operand)
+#: A fused function keeps its traces, and a device its kernels by those.
+_fused = functools.cache(fuse)
+
+
+def _as_array(x: Any) -> Any:
+    return x if isinstance(x, Array) else host_values(x)
 
 
 def shape_allows(declared: tuple[Extent, ...], actual: Shape) -> bool:

@@ -23,7 +23,10 @@ Status = Literal["same", "differs", "wrong", "refused"]
 
 @dataclass(frozen=True)
 class Observation:
-    """What one node was given and what it returned, in its own runtime."""
+    """What one node was given and what it returned, in its own runtime.
+
+    The values of its further inputs are in the node's operands.
+    """
 
     node: Node
     values: Values | None = None  # None if the node has a refusal
@@ -36,6 +39,11 @@ class Comparison:
     status: Status
     difference: float | None = None  # the largest, as stored
     detail: str = ""
+
+    def fails(self, fused: bool) -> bool:
+        """Unless `fused`, a fused node may differ, since a model that passed must pass still."""
+        is_held_to_runtime = fused or not self.node.is_fused
+        return self.status == "wrong" or (self.status == "differs" and is_held_to_runtime)
 
 
 def compare(seen: Observation, device: Device) -> Comparison:
@@ -52,8 +60,10 @@ def compare(seen: Observation, device: Device) -> Comparison:
             return Comparison(node, "differs", np.inf, f"the runtime gives {found}")
     differences = [_largest_difference(*pair) for pair in pairs]
     difference = max(differences)
-    checker = Checker(plan.problem, seen.values)
-    verdict = checker.judge(plan(seen.values) if node.afterwards else results)
+    further = node.further_values()
+    planned = [further[each.name] for each in plan.problem.inputs[1:]]
+    checker = Checker(plan.problem, seen.values, *planned)
+    verdict = checker.judge(plan(seen.values, **further) if node.afterwards else results)
     if not verdict.correct:
         return Comparison(node, "wrong", difference, verdict.message)
     allowances = [_allowance(node, theirs) for theirs in seen.results]
@@ -80,7 +90,9 @@ def _largest_difference(ours: Values, theirs: Values) -> float:
 def _allowance(node: Node, theirs: Values) -> float:
     dtype = as_dtype(theirs.dtype)
     if not dtype.is_float:
-        return QUANTIZED_STEPS if "out_quant" in node.options else 0
+        return (
+            QUANTIZED_STEPS if "out_quant" in node.options or (node.quant and node.function) else 0
+        )
     sizes = abs(theirs.astype(np.float64))
     share = max(FLOAT_AGREEMENT, ROUNDINGS * 2.0**-dtype.mantissa_bits)
     return share * float(sizes[np.isfinite(sizes)].max(initial=0))

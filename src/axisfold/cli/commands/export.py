@@ -1,31 +1,26 @@
 """`axisfold export`."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from axisfold.cli.models import DimsOption, parse_dims
+from axisfold.cli.model_export import check_model_options, model_files
+from axisfold.cli.models import DimsOption, InputsOption, parse_dims, read_inputs
 from axisfold.cli.options import OP_HELP, option
 from axisfold.cli.parsing import parse_shape
 from axisfold.cli.reduction import Reduction
-from axisfold.cli.terminal import complain, plain, say
+from axisfold.cli.terminal import plain, say
 from axisfold.dialects.targets import check_target, limits_for_target
 from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.export.bundle import Files, bundle_files, json_bytes
-from axisfold.export.folders import folder_name, write_files
-from axisfold.frontends.models import find_reductions
+from axisfold.export.bundle import Files, bundle_files
+from axisfold.export.folders import write_files
 from axisfold.operations.task import Task
-from axisfold.planning.device.fitting import holds
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.tasks import check_strategy, plan_recipe
-from axisfold.tensors.layouts import BUFFER, as_layout
-from axisfold.tensors.tensor import Tensor
 
-INDEX_FILE = "index.json"
-INDEX_HEADER = {"format": "axisfold-index", "version": 1}
 #: OpenCL guarantees next to nothing, so it gets the lowest of the others.
 DEFAULT_PROFILES = {
     "wgsl": "webgpu-baseline",
@@ -34,8 +29,6 @@ DEFAULT_PROFILES = {
     "gles": "gles-baseline",
     "opencl": "gles-baseline",
 }
-#: The options that a model leaves open. It settles all the others itself.
-MODEL_OPTIONS = ("layout", "out_layout", "strategy", "profile")
 
 
 @dataclass(frozen=True)
@@ -74,6 +67,11 @@ def export(
         str | None, option("--shape", "SHAPE", "The input's shape, such as 1x128x36864.")
     ] = None,
     dims: DimsOption = None,
+    inputs: InputsOption = None,
+    fused: Annotated[
+        bool,
+        typer.Option("--fused", help="Also a model's softmax, norms, top-k, scans and pools."),
+    ] = False,
     subgroups: Annotated[
         bool, typer.Option("--subgroups", help="Allow subgroups, which the host must then have.")
     ] = False,
@@ -93,8 +91,11 @@ def export(
     if not destination.limits.subgroups and (subgroups or reduction.strategy == "subgroup"):
         raise UnsupportedError(f"target {target} has no subgroups; use strategy workgroup")
     if Path(subject).suffix:
-        _check_model_options(reduction, shape)
-        files = _model_files(Path(subject), parse_dims(dims), reduction, destination)
+        check_model_options(reduction, shape)
+        given = parse_dims(dims), read_inputs(inputs)
+        files = model_files(Path(subject), *given, fused, reduction, destination)
+    elif inputs or fused:
+        raise InvalidValueError(f"--{'fused' if fused else 'input'} is for a model")
     elif dims:
         raise InvalidValueError("--dim is for a model; give a reduction's extents in --shape")
     else:
@@ -110,50 +111,3 @@ def _typed_problem(ops: str, shape: str | None, reduction: Reduction, limits: Li
             f"to export {ops!r}, give its input's --shape; or name a model file"
         )
     return reduction.problem(ops.split(","), parse_shape(shape), limits)
-
-
-def _check_model_options(reduction: Reduction, shape: str | None) -> None:
-    given = [f.name for f in fields(reduction) if getattr(reduction, f.name) != f.default]
-    if extra := [name for name in given if name not in MODEL_OPTIONS] + ["shape"] * bool(shape):
-        flag = extra[0].replace("_", "-")
-        raise InvalidValueError(f"--{flag} is not for a model, whose nodes settle that themselves")
-
-
-def _model_files(
-    path: Path, dims: dict[str, int], reduction: Reduction, destination: Destination
-) -> Files:
-    files: Files = {}
-    index = []
-    for number, node in enumerate(find_reductions(path, dims)):
-        about = {"name": node.name, "kind": node.kind, "afterwards": node.afterwards}
-        try:
-            problem = node.plan(profile=destination.profile).problem
-            bundle = destination.bundle(_laid_out(problem, reduction, destination.limits), about)
-        except UnsupportedError as error:
-            complain(f"warning: left out {node.name!r}: {error}")
-            index.append({**about, "folder": None, "refusal": str(error)})
-            continue
-        if node.afterwards:
-            complain(f"warning: after the kernel of {node.name!r}, {node.afterwards}")
-        folder = folder_name(number, node.name)
-        files |= {f"{folder}/{name}": data for name, data in bundle.items()}
-        index.append({**about, "folder": folder, "refusal": None})
-    if not files:
-        raise UnsupportedError(f"{path} has no reduction{' that can be exported' * bool(index)}")
-    return files | {INDEX_FILE: json_bytes({**INDEX_HEADER, "nodes": index})}
-
-
-def _laid_out(problem: Task, reduction: Reduction, limits: Limits) -> Task:
-    """A model's reduction, on tensors in the layouts of the runtime that will host it."""
-
-    def in_layout(tensor: Tensor, name: str) -> Tensor:
-        return Tensor.whole(tensor.shape, tensor.dtype, as_layout(name), tensor.quant)
-
-    source = in_layout(problem.source, reduction.layout or BUFFER)
-    results = []
-    for result in problem.results:
-        keeps = source.layout and holds(source.layout, result.shape, result.dtype, limits)
-        inherited = source.layout_name if keeps else BUFFER
-        results.append(in_layout(result, reduction.out_layout or inherited))
-    inputs = (replace(problem.inputs[0], tensor=source),)
-    return replace(problem, inputs=inputs, results=tuple(results))

@@ -12,11 +12,13 @@ from axisfold.cli.benchmarking.measuring import Rotation, seconds_per_call
 from axisfold.cli.models import (
     NODE_HEADINGS,
     DimsOption,
+    InputsOption,
     JsonOption,
     ModelArgument,
     node_cells,
     node_json,
     parse_dims,
+    read_inputs,
 )
 from axisfold.cli.options import DeviceOption, ProfileOption, open_device
 from axisfold.cli.terminal import plain, say, show_table, working_on
@@ -62,6 +64,7 @@ class Finding:
 def inspect(
     model: ModelArgument,
     dim: DimsOption = None,
+    inputs: InputsOption = None,
     device: DeviceOption = None,
     profile: ProfileOption = None,
     time: Annotated[
@@ -75,14 +78,14 @@ def inspect(
 
     Example: axisfold inspect model.onnx --dim batch=1 --profile mali
     """
-    model_format, dims = format_of(model), parse_dims(dim)
+    model_format, dims, feeds = format_of(model), parse_dims(dim), read_inputs(inputs)
     target = None
     if profile is None or device or time:
         target = open_device(device, profile)
     else:
         profile_limits(profile)  # refuses a misspelling before the model is read
     with working_on(f"inspecting {model}"):
-        nodes = find_reductions(model, dims)
+        nodes = find_reductions(model, dims, fused=True, inputs=feeds)
         findings = [Finding(node, model_format.find_trouble(node)) for node in nodes]
         for finding in findings:
             try:

@@ -3,49 +3,49 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
-from axisfold.cli.files.reading import read_array
+import typer
+
 from axisfold.cli.models import (
     NODE_HEADINGS,
     DimsOption,
+    InputsOption,
     JsonOption,
     ModelArgument,
     node_cells,
     node_json,
     parse_dims,
+    read_inputs,
 )
-from axisfold.cli.options import DeviceOption, ProfileOption, open_device, option
+from axisfold.cli.options import DeviceOption, ProfileOption, open_device
 from axisfold.cli.terminal import plain, say, show_table, working_on
-from axisfold.errors import Error, InvalidValueError
+from axisfold.errors import Error
 from axisfold.frontends.models import format_of, observe
 from axisfold.frontends.verification import Comparison, compare
-from axisfold.tensors.values import Values
 
 
 def verify(
     model: ModelArgument,
-    inputs: Annotated[
-        list[str] | None,
-        option("--input", "NAME=FILE.npy", "An input's values. Default: random. May repeat."),
-    ] = None,
+    inputs: InputsOption = None,
     dim: DimsOption = None,
     device: DeviceOption = None,
     profile: ProfileOption = None,
+    fused: Annotated[
+        bool, typer.Option("--fused", help="Fail if a softmax, a norm or the like differs, too.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run a model in its own runtime, give each reduction's input to axisfold, and compare.
 
-    It fails if any result differs.
+    It fails if axisfold is wrong, or if a plain reduction differs.
 
     Example: axisfold verify model.onnx --input pixels=photo.npy
     """
-    runtime, dims, feeds = format_of(model).runtime, parse_dims(dim), _read_inputs(inputs or [])
+    runtime, dims, feeds = format_of(model).runtime, parse_dims(dim), read_inputs(inputs)
     target = open_device(device, profile)
     with working_on(f"verifying {model}"):
-        comparisons = [compare(seen, target) for seen in observe(model, feeds, dims)]
+        comparisons = [compare(seen, target) for seen in observe(model, feeds, dims, fused=True)]
     counts = Counter(each.status for each in comparisons)
     if as_json:
         report = {"model": str(model), "device": target.name, "runtime": runtime}
@@ -60,18 +60,10 @@ def verify(
             f"\n{counts['same']} of {len(comparisons)} reductions on {target.name} "
             f"match {runtime}.{skipped}"
         )
-    if failures := counts["differs"] + counts["wrong"]:
+        if excused := sum(each.fails(True) and not each.fails(fused) for each in comparisons):
+            say(f"In {excused}, only {runtime} is off the reference. --fused makes that a failure.")
+    if failures := sum(each.fails(fused) for each in comparisons):
         raise Error(f"{failures} of {len(comparisons)} reductions do not match {runtime}")
-
-
-def _read_inputs(texts: Sequence[str]) -> dict[str, Values]:
-    feeds = {}
-    for text in texts:
-        name, _, file = text.partition("=")
-        if not (name and file):
-            raise InvalidValueError(f"--input takes NAME=FILE.npy, not {text!r}")
-        feeds[name] = read_array(Path(file).expanduser())
-    return feeds
 
 
 def _row(each: Comparison) -> list[str]:

@@ -1,18 +1,15 @@
 """The reductions of an ONNX model, with their shapes, and with the values that they get."""
 
 import contextlib
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-import onnx
-
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.feeds import Dims, completed_feeds, open_extents
-from axisfold.frontends.loading import reported_as
 from axisfold.frontends.node import UNNAMED_EXTENT, Node
 from axisfold.frontends.onnx import graphs
-from axisfold.frontends.onnx.model import SMALL_TENSOR_ELEMENTS, Model, ModelSource
+from axisfold.frontends.onnx.inference import dependents_of_input_values, inferred_operands
+from axisfold.frontends.onnx.model import Model, ModelSource
 from axisfold.frontends.onnx.runtime import Segment
 from axisfold.frontends.onnx.translation import axes_input, is_reduction, run_time_node, translate
 from axisfold.frontends.verification import Observation
@@ -22,7 +19,7 @@ from axisfold.tensors.values import Values
 TRIAL_SEEDS = (0, 1)
 
 
-def load(source: ModelSource, dims: Dims | None = None) -> list[Node]:
+def load(source: ModelSource, dims: Dims | None = None, *, fused: bool = False) -> list[Node]:
     """The model's reductions, in order, and then those in its control flow, which are refused."""
     model, dims = Model(source), dims or {}
     nodes = inferred_nodes(model, dims)
@@ -34,7 +31,9 @@ def load(source: ModelSource, dims: Dims | None = None) -> list[Node]:
     return [*nodes, *_in_control_flow(model)]
 
 
-def observe(source: ModelSource, feeds: Mapping[str, Values], dims: Dims) -> list[Observation]:
+def observe(
+    source: ModelSource, feeds: Mapping[str, Values], dims: Dims, *, fused: bool = False
+) -> list[Observation]:
     model = Model(source)
     overridden = [each for each in model.optional_inputs if each.name in feeds]
     feeds = completed_feeds([*model.required_inputs, *overridden], feeds, dims)
@@ -45,50 +44,20 @@ def observe(source: ModelSource, feeds: Mapping[str, Values], dims: Dims) -> lis
 def inferred_nodes(model: Model, dims: Dims) -> list[Node]:
     """The main graph's reductions, as far as ONNX's shape inference knows them."""
     still_open = open_extents(model.required_inputs, dims)
-    with reported_as(f"{model.label} is not a valid ONNX model"):
-        graph = onnx.shape_inference.infer_shapes(_outline(model, dims), data_prop=True).graph
-    declared = {each.name: each for each in (*graph.output, *graph.value_info, *graph.input)}
+    operands = inferred_operands(model, dims)
     nodes = []
     for proto in filter(is_reduction, model.nodes):
-        source = declared.get(proto.input[0], onnx.ValueInfoProto())
-        shape, dtype = graphs.declared_shape(source), graphs.declared_dtype(source)
-        if shape is not None:
-            shape = tuple(
-                each if isinstance(each, int) or each in still_open else UNNAMED_EXTENT
-                for each in shape
-            )
+        source = operands[proto.input[0]]
         axes = model.constant(name) if (name := axes_input(proto)) else None
-        node = translate(proto, shape, None if dtype is None else dtype.name, axes)
+        node = translate(proto, source.shape, source.dtype, axes)
         nodes.append(replace(node, open_extents=still_open))
     return nodes
-
-
-def _outline(model: Model, dims: Dims) -> onnx.ModelProto:
-    """The model with `dims` filled in, and without the weights, which inference would copy."""
-    inputs = {each.name: each for each in model.graph.input}
-    for each in model.required_inputs:
-        if each.shape is not None:
-            element = inputs[each.name].type.tensor_type.elem_type
-            shape = each.shape_with(dims)
-            inputs[each.name] = onnx.helper.make_tensor_value_info(each.name, element, shape)
-    for name, tensor in model.initializers.items():
-        inputs[name] = onnx.helper.make_tensor_value_info(name, tensor.data_type, tensor.dims)
-    weights = model.graph.initializer
-    graph = onnx.helper.make_graph(
-        model.nodes,
-        "outline",
-        list(inputs.values()),
-        model.graph.output,
-        [tensor for tensor in weights if math.prod(tensor.dims) <= SMALL_TENSOR_ELEMENTS],
-        value_info=model.graph.value_info,
-    )
-    return onnx.helper.make_model(graph, opset_imports=model.proto.opset_import)
 
 
 def _nodes_from_trials(model: Model, dims: Dims) -> list[Node]:
     trials = [completed_feeds(model.required_inputs, {}, dims, seed) for seed in TRIAL_SEEDS]
     first, second = ([each.node for each in seen] for seen in _observations(model, trials))
-    from_data = _dependents_of_input_values(model)
+    from_data = dependents_of_input_values(model)
     nodes = []
     for proto, a, b in zip(filter(is_reduction, model.nodes), first, second, strict=True):
         shape = None
@@ -100,14 +69,6 @@ def _nodes_from_trials(model: Model, dims: Dims) -> list[Node]:
         else:
             nodes.append(replace(a, shape=shape))
     return nodes
-
-
-def _dependents_of_input_values(model: Model) -> set[str]:
-    names = {each.name for each in model.required_inputs}
-    for node in model.nodes:
-        if node.op_type not in ("Shape", "Size") and names.intersection(graphs.names_read(node)):
-            names.update(node.output)
-    return names
 
 
 def _observations(

@@ -11,6 +11,10 @@ from axisfold.frontends.feeds import Input, extent_name
 from axisfold.frontends.node import UNNAMED_EXTENT, Extent
 
 
+def attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    return {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+
+
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
     for attribute in node.attribute:
         yield from [attribute.g] if attribute.HasField("g") else attribute.graphs

@@ -16,7 +16,7 @@ from axisfold.tensors.values import Values
 MAIN_SUBGRAPH = 0
 
 
-def load(path: FilePath, dims: Dims | None = None) -> list[Node]:
+def load(path: FilePath, dims: Dims | None = None, *, fused: bool = False) -> list[Node]:
     """The reductions of all its subgraphs. An open extent that `dims` lacks is the file's own."""
     model = Model(path)
     if not dims:
@@ -31,7 +31,9 @@ def load(path: FilePath, dims: Dims | None = None) -> list[Node]:
     ]
 
 
-def observe(path: FilePath, feeds: Mapping[str, Values], dims: Dims) -> list[Observation]:
+def observe(
+    path: FilePath, feeds: Mapping[str, Values], dims: Dims, *, fused: bool = False
+) -> list[Observation]:
     model = Model(path)
     return _run(model, completed_feeds(model.inputs, feeds, dims))
 

@@ -19,7 +19,7 @@ from axisfold.tensors.dtypes import DTYPES
 from axisfold.tensors.values import Values
 
 
-def load(path: FilePath, dims: Dims | None = None) -> list[Node]:
+def load(path: FilePath, dims: Dims | None = None, *, fused: bool = False) -> list[Node]:
     """The reductions, with those inside softmax and the norms. Loading a .pt2 can run code.
 
     An open extent that `dims` lacks is that of the program's example input.
@@ -29,7 +29,9 @@ def load(path: FilePath, dims: Dims | None = None) -> list[Node]:
     return [_traced(program, call, dims or {}) for call in reductions_in(program.module)]
 
 
-def observe(path: FilePath, feeds: Mapping[str, Values], dims: Dims) -> list[Observation]:
+def observe(
+    path: FilePath, feeds: Mapping[str, Values], dims: Dims, *, fused: bool = False
+) -> list[Observation]:
     """With no `feeds` and no `dims`, it runs on the example inputs that the file holds."""
     program = Program(path)
     arguments = program.traced | program.examples
