@@ -23,7 +23,7 @@ def registers(plan):
 @pytest.mark.parametrize("op", ["var", "logsumexp"])
 def test_a_phone_gets_a_leaner_kernel_than_a_large_gpu(op):
     phone, large = (
-        af.plan(op, (8192, 4096), "float16", 0, profile=profile)
+        af.plan(op, (8192, 4099), "float16", 1, profile=profile)
         for profile in ("mali", "vulkan-baseline")
     )
     assert registers(phone) <= REGISTER_BUDGETS["mobile"] < registers(large)

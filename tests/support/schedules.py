@@ -11,6 +11,7 @@ import pytest
 from axisfold.engine.devices.device import Device
 from axisfold.planning.cost.choice import candidates
 from axisfold.planning.device.limits import MIB, Limits
+from axisfold.planning.device.profiles import PROFILES
 from axisfold.planning.planner import Planner
 from axisfold.planning.schedule.spec import reduce_spec
 from axisfold.planning.space import tiling
@@ -22,7 +23,8 @@ DEVICE_CLASSES = {
         _LARGE_GPU, subgroup_arithmetic=True, subgroup_shuffle=True, subgroup_sizes=(32, 32)
     ),
     "gpu-without-subgroups": _LARGE_GPU,
-    "baseline": Limits(),
+    "integrated": Limits(),
+    "baseline": PROFILES["gles-baseline"],
     "software": Limits(
         workgroup_size=1024,
         subgroup_arithmetic=True,

@@ -15,9 +15,9 @@ from axisfold.tensors.storage import TEXEL_COMPONENTS, ceil_div
 
 #: A Mali thread has 64 registers, and an Intel one 128. The estimate below errs by about 13, and
 #: the least at which Mali spilled was 48. `scripts/other-gpus/check.py` tests these.
-REGISTER_BUDGETS: dict[DeviceClass, int] = {"mobile": 40, "integrated": 80}
+REGISTER_BUDGETS: dict[DeviceClass, int] = {"mobile": 40, "integrated": 80, "unknown": 80}
 #: All that a thread has. On Mali, a texel's four states fitted at 9 words each and not at 13.
-REGISTERS: dict[DeviceClass, int] = {"mobile": 64, "integrated": 128}
+REGISTERS: dict[DeviceClass, int] = {"mobile": 64, "integrated": 128, "unknown": 128}
 
 #: Fitted to what Mesa's compiler for Mali reported for 185 kernels, of which 38 spilled.
 WALK_REGISTERS = 10

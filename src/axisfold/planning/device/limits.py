@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 #: Best first. "cpu" is an OpenCL CPU driver; "software" is a graphics API emulated on the CPU.
-DeviceClass = Literal["discrete", "integrated", "mobile", "cpu", "software"]
+#: No driver reports "unknown": it is whichever GPU a baseline profile's bundle comes to run on.
+DeviceClass = Literal["discrete", "integrated", "mobile", "cpu", "software", "unknown"]
 
 KIB = 1 << 10
 MIB = 1 << 20

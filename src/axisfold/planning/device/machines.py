@@ -101,6 +101,9 @@ DISCRETE = Machine(
     collected_words=9.91e3,
     rejoin_rate=1.25e5,
 )
+#: Too few workgroups cost a large GPU many times its time, and too many cost a small one only a
+#: pass. So an unknown GPU is filled as a large one, with the registers of a small one.
+UNKNOWN = replace(DISCRETE, merges_in_last_workgroup=False)
 #: Not measured: a tenth of the units, on the host's memory.
 INTEGRATED = replace(
     DISCRETE,
@@ -138,4 +141,5 @@ MACHINES: dict[DeviceClass, Machine] = {
     "mobile": MOBILE,
     "software": INTEGRATED,
     "cpu": INTEGRATED,
+    "unknown": UNKNOWN,
 }

@@ -10,11 +10,16 @@ from axisfold.planning.device.limits import KIB, MIB, Limits
 from axisfold.tensors.flags import as_flag
 
 #: What each specification guarantees.
-_WEBGPU = Limits(
-    workgroup_size=256, buffer_bytes=256 * MIB, storage_buffers=8, texture_2d=8192, texture_3d=2048
+_GLES = Limits(device_class="unknown")
+_WEBGPU = replace(
+    _GLES,
+    workgroup_size=256,
+    buffer_bytes=256 * MIB,
+    storage_buffers=8,
+    texture_2d=8192,
+    texture_3d=2048,
 )
-_VULKAN = Limits(buffer_bytes=1024 * MIB, texture_2d=4096)
-_GLES = Limits()
+_VULKAN = replace(_GLES, buffer_bytes=1024 * MIB, texture_2d=4096)
 _PHONE = replace(_VULKAN, device_class="mobile")
 
 #: The phones' workgroup sizes are the caps that LiteRT's GPU delegate uses for reductions. None

@@ -24,6 +24,7 @@ from axisfold.tensors.storage import ceil_div
 HELD_VALUES: dict[DeviceClass, int] = {
     "discrete": 64,
     "integrated": 32,
+    "unknown": 32,
     "software": 32,
     "cpu": 32,
     "mobile": 12,
