@@ -15,6 +15,7 @@ from axisfold.cli.commands.devices import devices
 from axisfold.cli.commands.explain import explain
 from axisfold.cli.commands.export import export
 from axisfold.cli.commands.inspect import inspect
+from axisfold.cli.commands.optimize import optimize
 from axisfold.cli.commands.reduce import reduce
 from axisfold.cli.commands.tune import tune
 from axisfold.cli.commands.verify import verify
@@ -26,7 +27,7 @@ FAILED = 1
 INTERRUPTED = 130
 DEBUG_VARIABLE = "AXISFOLD_DEBUG"
 
-COMMANDS = (devices, reduce, describe, explain, bench, tune, export, inspect, verify)
+COMMANDS = (devices, reduce, describe, explain, bench, tune, export, inspect, verify, optimize)
 
 app = typer.Typer(
     add_completion=False,

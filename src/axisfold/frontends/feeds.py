@@ -71,9 +71,20 @@ def completed_feeds(
     inputs: Sequence[Input], given: Mapping[str, Values], dims: Dims, seed: int = 0
 ) -> dict[str, Values]:
     """`given`, and seeded random values for the other inputs, with extents to match."""
-    open_extents(inputs, dims)
-    check_names(given, [each.name for each in inputs], "input")
     feeds = {name: np.array(x, x.dtype.newbyteorder("="), order="C") for name, x in given.items()}
+    extents = given_extents(inputs, feeds, dims)
+    missing = [each for each in inputs if each.name not in feeds]
+    if names := _names([each.shape_with(extents) for each in missing]):
+        options = " ".join(f"--dim {name}=N" for name in names)
+        raise InvalidValueError(f"the model's shapes are open; give {options}, or each --input")
+    generator = np.random.default_rng(seed)
+    return feeds | {each.name: _random_values(each, extents, generator) for each in missing}
+
+
+def given_extents(inputs: Sequence[Input], feeds: Mapping[str, Values], dims: Dims) -> Dims:
+    """`dims`, and the open extents that `feeds` settle."""
+    open_extents(inputs, dims)
+    check_names(feeds, [each.name for each in inputs], "input")
     extents = dict(dims)
     for each in inputs:
         if each.name in feeds:
@@ -85,12 +96,7 @@ def completed_feeds(
                     )
                 if isinstance(name, str):
                     extents.setdefault(name, extent)
-    missing = [each for each in inputs if each.name not in feeds]
-    if names := _names([each.shape_with(extents) for each in missing]):
-        options = " ".join(f"--dim {name}=N" for name in names)
-        raise InvalidValueError(f"the model's shapes are open; give {options}, or each --input")
-    generator = np.random.default_rng(seed)
-    return feeds | {each.name: _random_values(each, extents, generator) for each in missing}
+    return extents
 
 
 def _names(shapes: Sequence[tuple[Extent, ...] | None]) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from axisfold.frontends import trouble
 from axisfold.frontends.feeds import Dims
 from axisfold.frontends.loading import FilePath, ModelError, first_bytes
 from axisfold.frontends.node import Node
+from axisfold.frontends.optimizing import Optimized
 from axisfold.frontends.verification import Observation
 from axisfold.tensors.values import Values
 
@@ -20,10 +21,13 @@ class Format:
     runtime: str  # what `observe` runs the model in
     gpu_runtime: str  # what `find_trouble` is about
     find_trouble: Callable[[Node], list[trouble.Trouble]]
+    can_optimize: bool = False  # for `gpu_runtime`; the package then has `optimize`
 
 
 FORMATS = {
-    ".onnx": Format("onnx", "ONNX Runtime", "ONNX Runtime's WebGPU provider", trouble.in_onnx),
+    ".onnx": Format(
+        "onnx", "ONNX Runtime", "ONNX Runtime's WebGPU provider", trouble.in_onnx, can_optimize=True
+    ),
     ".tflite": Format("tflite", "LiteRT", "LiteRT's GPU delegate", trouble.in_litert),
     ".pt2": Format("torch", "PyTorch", "ExecuTorch's Vulkan backend", trouble.in_executorch),
 }
@@ -63,6 +67,24 @@ def observe(
 ) -> list[Observation]:
     """Run a model in its own runtime, on random values for the inputs that `feeds` lacks."""
     return list(_front_end(path).observe(path, feeds or {}, dims or {}, fused=fused))
+
+
+def optimize(
+    path: FilePath,
+    feeds: Mapping[str, Values] | None = None,
+    dims: Dims | None = None,
+    *,
+    check: bool = True,
+) -> Optimized:
+    """A model rewritten for its format's GPU runtime. Nothing is written yet.
+
+    With `check`, both are run, as by `observe`, and `MismatchError` is raised if they differ.
+    """
+    if not format_of(path).can_optimize:
+        able = " and ".join(suffix for suffix, each in FORMATS.items() if each.can_optimize)
+        raise ModelError(f"{path} cannot be optimized; axisfold rewrites {able} models")
+    optimized: Optimized = _front_end(path).optimize(path, feeds or {}, dims or {}, check)
+    return optimized
 
 
 def _front_end(path: FilePath) -> ModuleType:

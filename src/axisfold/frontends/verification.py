@@ -58,7 +58,7 @@ def compare(seen: Observation, device: Device) -> Comparison:
         if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
             found = f"{theirs.dtype} {theirs.shape}, and axisfold {ours.dtype} {ours.shape}"
             return Comparison(node, "differs", np.inf, f"the runtime gives {found}")
-    differences = [_largest_difference(*pair) for pair in pairs]
+    differences = [largest_difference(*pair) for pair in pairs]
     difference = max(differences)
     further = node.further_values()
     planned = [further[each.name] for each in plan.problem.inputs[1:]]
@@ -76,7 +76,7 @@ def compare(seen: Observation, device: Device) -> Comparison:
     return Comparison(node, "differs", difference, detail)
 
 
-def _largest_difference(ours: Values, theirs: Values) -> float:
+def largest_difference(ours: Values, theirs: Values) -> float:
     if not as_dtype(ours.dtype).is_float:
         unequal = ours != theirs  # as Python's integers, which neither wrap nor round
         gaps = ours[unequal].astype(object) - theirs[unequal].astype(object)
@@ -93,6 +93,10 @@ def _allowance(node: Node, theirs: Values) -> float:
         return (
             QUANTIZED_STEPS if "out_quant" in node.options or (node.quant and node.function) else 0
         )
+    return float_allowance(theirs)
+
+
+def float_allowance(theirs: Values) -> float:
     sizes = abs(theirs.astype(np.float64))
-    share = max(FLOAT_AGREEMENT, ROUNDINGS * 2.0**-dtype.mantissa_bits)
+    share = max(FLOAT_AGREEMENT, ROUNDINGS * 2.0 ** -as_dtype(theirs.dtype).mantissa_bits)
     return share * float(sizes[np.isfinite(sizes)].max(initial=0))

@@ -5,6 +5,7 @@ from axisfold.frontends.loading import needing_extra
 with needing_extra("onnx"):
     from axisfold.frontends.onnx.backend import Backend
     from axisfold.frontends.onnx.finding import load, observe
+    from axisfold.frontends.onnx.rewriting.passes import optimize
     from axisfold.frontends.onnx.session import Session
 
-__all__ = ["Backend", "Session", "load", "observe"]
+__all__ = ["Backend", "Session", "load", "observe", "optimize"]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import Message
 
 from axisfold.frontends.feeds import Input, extent_name
 from axisfold.frontends.node import UNNAMED_EXTENT, Extent
@@ -40,6 +41,17 @@ def names_read(node: onnx.NodeProto) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
+def external_tensors(message: Message) -> Iterator[onnx.TensorProto]:
+    """At any depth, be they initializers, parts of sparse ones, or attributes."""
+    if isinstance(message, onnx.TensorProto):
+        yield from [message] if message.data_location == onnx.TensorProto.EXTERNAL else []
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for inner in [value] if isinstance(value, Message) else value:
+                yield from external_tensors(inner)
+
+
 def given_names(graph: onnx.GraphProto) -> set[str]:
     """The values that no node computes."""
     sparse = [each.values for each in graph.sparse_initializer]
@@ -64,6 +76,10 @@ def declared_dtype(value: onnx.ValueInfoProto) -> np.dtype[Any] | None:
     if element not in onnx.helper.get_all_tensor_dtypes() or element == onnx.TensorProto.STRING:
         return None
     return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(element))
+
+
+def element_of(dtype: str) -> int:
+    return int(onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
 
 def declared_shape(value: onnx.ValueInfoProto) -> tuple[Extent, ...] | None:

@@ -27,10 +27,13 @@ ModelSource = FilePath | bytes | onnx.ModelProto
 
 
 class Model:
-    def __init__(self, source: ModelSource) -> None:
+    def __init__(self, source: ModelSource, like: "Model | None" = None) -> None:
+        """`like` is the model that `source` was made from, whose weights it refers to."""
         in_memory = isinstance(source, bytes | onnx.ModelProto)
-        self.label = "the model" if in_memory else str(source)
-        self.folder = Path.cwd() if in_memory else Path(self.label).absolute().parent
+        self.label: str = "the model" if in_memory else str(source)
+        self.folder: Path = Path.cwd() if in_memory else Path(self.label).absolute().parent
+        if like:
+            self.label, self.folder = like.label, like.folder
         self.proto = self._parsed(source)
         with reported_as(f"{self.label} is not a valid ONNX model"):
             if self.proto.functions:

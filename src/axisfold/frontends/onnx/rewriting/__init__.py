@@ -1,0 +1,1 @@
+"""Rewriting a model, in standard operators, for ONNX Runtime's WebGPU provider."""

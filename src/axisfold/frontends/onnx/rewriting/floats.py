@@ -1,0 +1,123 @@
+"""Computing in float32 what overflows in 16 bits: sums, and the arithmetic around them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import onnx
+
+from axisfold.frontends.onnx.rewriting.builder import Builder
+from axisfold.frontends.onnx.rewriting.reduction import Reduction, reductions
+from axisfold.frontends.onnx.rewriting.scope import Scope
+from axisfold.frontends.onnx.terms import Terms
+from axisfold.frontends.onnx.translation import STANDARD_DOMAINS
+from axisfold.frontends.onnx.written_norms import find_written_norms
+from axisfold.frontends.onnx_kernels import Launch
+from axisfold.frontends.optimizing import Change
+
+SUMS = ("ReduceSum", "ReduceSumSquare", "ReduceL1")
+#: These square or exponentiate, so they can overflow in either of the provider's kernels.
+ALWAYS = ("ReduceL2", "ReduceLogSumExp", "GlobalAveragePool")
+ACCUMULATING = (*SUMS, *ALWAYS, "ReduceMean", "ReduceProd", "ReduceLogSum")
+#: A sum that float16 cannot hold may pass through the first, and be made small by the second.
+PASSING = ("Add", "Max", "Clip", "Reshape", "Squeeze", "Unsqueeze", "Expand", "Identity")
+SHRINKING = ("Div", "Mul", "Sqrt", "Log", "Reciprocal")
+#: The other inputs of these, and of reductions, are axes or shapes.
+ONE_OPERAND = ("Reshape", "Squeeze", "Unsqueeze", "Expand")
+
+Region = Sequence[onnx.NodeProto]
+
+
+def widen_floats(scope: Scope) -> Iterator[Change]:
+    found = list(reductions(scope))
+    for dtype in ("float16", "bfloat16"):
+        narrow = {each.node.output[0]: each for each in found if each.source.dtype == dtype}
+        regions: list[Region] = []
+        for norm in find_written_norms(scope.view, scope.operands) if narrow else ():
+            if means := [narrow.pop(n.output[0]) for n in norm.nodes if n.output[0] in narrow]:
+                regions.append(_before_casts(norm.nodes))
+                what = "layer norm" if norm.op == "layer_norm" else "RMS norm"
+                action = f"all {len(regions[-1])} nodes of its {what} in float32"
+                yield means[0].change(action, _reason(dtype, "a square overflows from 256 on"))
+        neighbours = _Neighbours(scope)
+        for each in narrow.values():
+            region = neighbours.region(each) if each.kind in ACCUMULATING else [each.node]
+            if dtype == "bfloat16" or len(region) > 1 or _accumulates_narrowly(each):
+                regions.append(region)
+                others = ", ".join(node.op_type for node in region if node is not each.node)
+                action = f"in float32, with its {others}" if others else "in float32"
+                yield each.change(action, _reason(dtype, "float16 overflows on the way"))
+        widen(scope, [node for region in regions for node in region], dtype, "float32")
+
+
+def widen(scope: Scope, region: Region, narrow: str, wide: str) -> None:
+    """Compute these nodes in `wide`. Only what the rest of the graph reads is cast back."""
+    inside, readers = {node.output[0] for node in region}, scope.readers()
+    widened: dict[str, str] = {}
+    replacements = {}
+    for node in (node for node in scope.nodes if inside.intersection(node.output)):
+        build, (output,) = Builder(scope, node), node.output
+        has_one = node.op_type in ONE_OPERAND or node.op_type.startswith("Reduce")
+        operands = node.input[:1] if has_one else node.input
+        for name in operands:
+            if name and name not in widened:
+                widened[name] = build.cast(name, wide)
+        result = build.again(*(name and widened[name] for name in operands))
+        if not node.op_type.startswith("Arg"):
+            scope.facts[result] = replace(scope.facts[output], dtype=wide)
+            widened[output] = result
+            if not all(each and inside.intersection(each.output) for each in readers[output]):
+                result = build.cast(result, narrow)
+        if widened.get(output) != result:
+            build.nodes[-1].output[0] = output
+        replacements[output] = build.nodes
+    scope.replace(replacements)
+
+
+def _reason(dtype: str, overflow: str) -> str:
+    return overflow if dtype == "float16" else f"the provider refuses {dtype}"
+
+
+def _before_casts(nodes: Region) -> Region:
+    """Those of a norm that read no result of a cast, and so are in the dtype of its input."""
+    cast: set[str] = set()
+    for node in nodes:
+        if node.op_type == "Cast" or node.input[0] in cast or cast.issuperset(node.input):
+            cast.update(node.output)
+    return [node for node in nodes if node.output[0] not in cast]
+
+
+def _accumulates_narrowly(reduction: Reduction) -> bool:
+    if reduction.kind not in ACCUMULATING or reduction.kind in ALWAYS:
+        return reduction.kind in ALWAYS
+    count, extents = reduction.fixed_count, reduction.source.extents
+    if count is None:
+        return True
+    least = tuple(1 if extent is None else extent for extent in extents or ())
+    return count > 1 and not Launch(reduction.kind, least, reduction.axes or ()).is_serial
+
+
+class _Neighbours:
+    def __init__(self, scope: Scope) -> None:
+        self._terms = Terms(scope.view)
+        self._makers = scope.makers()
+        self._readers: Mapping[str, list[onnx.NodeProto | None]] = scope.readers()
+
+    def region(self, reduction: Reduction) -> Region:
+        """The node, with the squaring before it, and the steps that make a large result small."""
+        node, x = reduction.node, reduction.node.input[0]
+        maker = self._makers.get(x)
+        is_square = maker and maker.op_type in ("Pow", "Mul") and self._terms.base(x, 2)
+        before = [maker] if maker and is_square and reduction.kind != "ReduceProd" else []
+        after = self._shrinking(node) if before or reduction.kind in SUMS else []
+        return [*before, node, *after]
+
+    def _shrinking(self, node: onnx.NodeProto) -> Region:
+        found: list[onnx.NodeProto] = []
+        for reader in self._readers[node.output[0]]:
+            if reader is None or reader.domain not in STANDARD_DOMAINS:
+                continue
+            if reader.op_type in SHRINKING:
+                found.append(reader)
+            elif reader.op_type in PASSING and (rest := self._shrinking(reader)):
+                found += [reader, *rest]
+        return found
