@@ -7,6 +7,7 @@ import torch
 from torch._decomp import get_decompositions
 
 from axisfold.frontends.torch.encoder_layer import encoder_layer
+from axisfold.frontends.torch.extents import mend_derived_extents
 from axisfold.frontends.torch.translation import OPS, POOLS
 
 WITH_REDUCTIONS_INSIDE = (
@@ -27,10 +28,19 @@ def decomposed(program: Any) -> Any:
         program = program.exported_program()
     table = {
         operator: rule
-        for operator, rule in torch.export.default_decompositions().materialize().items()
+        for operator, rule in core_decompositions().items()
         if operator.overloadpacket.__name__ not in (*OPS, *POOLS)
     }
+    return retraced(program, table | opening_decompositions())
+
+
+def core_decompositions() -> dict[Any, Any]:
+    return dict(torch.export.default_decompositions().materialize())
+
+
+def retraced(program: Any, table: dict[Any, Any]) -> Any:
+    mend_derived_extents(program)
     with warnings.catch_warnings():
         # PyTorch warns of its own use of a class that it has deprecated.
         warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
-        return program.run_decompositions(table | opening_decompositions())
+        return program.run_decompositions(table)

@@ -9,11 +9,16 @@ import torch
 from axisfold.api.other_libraries import from_torch
 from axisfold.engine.devices.device import Device
 from axisfold.frontends.node import Node
+from axisfold.frontends.torch.extents import example_extent
+from axisfold.frontends.torch.graphs import (
+    arguments_of,
+    calls_in,
+    graphs_in,
+    name_of,
+    traced_arguments,
+)
 from axisfold.frontends.torch.tensors import to_torch
-from axisfold.frontends.torch.translation import arguments_of, is_reduction, name_of, translate
-
-#: Stands in for an extent that depends on the data, to ask the planner about all the rest.
-TRIAL_EXTENT = 2
+from axisfold.frontends.torch.translation import is_reduction, translate
 
 
 def delegate(module: Any, device: Device) -> tuple[list[Node], dict[str, str]]:
@@ -26,38 +31,18 @@ def delegate(module: Any, device: Device) -> tuple[list[Node], dict[str, str]]:
         else:
             call.target = _replacement(node.name, call.target, device)
             taken.append(node)
-    for graph in _graphs_in(module):
+    for graph in graphs_in(module):
         graph.recompile()
     return taken, refusals
 
 
 def reductions_in(module: Any) -> list[Any]:
-    return [call for each in _graphs_in(module) for call in each.graph.nodes if is_reduction(call)]
-
-
-def _graphs_in(module: Any) -> list[Any]:
-    """Its own graph, and the branches and bodies of its control flow."""
-    return [each for each in module.modules() if isinstance(each, torch.fx.GraphModule)]
+    return [call for call in calls_in(module) if is_reduction(call)]
 
 
 def traced_node(call: Any, extent: Callable[[Any], Any]) -> Node:
     """A graph's reduction, from what tracing recorded about its arguments."""
-    args, kwargs = torch.fx.node.map_arg((call.args, call.kwargs), _traced_value)
-    given = arguments_of(call.target, args, kwargs)
-    for name in ("ord", "correction"):
-        if isinstance(given.get(name), torch.SymInt | torch.SymFloat):
-            given[name] = example_extent(given[name])
-    return translate(name_of(call), call.target, given, extent)
-
-
-def _traced_value(argument: Any) -> Any:
-    return argument.meta["val"]
-
-
-def example_extent(size: Any) -> Any:
-    # `int(size)` would tie the compiled graph to this one size.
-    hint = size if isinstance(size, int) else size.node.hint
-    return TRIAL_EXTENT if hint is None else hint
+    return translate(name_of(call), call.target, traced_arguments(call), extent)
 
 
 def _replacement(name: str, target: Any, device: Device) -> Callable[..., Any]:

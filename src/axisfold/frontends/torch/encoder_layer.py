@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from axisfold.frontends.torch.translation import arguments_of
+from axisfold.frontends.torch.graphs import arguments_of
 
 #: This type of mask is (batch, key). The others broadcast to (batch, head, query, key) as they are.
 KEY_PADDING_MASK = 1

@@ -11,9 +11,10 @@ from axisfold.frontends.feeds import Dims, completed_feeds, open_extents
 from axisfold.frontends.loading import FilePath, reported_as
 from axisfold.frontends.node import Node
 from axisfold.frontends.torch.delegation import reductions_in, traced_node
+from axisfold.frontends.torch.graphs import arguments_of, name_of
 from axisfold.frontends.torch.program import Program
 from axisfold.frontends.torch.tensors import to_torch
-from axisfold.frontends.torch.translation import arguments_of, is_reduction, name_of, translate
+from axisfold.frontends.torch.translation import is_reduction, translate
 from axisfold.frontends.verification import Observation
 from axisfold.tensors.dtypes import DTYPES
 from axisfold.tensors.values import Values

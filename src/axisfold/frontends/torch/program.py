@@ -14,7 +14,7 @@ from axisfold.frontends.feeds import Dims, Input, extent_name
 from axisfold.frontends.loading import FilePath, ModelError, first_bytes, reported_as
 from axisfold.frontends.node import UNNAMED_EXTENT, Extent
 from axisfold.frontends.torch.decomposing import decomposed
-from axisfold.frontends.torch.delegation import example_extent
+from axisfold.frontends.torch.extents import example_extent
 from axisfold.frontends.torch.tensors import dtype_name
 from axisfold.tensors.dtypes import DTYPES
 
@@ -30,7 +30,7 @@ class Program:
         with _quiet_pytorch(), reported_as(failure), Path(path).open("rb") as file:
             exported = torch.export.load(file)
         with _quiet_pytorch(), reported_as(f"PyTorch cannot decompose {path}"):
-            self.module = _decomposed_or_fixed(exported).module()
+            self.module = decomposed(exported).module()
         self.failure = f"PyTorch cannot run {path}"
         placeholders = self.module.graph.find_nodes(op="placeholder")
         #: A fake tensor, or else the constant that the program was exported with.
@@ -70,13 +70,6 @@ class Program:
             self._defaults[size.node.expr] = default[axis]
         dtype = DTYPES.get(dtype_name(fake.dtype))
         return Input(name, tuple(shape), dtype.numpy if dtype else None, default)
-
-
-def _decomposed_or_fixed(exported: Any) -> Any:
-    """PyTorch cannot trace a loaded program again if it has an extent such as `2 * Dim("n")`."""
-    if exported.example_inputs and not all(each.is_Symbol for each in exported.range_constraints):
-        exported = torch.export.export(exported.module(), *exported.example_inputs)
-    return decomposed(exported)
 
 
 def _check_archive(path: FilePath) -> None:

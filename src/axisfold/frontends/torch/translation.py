@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from axisfold.frontends.node import Extent, Node
+from axisfold.frontends.torch.graphs import arguments_of, operator_of
 from axisfold.frontends.torch.tensors import dtype_name
 
 #: Each operator's results, in its order. `max.dim` and `min.dim` also return the positions.
@@ -36,28 +37,13 @@ POOLS = {
 OVERLOADS = (*("default", "dim", "dims", "dim_int", "dim_IntList", "correction"),)
 
 
-def arguments_of(target: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    """By name, with the defaults filled in."""
-    parameters = target._schema.arguments
-    defaults = {each.name: each.default_value for each in parameters}
-    return {**defaults, **dict(zip(defaults, args, strict=False)), **kwargs}
-
-
 def is_reduction(call: Any) -> bool:
     """Whether this node of an FX graph is one."""
-    if not isinstance(call.target, torch._ops.OpOverload) or call.target.namespace != "aten":
-        return False
-    name = call.target.overloadpacket.__name__
+    name = operator_of(call)
     if name in POOLS:
         sizes = arguments_of(call.target, call.args, call.kwargs)["output_size"]
         return all(size == 1 for size in sizes)
     return name in OPS and call.target._overloadname in OVERLOADS
-
-
-def name_of(call: Any) -> str:
-    """The module that it came from, and then its name in the graph."""
-    modules = [path for path, _ in call.meta.get("nn_module_stack", {}).values() if path]
-    return "/".join([*modules[-1:], call.name])
 
 
 def translate(

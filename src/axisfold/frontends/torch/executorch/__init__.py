@@ -1,0 +1,1 @@
+"""Rewriting a program so that stock ExecuTorch's Vulkan backend runs its reductions."""
