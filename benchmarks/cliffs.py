@@ -9,7 +9,6 @@ import contextlib
 import dataclasses
 import math
 import os
-import queue
 import statistics
 import sys
 import tempfile
@@ -31,7 +30,7 @@ from harness.problems import (
 )
 from harness.reporting import MISSING, elapsed, machine, microseconds, names, print_table, progress
 from harness.timekeeper import Row
-from harness.workers import START_SECONDS, Worker, WorkerError
+from harness.workers import START_SECONDS, Worker, WorkerError, share_out
 
 #: The read rate is measured on a sum this many times the least problem's size.
 CALIBRATION_SCALE = 32
@@ -124,30 +123,19 @@ def run(arguments: argparse.Namespace, workloads: list[Workload]) -> list[Row]:
 def run_batch(
     batch: list[Workload], workers: list[Worker], devices: list[str], patience: float
 ) -> list[Row]:
-    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
-
-    def prepare(workload: Workload) -> tuple[Worker, dict[str, str]]:
-        worker = idle.get()
-        try:
-            return worker, worker.ask("prepare", workload, seconds=patience)
-        except WorkerError as error:
-            return worker, dict.fromkeys(devices, str(error))
-        finally:
-            idle.put(worker)
-
     def release(worker: Worker) -> None:
         with contextlib.suppress(WorkerError):
             worker.ask("release", seconds=patience)
 
     with ThreadPoolExecutor(len(workers)) as threads:
         list(threads.map(release, workers))
-        prepared = list(threads.map(prepare, batch))
+    prepared = share_out(workers, "prepare", batch, patience)
     rows = []
     for workload, (worker, failures) in zip(batch, prepared, strict=True):
         for device in devices:
             try:
+                if isinstance(failures, WorkerError):
+                    raise failures
                 if device in failures:
                     raise WorkerError(failures[device])
                 outcome = worker.ask("measure", workload.name, device, seconds=patience)

@@ -2,6 +2,9 @@
 
 import multiprocessing
 import pkgutil
+import queue
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -67,11 +70,32 @@ class Worker:
         return answer
 
 
+def share_out(
+    workers: Sequence[Worker], method: str, items: Sequence[object], seconds: float
+) -> list[tuple[Worker, Any]]:
+    """Give each item to the next idle worker. Returns who took it, and its answer or error."""
+    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def ask(item: object) -> tuple[Worker, Any]:
+        worker = idle.get()
+        try:
+            return worker, worker.ask(method, item, seconds=seconds)
+        except WorkerError as error:
+            return worker, error
+        finally:
+            idle.put(worker)
+
+    with ThreadPoolExecutor(len(workers)) as threads:
+        return list(threads.map(ask, items))
+
+
 def _serve(pipe: Connection, factory: str, arguments: tuple[object, ...]) -> None:
     try:
         held, failure = pkgutil.resolve_name(factory)(*arguments), None
     except Exception as error:
-        held, failure = None, _reason(error)
+        held, failure = None, reason_for(error)
     pipe.send((True, None))
     while True:
         try:
@@ -81,8 +105,8 @@ def _serve(pipe: Connection, factory: str, arguments: tuple[object, ...]) -> Non
         try:
             pipe.send((False, failure) if failure else (True, getattr(held, method)(*arguments)))
         except Exception as error:
-            pipe.send((False, _reason(error)))
+            pipe.send((False, reason_for(error)))
 
 
-def _reason(error: Exception) -> str:
+def reason_for(error: Exception) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())[:MAX_REASON_LENGTH]
