@@ -3,11 +3,13 @@
 import json
 import re
 
+import onnx
 import pytest
+from onnx import helper
 
 from export.cases import read_manifest
+from frontends import onnx_models
 from support.command import fails, run, succeeds
-from support.machine import missing
 
 AWKWARD_NAMES = (
     "../../outside",
@@ -23,11 +25,6 @@ AWKWARD_NAMES = (
 
 def save_model(path, nodes, shape=(1, 6, 5, 4)):
     """Each of `nodes` is a name, an operator and any axes other than 2 and 3."""
-    try:
-        import onnx
-        from onnx import helper
-    except ImportError:
-        missing("the onnx package is not installed")
 
     def tensor(name, extents):
         return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, extents)
@@ -97,3 +94,15 @@ def test_a_link_in_place_of_a_nodes_folder_is_not_followed(flags, tmp_path):
     (folder / "000-pool").symlink_to(outside)
     assert "link" in fails("export", model, "--target", "wgsl", "-o", folder, *flags)
     assert not list(outside.iterdir())
+
+
+def test_only_fused_makes_one_kernel_of_a_written_out_norm(tmp_path):
+    model = onnx_models.save(tmp_path, onnx_models.LAYER_NORM)
+    arguments = "export", model, "--dim", "batch=2", "--dim", "length=5", "--target", "wgsl"
+    succeeds(*arguments, "-o", tmp_path / "plain")
+    succeeds(*arguments, "--fused", "-o", tmp_path / "fused")
+    plain, fused = ([n["folder"] for n in read_index(tmp_path / f)] for f in ("plain", "fused"))
+    assert (plain, fused) == (["000-mean", "001-variance", "002-best"], ["000-y", "001-best"])
+    manifest = read_manifest(tmp_path / "fused" / "000-y")
+    shapes = [each["tensor"]["shape"] for each in manifest["resources"]]
+    assert (len(manifest["dispatches"]), shapes) == (1, [[2, 5, 8], [8], [2, 5, 8]])

@@ -18,10 +18,11 @@ def save(folder, graph: str, **options):
     return path
 
 
-def in_onnx_runtime(path, feeds):
+def in_onnx_runtime(model, feeds):
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3  # errors only
-    return onnxruntime.InferenceSession(str(path), options).run(None, feeds)
+    return onnxruntime.InferenceSession(source, options).run(None, feeds)
 
 
 LAYER_NORM = """

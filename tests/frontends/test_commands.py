@@ -78,6 +78,47 @@ def test_verify_fails_where_the_runtime_differs(one_device, tmp_path):
     assert "differs: axisfold matches the float64 reference" in out
 
 
+def test_a_fused_node_that_differs_fails_only_when_asked_for(one_device, tmp_path):
+    # ONNX Runtime's squares overflow, so it gives zeros.
+    graph = "g (float[2] x) => (float[2] y) { y = LpNormalization(x) }"
+    np.save(tmp_path / "x.npy", np.float32([3e30, 4e30]))
+    arguments = "verify", onnx_models.save(tmp_path, graph), "--input", f"x={tmp_path / 'x.npy'}"
+    text = succeeds(*arguments, "--device", one_device.name)
+    assert "differs: axisfold matches" in text and "--fused makes that a failure" in text
+    assert run(*arguments, "--device", one_device.name, "--fused")[0] == 1
+
+
+def test_verify_runs_only_what_it_needs(one_device, tmp_path):
+    graph = """g (float[4] x, string[n] text) => (y, z, w, v) {
+        y = ReduceMax(x)
+        odd = local.Unknown(y, text)
+        z = Softmax(odd)
+        w = ReduceMin(z)
+        v = Softmax(x)
+        unwatched = local.Other(v)
+    }"""
+    text = succeeds(
+        "verify", onnx_models.save(tmp_path, graph), "--device", one_device.name, "--json"
+    )
+    nodes = json.loads(text)["nodes"]
+    assert [node["status"] for node in nodes] == ["same", "refused", "refused", "same"]
+    assert "Unknown" in nodes[2]["detail"]
+    graph = "g (float[4] x) => (y) { odd = local.Unknown(x)  y = ReduceMax(odd) }"
+    assert "Unknown" in fails("verify", onnx_models.save(tmp_path, graph), "--device", "numpy")
+
+
+def test_inputs_settle_shapes_that_depend_on_data(tmp_path):
+    graph = """g (int64[1] n) => (y) { ones = ConstantOfShape<value = float[1] {1}>(n)
+        y = Softmax(ones) }"""
+    path, given = onnx_models.save(tmp_path, graph), ("--input", f"n={tmp_path / 'n.npy'}")
+    np.save(tmp_path / "n.npy", np.int64([37]))
+    (node,) = json.loads(succeeds("inspect", path, "--profile", "mali", *given, "--json"))["nodes"]
+    assert (node["shape"], node["fused"], node["refusal"]) == ([37], True, None)
+    succeeds("export", path, *given, "--fused", "--target", "wgsl", "-o", tmp_path / "out")
+    manifest = json.loads((tmp_path / "out/000-y/manifest.json").read_text())
+    assert manifest["resources"][0]["tensor"]["shape"] == [37]
+
+
 @pytest.mark.parametrize("command", ["inspect", "verify"])
 def test_names_print_as_plain_text(command, one_device, tmp_path):
     path = tflite_models.save(tmp_path, "REDUCE_MAX", (2, 3), "float32", 1, name=HOSTILE_NAME)

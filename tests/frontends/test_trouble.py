@@ -40,3 +40,17 @@ def test_rules(rules, kind, op, shape, dtype, axes, expected):
 def test_executorch_without_keepdim(axes, expected):
     node = Node("node", "aten.sum.dim_IntList", ("sum",), NCHW, "float32", axes)
     assert [trouble.kind for trouble in in_executorch(node)] == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "axis", "expected"),
+    [
+        ("Softmax", (1, 21, 64, 64), 1, ["transpose"]),
+        ("Softmax", (1, 128256), 1, ["one workgroup"]),
+        ("CumSum", (1, 128256), 1, ["one thread"]),
+        ("CumSum", (1, 64), 1, []),
+    ],
+)
+def test_fused_nodes_in_onnx(kind, shape, axis, expected):
+    node = Node("node", kind, (kind.lower(),), shape, "float32", (axis,), is_fused=True)
+    assert [trouble.kind for trouble in in_onnx(node)] == expected

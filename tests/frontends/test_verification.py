@@ -34,8 +34,10 @@ def test_judgements(one_device, values, theirs, status, difference):
     assert (found.status, found.difference) == (status, difference)
 
 
-def test_a_wrong_result_is_blamed_on_axisfold(one_device, monkeypatch):
+@pytest.mark.parametrize("is_fused", [False, True])
+def test_a_wrong_result_is_blamed_on_axisfold(one_device, monkeypatch, is_fused):
     monkeypatch.setattr(Node, "__call__", lambda *_: np.asarray(np.float32(4)))
-    node = Node("node", "SUM", ("sum",), (2,), "float32")
+    node = Node("node", "SUM", ("sum",), (2,), "float32", is_fused=is_fused)
     seen = Observation(node, np.float32([1, 2]), (np.asarray(np.float32(3)),))
-    assert compare(seen, one_device).status == "wrong"
+    found = compare(seen, one_device)
+    assert found.status == "wrong" and found.fails(fused=False)

@@ -77,7 +77,7 @@ def node_json(node: Node) -> dict[str, Any]:
         "dtype": node.dtype,
         "quant": vars(node.quant) if node.quant else None,
         "fused": node.is_fused,
-        "parts": node.parts,
+        "parts": [each.name for each in node.parts],
     }
 
 

@@ -68,12 +68,20 @@ def check_names(given: Collection[str], known: Collection[str], what: str) -> No
 
 
 def completed_feeds(
-    inputs: Sequence[Input], given: Mapping[str, Values], dims: Dims, seed: int = 0
+    inputs: Sequence[Input],
+    given: Mapping[str, Values],
+    dims: Dims,
+    seed: int = 0,
+    needed: Collection[str] | None = None,
 ) -> dict[str, Values]:
-    """`given`, and seeded random values for the other inputs, with extents to match."""
+    """`given`, and seeded random values for the other inputs, with extents to match.
+
+    `needed` names the only inputs that want a value.
+    """
     feeds = {name: np.array(x, x.dtype.newbyteorder("="), order="C") for name, x in given.items()}
     extents = given_extents(inputs, feeds, dims)
-    missing = [each for each in inputs if each.name not in feeds]
+    wanted = [each for each in inputs if needed is None or each.name in needed]
+    missing = [each for each in wanted if each.name not in feeds]
     if names := _names([each.shape_with(extents) for each in missing]):
         options = " ".join(f"--dim {name}=N" for name in names)
         raise InvalidValueError(f"the model's shapes are open; give {options}, or each --input")

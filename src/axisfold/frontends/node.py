@@ -74,8 +74,8 @@ class Node:
     #: Where no function of axisfold's fits as it is, one to fuse, which `ops` then only describes.
     #: It is called as `function(x, axes, **further, **options)`.
     function: Callable[..., Any] | None = None
-    #: The names of the model's operators that it stands for, if they are several.
-    parts: tuple[str, ...] = ()
+    #: The plain reductions that it stands for, if the model wrote it out.
+    parts: tuple["Node", ...] = ()
 
     @property
     def known_shape(self) -> Shape | None:
@@ -181,8 +181,7 @@ class Node:
     def _spec(self, declared: "Node | Operand", name: str) -> Spec:
         is_open = declared.shape is None or any(isinstance(n, str) for n in declared.shape)
         if is_open and self.open_extents:
-            options = " ".join(f"--dim {extent}=N" for extent in self.open_extents)
-            raise UnsupportedError(f"its shape is open; give {options}")
+            raise UnsupportedError(open_shape_refusal(self.open_extents))
         if is_open or declared.dtype is None:
             raise UnsupportedError(f"the shape or dtype of its {name} is known only at run time")
         return Spec(declared.shape, declared.dtype)
@@ -219,6 +218,10 @@ _fused = functools.cache(fuse)
 
 def _as_array(x: Any) -> Any:
     return x if isinstance(x, Array) else host_values(x)
+
+
+def open_shape_refusal(names: tuple[str, ...]) -> str:
+    return f"its shape is open; give {' '.join(f'--dim {name}=N' for name in names)}"
 
 
 def shape_allows(declared: tuple[Extent, ...], actual: Shape) -> bool:

@@ -1,7 +1,8 @@
 """What each format's GPU runtime is known to do badly with a reduction.
 
-The rules follow those runtimes' sources: `reduction_ops.cc` in ONNX Runtime's WebGPU provider,
-`tasks/reduce.cc` in LiteRT's GPU delegate, and `op_registry.py` in ExecuTorch's Vulkan backend.
+The rules follow those runtimes' sources: `reduction_ops.cc`, `softmax.cc` and `cum_sum.cc` in ONNX
+Runtime's WebGPU provider, `tasks/reduce.cc` in LiteRT's GPU delegate, and `op_registry.py` in
+ExecuTorch's Vulkan backend.
 """
 
 import math
@@ -66,6 +67,9 @@ def _rules(find: Callable[[_Site], Iterator[Trouble]]) -> Callable[[Node], list[
 @_rules
 def in_onnx(site: _Site) -> Iterator[Trouble]:
     kind = site.node.kind
+    if site.node.is_fused:
+        yield from _fused_in_onnx(site)
+        return
     if kind.startswith("Arg") and not (site.is_innermost and site.node.dtype == "float32"):
         if site.count >= LONG_REDUCTION:
             yield Trouble(
@@ -83,8 +87,26 @@ def in_onnx(site: _Site) -> Iterator[Trouble]:
             yield from _float16_overflow(site, "it accumulates in float16, which overflows")
 
 
+def _fused_in_onnx(site: _Site) -> Iterator[Trouble]:
+    node = site.node
+    if node.parts:
+        squares = node.parts[-1]
+        yield from (each for each in in_onnx(squares) if each.kind != "float16 overflow")
+        if squares.dtype == "float16":
+            size = math.sqrt(FLOAT16_MAX)
+            yield Trouble("float16 overflow", f"one value of {size:.0f} overflows its square")
+    elif node.kind == "Softmax":
+        yield from _one_workgroup(site)
+        if not site.is_innermost:
+            yield Trouble("transpose", "the axis is not the last, so input and result are copied")
+    elif node.kind == "CumSum" and site.count >= LONG_REDUCTION:
+        yield Trouble("one thread", f"each thread adds up to {site.count:,} elements by itself")
+
+
 @_rules
 def in_litert(site: _Site) -> Iterator[Trouble]:
+    if site.node.is_fused:
+        return
     (op,) = site.node.ops
     yield from _one_workgroup(site)
     rank = len(site.shape)

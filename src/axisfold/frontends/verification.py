@@ -31,6 +31,8 @@ class Observation:
     node: Node
     values: Values | None = None  # None if the node has a refusal
     results: tuple[Values, ...] = ()
+    #: Why its runtime did not get as far as this node.
+    obstacle: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Comparison:
 def compare(seen: Observation, device: Device) -> Comparison:
     """Where the two disagree, the float64 reference tells "wrong" from "differs"."""
     node = seen.node
-    if (refusal := node.refusal_on(device)) or seen.values is None:
+    if (refusal := seen.obstacle or node.refusal_on(device)) or seen.values is None:
         return Comparison(node, "refused", detail=refusal or "its runtime did not run it")
     plan, returned = node.plan(device), node(seen.values, device)
     results = returned if isinstance(returned, tuple) else (returned,)

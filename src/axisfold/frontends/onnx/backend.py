@@ -11,10 +11,12 @@ from onnx.backend import base
 from axisfold.engine.devices import discovery
 from axisfold.engine.devices.device import Device
 from axisfold.errors import Error, InvalidValueError, UnsupportedError
+from axisfold.frontends.node import Node
 from axisfold.frontends.onnx import graphs
-from axisfold.frontends.onnx.finding import inferred_nodes
+from axisfold.frontends.onnx.finding import inferred_sites
 from axisfold.frontends.onnx.model import Model
-from axisfold.frontends.onnx.translation import is_reduction, run_time_node, translate
+from axisfold.frontends.onnx.sites import Site, is_site
+from axisfold.frontends.onnx.translation import name_of, translate
 
 #: ONNX's word for where inputs and outputs live. Here it means the backend's own device.
 HOST = "CPU"
@@ -23,17 +25,24 @@ HOST = "CPU"
 class PreparedModel(base.BackendRep):
     def __init__(self, model: Model, device: Device) -> None:
         self._model, self._device = model, device
-        self._protos = list(filter(is_reduction, model.nodes))
         for proto in model.nodes:
-            if not (is_reduction(proto) or proto.output[0] in model.constant_nodes):
+            if not (is_site(proto, fused=True) or proto.output[0] in model.constant_nodes):
                 raise UnsupportedError(
                     f"Backend runs only reductions, and {proto.op_type} is none; use Session"
                 )
-        for proto, node in zip(self._protos, inferred_nodes(model, {}), strict=True):
+        self._sites = [Site(model, proto) for proto in model.nodes if is_site(proto, fused=True)]
+        _, operands = inferred_sites(model, {}, fused=True)
+        for site in self._sites:
+            node = _whole(site, site.node(operands))
             if node.known_shape is None or node.refusal:
                 # Its shape or its axes come with the input, so only its dtype can be tried now.
-                rank = len(node.shape or (1,))
-                node = replace(translate(proto, (1,) * rank, node.dtype, np.arange(0)), axes=None)
+                shape = (1,) * len(node.shape or (1,))
+                if node.is_fused:
+                    node = Node(node.name, node.kind, ("sum",), shape, node.dtype)
+                else:
+                    node = replace(
+                        translate(site.proto, shape, node.dtype, np.arange(0)), axes=None
+                    )
             if node.dtype and (refusal := node.refusal_on(device)):
                 raise UnsupportedError(f"node {node.name!r} cannot run on {device.name}: {refusal}")
 
@@ -42,12 +51,11 @@ class PreparedModel(base.BackendRep):
         model = self._model
         values = model.checked(self._named(inputs))
         outputs = [each.name for each in model.graph.output]
-        read = [name for proto in self._protos for name in graphs.names_read(proto)]
+        read = [name for site in self._sites for name in site.inputs]
         for name in {*read, *outputs} - values.keys():
             values[name] = model.constant(name)
-        for proto in self._protos:
-            node = run_time_node(proto, values)
-            values[proto.output[0]] = node(values[proto.input[0]], self._device)
+        for site in self._sites:
+            values |= site.run(_whole(site, site.node_for(values)), values, self._device)
         return base.namedtupledict("Outputs", outputs)(*(values[name] for name in outputs))
 
     def _named(self, inputs: Any) -> Mapping[str, Any]:
@@ -58,6 +66,15 @@ class PreparedModel(base.BackendRep):
         if len(listed) != len(names):
             raise InvalidValueError(f"the model takes {len(names)} inputs, not {len(listed)}")
         return dict(zip(names, listed, strict=True))
+
+
+def _whole(site: Site, node: Node | None) -> Node:
+    if node is None:
+        raise UnsupportedError(
+            f"the window of {name_of(site.proto)!r} is smaller than its map, so it is no "
+            "reduction; use Session"
+        )
+    return node
 
 
 class Backend(base.Backend):
@@ -100,7 +117,7 @@ class Backend(base.Backend):
             [node],
             "node",
             [onnx.ValueInfoProto(name=name) for name in graphs.names_read(node)],
-            [onnx.ValueInfoProto(name=name) for name in node.output],
+            [onnx.ValueInfoProto(name=name) for name in node.output if name],
         )
         version = kwargs.get("opset_version", onnx.defs.onnx_opset_version())
         model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", version)])

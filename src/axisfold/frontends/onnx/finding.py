@@ -5,13 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from axisfold.errors import InvalidValueError
-from axisfold.frontends.feeds import Dims, completed_feeds, open_extents
-from axisfold.frontends.node import UNNAMED_EXTENT, Node
+from axisfold.frontends.feeds import Dims, open_extents
+from axisfold.frontends.node import UNNAMED_EXTENT, Node, Operand, open_shape_refusal
 from axisfold.frontends.onnx import graphs
-from axisfold.frontends.onnx.inference import dependents_of_input_values, inferred_operands
+from axisfold.frontends.onnx.inference import (
+    dependents_of_input_values,
+    inferred_operands,
+    unknown_operands,
+)
 from axisfold.frontends.onnx.model import Model, ModelSource
-from axisfold.frontends.onnx.runtime import Segment
-from axisfold.frontends.onnx.translation import axes_input, is_reduction, run_time_node, translate
+from axisfold.frontends.onnx.pools import POOLS
+from axisfold.frontends.onnx.sites import Site, is_site, steps_of
+from axisfold.frontends.onnx.terms import Terms
+from axisfold.frontends.onnx.watching import Watcher
 from axisfold.frontends.verification import Observation
 from axisfold.tensors.values import Values
 
@@ -22,78 +28,84 @@ TRIAL_SEEDS = (0, 1)
 def load(source: ModelSource, dims: Dims | None = None, *, fused: bool = False) -> list[Node]:
     """The model's reductions, in order, and then those in its control flow, which are refused."""
     model, dims = Model(source), dims or {}
-    nodes = inferred_nodes(model, dims)
-    if any((node.known_shape is None or node.refusal) and not node.open_extents for node in nodes):
+    sites, operands = inferred_sites(model, dims, fused)
+    still_open = open_extents(model.required_inputs, dims)
+    if not still_open and (unsettled := [s for s in sites if not _is_settled(s.node(operands))]):
         # Inference loses track at computed shapes and at other domains' operators. If the model
         # cannot run either, each node that is left says so by itself.
         with contextlib.suppress(InvalidValueError):
-            nodes = _nodes_from_trials(model, dims)
-    return [*nodes, *_in_control_flow(model)]
+            operands |= _from_trials(model, unsettled, dims)
+    nodes = filter(None, (site.node(operands) for site in sites))
+    return [*(_left_open(node, still_open) for node in nodes), *_in_control_flow(model, fused)]
 
 
 def observe(
     source: ModelSource, feeds: Mapping[str, Values], dims: Dims, *, fused: bool = False
 ) -> list[Observation]:
     model = Model(source)
-    overridden = [each for each in model.optional_inputs if each.name in feeds]
-    feeds = completed_feeds([*model.required_inputs, *overridden], feeds, dims)
-    (seen,) = _observations(model, [feeds])
-    return [*seen, *map(Observation, _in_control_flow(model))]
+    sites, operands = inferred_sites(model, dims, fused)
+    watcher = Watcher(model, sites, feeds)
+    values, seen = watcher.run(dims), []
+    for site in sites:
+        if site in watcher.blocked:
+            if node := site.node(operands):
+                seen.append(Observation(node, obstacle=watcher.blocked[site]))
+        elif node := site.node_for(values):
+            results = tuple(values[name] for name in site.outputs)
+            seen.append(Observation(node, values[site.inputs[0]], results))
+    return [*seen, *map(Observation, _in_control_flow(model, fused))]
 
 
-def inferred_nodes(model: Model, dims: Dims) -> list[Node]:
-    """The main graph's reductions, as far as ONNX's shape inference knows them."""
-    still_open = open_extents(model.required_inputs, dims)
-    operands = inferred_operands(model, dims)
-    nodes = []
-    for proto in filter(is_reduction, model.nodes):
-        source = operands[proto.input[0]]
-        axes = model.constant(name) if (name := axes_input(proto)) else None
-        node = translate(proto, source.shape, source.dtype, axes)
-        nodes.append(replace(node, open_extents=still_open))
-    return nodes
+def inferred_sites(model: Model, dims: Dims, fused: bool) -> tuple[list[Site], dict[str, Operand]]:
+    """The main graph's, and what ONNX's shape inference and the constants say of their inputs."""
+    operands, terms = inferred_operands(model, dims), Terms(model)
+    sites = [step for step in steps_of(model, fused, operands) if isinstance(step, Site)]
+    for name in {name for site in sites for name in site.inputs[1:]}:
+        if (values := terms.constant(name)) is not None:
+            operands[name] = Operand.of(values)
+    return sites, operands
 
 
-def _nodes_from_trials(model: Model, dims: Dims) -> list[Node]:
-    trials = [completed_feeds(model.required_inputs, {}, dims, seed) for seed in TRIAL_SEEDS]
-    first, second = ([each.node for each in seen] for seen in _observations(model, trials))
-    from_data = dependents_of_input_values(model)
-    nodes = []
-    for proto, a, b in zip(filter(is_reduction, model.nodes), first, second, strict=True):
-        shape = None
-        if a.shape is not None and b.shape is not None and len(a.shape) == len(b.shape):
-            pairs = zip(a.shape, b.shape, strict=True)
-            shape = tuple(x if x == y else UNNAMED_EXTENT for x, y in pairs)
-        if shape is None or axes_input(proto) in from_data:
-            nodes.append(translate(proto, shape, a.dtype))
-        else:
-            nodes.append(replace(a, shape=shape))
-    return nodes
+def _is_settled(node: Node | None) -> bool:
+    if node is None:
+        return True
+    shapes = [node.shape, *(each.shape for each in node.further.values())]
+    return not node.refusal and all(s is not None and UNNAMED_EXTENT not in s for s in shapes)
 
 
-def _observations(
-    model: Model, runs: Sequence[Mapping[str, Values]]
-) -> Iterator[list[Observation]]:
-    protos = list(filter(is_reduction, model.nodes))
-    watched = dict.fromkeys(name for each in protos for name in (*each.input, *each.output) if name)
-    if not watched:
-        yield from ([] for _ in runs)
-        return
-    types = {each.name: each.type for each in model.graph.input if each.name in runs[0]}
-    # Unoptimized, since a fusion would replace the very nodes that are to be watched.
-    whole = Segment(model, model.nodes, types, list(watched), optimize=False)
-    for feeds in runs:
-        values = whole.run(feeds)
-        yield [
-            Observation(
-                run_time_node(each, values), values[each.input[0]], (values[each.output[0]],)
-            )
-            for each in protos
-        ]
+def _left_open(node: Node, names: tuple[str, ...]) -> Node:
+    if names and node.is_fused and node.refusal and node.known_shape is None:
+        node = replace(node, refusal=open_shape_refusal(names))
+    return replace(node, open_extents=names)
 
 
-def _in_control_flow(model: Model) -> Iterator[Node]:
+def _from_trials(model: Model, sites: Sequence[Site], dims: Dims) -> dict[str, Operand]:
+    watcher, from_data = Watcher(model, sites, {}), dependents_of_input_values(model)
+    reached = [site for site in sites if site not in watcher.blocked]
+    constants = {name for site in reached for name in site.inputs[1:]} - from_data
+
+    def trial(seed: int) -> dict[str, Operand]:
+        values = watcher.run(dims, seed)
+        seen = {name: Operand.of(values[name]) for site in reached for name in site.inputs}
+        return {
+            n: each if n in constants else replace(each, values=None) for n, each in seen.items()
+        }
+
+    first, second = map(trial, TRIAL_SEEDS)
+    return {name: _in_common(first[name], second[name]) for name in first}
+
+
+def _in_common(a: Operand, b: Operand) -> Operand:
+    if a.shape is None or b.shape is None or len(a.shape) != len(b.shape):
+        return Operand(None, a.dtype)
+    shape = tuple(x if x == y else UNNAMED_EXTENT for x, y in zip(a.shape, b.shape, strict=True))
+    return replace(a, shape=shape)
+
+
+def _in_control_flow(model: Model, fused: bool) -> Iterator[Node]:
     for outer in model.nodes:
-        for proto in filter(is_reduction, graphs.nested_nodes(outer)):
-            reason = f"it is inside control flow ({outer.op_type}), which is left to ONNX Runtime"
-            yield replace(translate(proto, None, None), refusal=reason)
+        reason = f"it is inside control flow ({outer.op_type}), which is left to ONNX Runtime"
+        for proto in graphs.nested_nodes(outer):
+            is_listed = is_site(proto, fused) and proto.op_type not in POOLS
+            if is_listed and (node := Site(model, proto).node(unknown_operands())):
+                yield replace(node, refusal=reason)

@@ -1,7 +1,7 @@
 """Walking ONNX graphs, and reading what they declare."""
 
 import graphlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,25 @@ def external_tensors(message: Message) -> Iterator[onnx.TensorProto]:
         if field.message_type:
             for inner in [value] if isinstance(value, Message) else value:
                 yield from external_tensors(inner)
+
+
+def ancestors(nodes: Sequence[onnx.NodeProto], names: Iterable[str]) -> list[onnx.NodeProto]:
+    """Of `nodes`, which are in running order, those that these values need."""
+    wanted, found = set(names), []
+    for node in reversed(nodes):
+        if wanted.intersection(node.output):
+            wanted.update(names_read(node))
+            found.append(node)
+    return found[::-1]
+
+
+def dependents(nodes: Iterable[onnx.NodeProto], names: Iterable[str]) -> set[str]:
+    """These values, and all that `nodes`, which are in running order, compute from them."""
+    found = set(names)
+    for node in nodes:
+        if found.intersection(names_read(node)):
+            found.update(node.output)
+    return found
 
 
 def given_names(graph: onnx.GraphProto) -> set[str]:

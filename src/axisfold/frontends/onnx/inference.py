@@ -11,13 +11,20 @@ from axisfold.frontends.node import UNNAMED_EXTENT, Operand
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.model import SMALL_TENSOR_ELEMENTS, Model
 
+#: ONNX Runtime has these in opsets where ONNX does not.
+RUNTIME_NORMS = ("LayerNormalization", "SimplifiedLayerNormalization")
+
+
+def unknown_operands() -> dict[str, Operand]:
+    return defaultdict(lambda: Operand(None, None))
+
 
 def inferred_operands(model: Model, dims: Dims) -> dict[str, Operand]:
     """The shape and dtype of any value, by name. An extent keeps the name that an input gave it."""
     still_open = open_extents(model.required_inputs, dims)
     with reported_as(f"{model.label} is not a valid ONNX model"):
         graph = onnx.shape_inference.infer_shapes(_outline(model, dims), data_prop=True).graph
-    operands: dict[str, Operand] = defaultdict(lambda: Operand(None, None))
+    operands = unknown_operands()
     for value in (*graph.output, *graph.value_info, *graph.input):
         shape, dtype = graphs.declared_shape(value), graphs.declared_dtype(value)
         if shape is not None:
@@ -29,11 +36,8 @@ def inferred_operands(model: Model, dims: Dims) -> dict[str, Operand]:
 
 
 def dependents_of_input_values(model: Model) -> set[str]:
-    names = {each.name for each in model.required_inputs}
-    for node in model.nodes:
-        if node.op_type not in ("Shape", "Size") and names.intersection(graphs.names_read(node)):
-            names.update(node.output)
-    return names
+    readers = (node for node in model.nodes if node.op_type not in ("Shape", "Size"))
+    return graphs.dependents(readers, (each.name for each in model.required_inputs))
 
 
 def _outline(model: Model, dims: Dims) -> onnx.ModelProto:
@@ -48,7 +52,7 @@ def _outline(model: Model, dims: Dims) -> onnx.ModelProto:
         inputs[name] = onnx.helper.make_tensor_value_info(name, tensor.data_type, tensor.dims)
     weights = model.graph.initializer
     graph = onnx.helper.make_graph(
-        model.nodes,
+        [_known_to_inference(model, node) for node in model.nodes],
         "outline",
         list(inputs.values()),
         model.graph.output,
@@ -56,3 +60,12 @@ def _outline(model: Model, dims: Dims) -> onnx.ModelProto:
         value_info=model.graph.value_info,
     )
     return onnx.helper.make_model(graph, opset_imports=model.proto.opset_import)
+
+
+def _known_to_inference(model: Model, node: onnx.NodeProto) -> onnx.NodeProto:
+    """A norm that ONNX does not know has the shape and dtype of a cast to its weight's."""
+    if node.op_type not in RUNTIME_NORMS or onnx.defs.has(node.op_type, model.opset):
+        return node
+    if len(node.input) < 2 or (weight := model.initializers.get(node.input[1])) is None:
+        return node
+    return onnx.helper.make_node("Cast", node.input[:1], node.output[:1], to=weight.data_type)

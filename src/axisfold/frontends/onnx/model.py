@@ -50,6 +50,12 @@ class Model:
         self._find_external_data()
 
     @property
+    def opset(self) -> int:
+        """The version of the standard operators."""
+        imports = self.proto.opset_import
+        return max((each.version for each in imports if each.domain in STANDARD_DOMAINS), default=1)
+
+    @property
     def required_inputs(self) -> list[Input]:
         inputs = self.graph.input
         return [graphs.as_input(each) for each in inputs if each.name not in self.initializers]

@@ -12,19 +12,22 @@ from axisfold.engine.devices import discovery
 from axisfold.engine.devices.device import Device
 from axisfold.frontends.feeds import check_names
 from axisfold.frontends.onnx import graphs
+from axisfold.frontends.onnx.inference import inferred_operands, unknown_operands
 from axisfold.frontends.onnx.model import Model, ModelSource
 from axisfold.frontends.onnx.runtime import Segment
-from axisfold.frontends.onnx.translation import is_reduction, run_time_node
+from axisfold.frontends.onnx.sites import Site, steps_of
 
 
 class Session:
     """Runs a model as `onnxruntime.InferenceSession` does. Every reduction pays for host copies.
 
     A reduction that the planner refuses runs on ONNX Runtime, with a warning, and `refusals`
-    gets its name and the reason.
+    gets its name and the reason. `fused` adds softmax, the norms, top-k, scans and whole-map pools.
     """
 
-    def __init__(self, path: ModelSource, device: Device | str | None = None) -> None:
+    def __init__(
+        self, path: ModelSource, device: Device | str | None = None, *, fused: bool = False
+    ) -> None:
         self._model = model = Model(path)
         self.device = discovery.device(device)
         self.refusals: dict[str, str] = {}
@@ -33,7 +36,7 @@ class Session:
         self._defaults = {each.name: model.constant(each.name) for each in model.optional_inputs}
         fed = {*self.input_names, *self._defaults}
         self._types = {each.name: each.type for each in model.graph.input if each.name in fed}
-        self._steps = self._split()
+        self._steps = self._split(fused)
 
     def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any]) -> list[Any]:
         """The named outputs, or all of them for `None`."""
@@ -48,24 +51,31 @@ class Session:
                     del values[name]
         return [values[name] if name in values else self._model.constant(name) for name in wanted]
 
-    def _split(self) -> "list[Segment | _Reduction]":
+    def _split(self, fused: bool) -> "list[Segment | _Reduction]":
         model = self._model
-        nodes = [node for node in model.nodes if not model.constant_nodes.keys() & node.output]
-        runs = [(reduces, list(run)) for reduces, run in itertools.groupby(nodes, is_reduction)]
+        operands = inferred_operands(model, {}) if fused else unknown_operands()
+        parts = [
+            each
+            for each in steps_of(model, fused, operands)
+            if isinstance(each, Site) or not model.constant_nodes.keys() & each.output
+        ]
+        grouped = itertools.groupby(parts, lambda each: isinstance(each, Site))
+        runs: list[tuple[bool, list[Any]]] = [(reduces, list(run)) for reduces, run in grouped]
         last_read = {
             name: number
-            for number, (_, run) in enumerate(runs)
-            for node in run
-            for name in graphs.names_read(node)
+            for number, (reduces, run) in enumerate(runs)
+            for each in run
+            for name in (each.names_read if reduces else graphs.names_read(each))
         } | dict.fromkeys(self.output_names, len(runs))
         steps: list[Segment | _Reduction] = []
         for number, (reduces, run) in enumerate(runs):
-            made = [name for node in run for name in node.output]
             if reduces:
-                for node in run:
-                    steps.append(_Reduction(model, node, self._types, self.device, self.refusals))
+                for site in run:
+                    steps.append(_Reduction(site, self._types, self.device, self.refusals))
                     self._types |= steps[-1].output_types
-            elif outputs := [name for name in made if last_read.get(name, number) > number]:
+                continue
+            made = [name for node in run for name in node.output]
+            if outputs := [name for name in made if last_read.get(name, number) > number]:
                 steps.append(Segment(model, run, self._types, outputs))
                 self._types |= steps[-1].output_types
         return steps
@@ -76,36 +86,35 @@ class _Reduction:
 
     def __init__(
         self,
-        model: Model,
-        proto: onnx.NodeProto,
+        site: Site,
         types: Mapping[str, onnx.TypeProto],
         device: Device,
         refusals: dict[str, str],
     ) -> None:
-        self._model, self._proto, self._types = model, proto, types
-        self._device, self._refusals = device, refusals
-        names = graphs.names_read(proto)
-        self.inputs = [name for name in names if name in types]
+        self._site, self._device, self._refusals = site, device, refusals
+        self._types = {name: types[name] for name in site.names_read if name in types}
+        self.inputs = list(self._types)
         self._constants: dict[str, Any] = {
-            name: model.constant(name) for name in names if name not in types
+            name: site.model.constant(name) for name in site.inputs if name not in types
         }
 
     @property
     def output_types(self) -> dict[str, onnx.TypeProto]:
-        source = self._proto.input[0]
-        if self._proto.op_type.startswith("Arg"):
-            element = int(onnx.TensorProto.INT64)
-        elif source in self._constants:
-            element = onnx.helper.np_dtype_to_tensor_dtype(self._constants[source].dtype)
-        else:
-            element = self._types[source].tensor_type.elem_type
-        return {self._proto.output[0]: onnx.helper.make_tensor_type_proto(element, None)}
+        helper, site = onnx.helper, self._site
+        elements = {name: each.tensor_type.elem_type for name, each in self._types.items()}
+        dtypes = {name: helper.tensor_dtype_to_np_dtype(each) for name, each in elements.items()}
+        dtypes |= {name: each.dtype for name, each in self._constants.items()}
+        return {
+            name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), None)
+            for name, dtype in zip(site.outputs, site.output_dtypes(dtypes), strict=True)
+        }
 
     def run(self, values: Mapping[str, Any]) -> dict[str, Any]:
         operands = self._constants | {name: values[name] for name in self.inputs}
-        node = run_time_node(self._proto, operands)
+        if (node := self._site.node_for(operands)) is None:
+            return self._in_onnx_runtime.run(values)
         if (refusal := node.refusal_on(self._device)) is None:
-            return {self._proto.output[0]: node(operands[self._proto.input[0]], self._device)}
+            return self._site.run(node, operands, self._device)
         results = self._in_onnx_runtime.run(values)
         if node.name not in self._refusals:
             warnings.warn(f"node {node.name!r} ran on ONNX Runtime: {refusal}", stacklevel=3)
@@ -114,4 +123,5 @@ class _Reduction:
 
     @cached_property
     def _in_onnx_runtime(self) -> Segment:
-        return Segment(self._model, [self._proto], self._types, self._proto.output)
+        site = self._site
+        return Segment(site.model, site.protos, self._types, site.outputs)

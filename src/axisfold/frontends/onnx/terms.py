@@ -9,6 +9,8 @@ import onnx
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.model import Model
 from axisfold.frontends.onnx.translation import STANDARD_DOMAINS, axes_input
+from axisfold.tensors.dtypes import as_dtype
+from axisfold.tensors.values import Values
 
 FLOAT_ELEMENTS = {
     onnx.TensorProto.FLOAT16: "float16",
@@ -53,9 +55,18 @@ class Terms:
             if kind in ("Add", "Mul", "Max"):
                 yield list(node.input)[::-1]
 
+    def constant(self, name: str) -> Values | None:
+        """Its value, after the casts."""
+        *copies, origin = self.copies(name)
+        values = self._model.constant(origin)
+        for dtype in filter(None, (cast_dtype(self.makers[each]) for each in reversed(copies))):
+            with np.errstate(over="ignore"):
+                values = None if values is None else values.astype(as_dtype(dtype).numpy)
+        return values
+
     def number(self, name: str) -> float | None:
         """A constant of one element."""
-        values = self._model.constant(self.origin(name))
+        values = self.constant(name)
         is_number = values is not None and values.size == 1 and values.dtype.kind not in "OSUc"
         return float(values.item()) if values is not None and is_number else None
 
@@ -83,7 +94,7 @@ class Terms:
         if not (node and is_standard(node, "ReduceMean")):
             return None
         given = graphs.attributes(node)
-        axes = self._model.constant(held) if (held := axes_input(node)) else given.get("axes")
+        axes = self.constant(held) if (held := axes_input(node)) else given.get("axes")
         if axes is None or not np.size(axes) or not given.get("keepdims", True):
             return None
         return Mean(node.input[0], tuple(sorted(set(np.ravel(axes).tolist()))))

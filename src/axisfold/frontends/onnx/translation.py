@@ -1,12 +1,12 @@
 """ONNX's reduction operators, from opset 1 on, in axisfold's terms."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import onnx
 
 from axisfold.frontends.node import Extent, Node, extreme_of_nothing, keeping_integers
+from axisfold.frontends.onnx import graphs
 from axisfold.tensors.dtypes import DTYPES, DType
 from axisfold.tensors.values import Values
 
@@ -53,7 +53,7 @@ def translate(
 ) -> Node:
     """`axes` is the value of `axes_input(proto)`, where that is known."""
     kind = proto.op_type
-    given = {each.name: onnx.helper.get_attribute_value(each) for each in proto.attribute}
+    given = graphs.attributes(proto)
     keepdims = bool(given.get("keepdims", True))
     node = Node(name_of(proto), kind, (OPS[kind],), shape, dtype, keepdims=keepdims)
     if kind.startswith("Arg"):
@@ -71,12 +71,6 @@ def translate(
         return replace(node, refusal="its axes are known only at run time")
     listed = tuple(np.ravel(given.get("axes", ()) if axes is None else axes).tolist())
     return replace(node, axes=listed if listed or given.get("noop_with_empty_axes") else None)
-
-
-def run_time_node(proto: onnx.NodeProto, values: dict[str, Any]) -> Node:
-    """The node as it is for these values of its inputs."""
-    x, axes = values[proto.input[0]], axes_input(proto)
-    return translate(proto, x.shape, x.dtype.name, values[axes] if axes else None)
 
 
 def _for_dtype(node: Node, dtype: DType) -> Node:

@@ -34,6 +34,8 @@ class WrittenNorm:
     nodes: tuple[onnx.NodeProto, ...] = ()
     #: Those of them that the rest of the graph needs too, even if the output is made another way.
     shared: tuple[onnx.NodeProto, ...] = ()
+    #: What it takes the mean of squares in; None is the input's dtype.
+    mean_dtype: str | None = None
 
 
 def find_written_norms(
@@ -86,7 +88,9 @@ class _Finder:
             for name in node.output
             if name in self._outputs or any(id(each) not in own for each in self._readers[name])
         ]
-        return replace(norm, nodes=nodes, shared=self._ancestors(wanted, norm))
+        *_, last_mean = (node for node in nodes if node.op_type == "ReduceMean")
+        shared, mean_dtype = self._ancestors(wanted, norm), self._dtype(last_mean.output[0], norm)
+        return replace(norm, nodes=nodes, shared=shared, mean_dtype=mean_dtype)
 
     def _only_reader(self, name: str) -> onnx.NodeProto | None:
         readers = self._readers[name]
