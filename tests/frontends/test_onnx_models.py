@@ -5,8 +5,9 @@ import onnx
 import pytest
 
 import axisfold as af
+from axisfold.frontends.bounded_extents import with_extents
 from axisfold.frontends.models import find_reductions
-from axisfold.frontends.onnx import Session
+from axisfold.frontends.onnx import Session, load
 from frontends.onnx_models import LAYER_NORM, in_onnx_runtime, parse, save
 
 BRANCHES = """g (float[3, 8] x, bool flag) => (float[3, 1] y) <int64[1] a = {1}> {
@@ -182,3 +183,20 @@ def test_shapes_that_inference_misses_come_from_running_the_model(tmp_path):
     fixed, from_data, axes_from_data = find_reductions(save(tmp_path, graph))
     assert (fixed.shape, fixed.dtype, from_data.shape) == ((64, 64), "float32", (2, "?"))
     assert axes_from_data.refusal == "its axes are known only at run time"
+
+
+def test_bounds_name_the_extents_that_inference_misses():
+    graph = """g (float[batch, n, 6] x) => (a, b, c)
+    <int64[2] pairs = {-1, 2}, int64[1] zero = {0}, int64[1] nine = {9}, int64[1] one = {1}> {
+        smooth = com.microsoft.Gelu(x)
+        a = ReduceMax(smooth)
+        folded = Reshape(smooth, pairs)
+        b = ReduceMax(folded)
+        start = Slice(smooth, zero, nine, one)
+        c = ReduceMax(start)
+    }"""
+    nodes = load(parse(graph), bounds={"batch": (1, 4), "n": (2, 50)})
+    assert [n.shape for n in nodes] == [("batch", "n", 6), ("3*batch*n", 2), ("batch", "?", 6)]
+    assert with_extents(nodes[1], {"batch": 2, "n": 7}).shape == (42, 2)
+    with pytest.raises(af.InvalidValueError, match="at batch=1, n=3, ONNX Runtime cannot run"):
+        load(parse(graph.replace("{-1, 2}", "{-1, 4}")), bounds={"batch": (1, 4), "n": (2, 3)})

@@ -1,15 +1,15 @@
 """The reductions of an ONNX model, with their shapes, and with the values that they get."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from axisfold.errors import InvalidValueError
+from axisfold.frontends.bounded_extents import Bounds
 from axisfold.frontends.feeds import Dims, open_extents
 from axisfold.frontends.node import UNNAMED_EXTENT, Node, Operand, open_shape_refusal
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.inference import (
-    dependents_of_input_values,
     inferred_operands,
     unknown_operands,
 )
@@ -17,24 +17,34 @@ from axisfold.frontends.onnx.model import Model, ModelSource
 from axisfold.frontends.onnx.pools import POOLS
 from axisfold.frontends.onnx.sites import Site, is_site, steps_of
 from axisfold.frontends.onnx.terms import Terms
+from axisfold.frontends.onnx.trials import operands_from_trials
 from axisfold.frontends.onnx.watching import Watcher
 from axisfold.frontends.verification import Observation
 from axisfold.tensors.values import Values
 
-#: An extent that differs between runs on these two random inputs depends on the data.
-TRIAL_SEEDS = (0, 1)
 
+def load(
+    source: ModelSource,
+    dims: Dims | None = None,
+    *,
+    fused: bool = False,
+    bounds: Bounds | None = None,
+) -> list[Node]:
+    """The model's reductions, in order, and then those in its control flow, which are refused.
 
-def load(source: ModelSource, dims: Dims | None = None, *, fused: bool = False) -> list[Node]:
-    """The model's reductions, in order, and then those in its control flow, which are refused."""
-    model, dims = Model(source), dims or {}
+    With `bounds` for the extents that `dims` leaves open, it runs the model at those bounds, if
+    that is the only way to tell which of the nodes' extents they are.
+    """
+    model, dims, bounds = Model(source), dims or {}, bounds or {}
     sites, operands = inferred_sites(model, dims, fused)
-    still_open = open_extents(model.required_inputs, dims)
-    if not still_open and (unsettled := [s for s in sites if not _is_settled(s.node(operands))]):
+    least = {name: low for name, (low, _) in bounds.items()}
+    unsettled = [site for site in sites if not _is_settled(site.node(operands))]
+    if not open_extents(model.required_inputs, {**dims, **least}) and unsettled:
         # Inference loses track at computed shapes and at other domains' operators. If the model
-        # cannot run either, each node that is left says so by itself.
-        with contextlib.suppress(InvalidValueError):
-            operands |= _from_trials(model, unsettled, dims)
+        # cannot run either, each node that is left says so by itself, unless a bound is to blame.
+        with contextlib.suppress(*(() if bounds else (InvalidValueError,))):
+            operands |= operands_from_trials(model, unsettled, dims, bounds)
+    still_open = open_extents(model.required_inputs, dims)
     nodes = filter(None, (site.node(operands) for site in sites))
     return [*(_left_open(node, still_open) for node in nodes), *_in_control_flow(model, fused)]
 
@@ -77,29 +87,6 @@ def _left_open(node: Node, names: tuple[str, ...]) -> Node:
     if names and node.is_fused and node.refusal and node.known_shape is None:
         node = replace(node, refusal=open_shape_refusal(names))
     return replace(node, open_extents=names)
-
-
-def _from_trials(model: Model, sites: Sequence[Site], dims: Dims) -> dict[str, Operand]:
-    watcher, from_data = Watcher(model, sites, {}), dependents_of_input_values(model)
-    reached = [site for site in sites if site not in watcher.blocked]
-    constants = {name for site in reached for name in site.inputs[1:]} - from_data
-
-    def trial(seed: int) -> dict[str, Operand]:
-        values = watcher.run(dims, seed)
-        seen = {name: Operand.of(values[name]) for site in reached for name in site.inputs}
-        return {
-            n: each if n in constants else replace(each, values=None) for n, each in seen.items()
-        }
-
-    first, second = map(trial, TRIAL_SEEDS)
-    return {name: _in_common(first[name], second[name]) for name in first}
-
-
-def _in_common(a: Operand, b: Operand) -> Operand:
-    if a.shape is None or b.shape is None or len(a.shape) != len(b.shape):
-        return Operand(None, a.dtype)
-    shape = tuple(x if x == y else UNNAMED_EXTENT for x, y in zip(a.shape, b.shape, strict=True))
-    return replace(a, shape=shape)
 
 
 def _in_control_flow(model: Model, fused: bool) -> Iterator[Node]:

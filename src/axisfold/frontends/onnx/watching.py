@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import onnx
@@ -12,7 +13,10 @@ from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.model import Model
 from axisfold.frontends.onnx.runtime import Segment
 from axisfold.frontends.onnx.sites import Site
+from axisfold.tensors.axes import Shape
 from axisfold.tensors.values import Values
+
+SHAPE_SUFFIX = " (shape for axisfold)"
 
 
 class Watcher:
@@ -27,9 +31,23 @@ class Watcher:
 
     def run(self, dims: Dims, seed: int = 0) -> dict[str, Any]:
         """The inputs and outputs of the sites that are not blocked, by name."""
-        needed = self._segment.inputs if self._segment else []
+        return self._run(self._segment, dims, seed)
+
+    def shapes(self, dims: Dims, seed: int) -> dict[str, Shape]:
+        """Only their shapes, which takes no more memory than the model does."""
+        found = self._run(self._shape_segment, dims, seed)
+        return {name.removesuffix(SHAPE_SUFFIX): tuple(x.tolist()) for name, x in found.items()}
+
+    @cached_property
+    def _shape_segment(self) -> Segment:
+        watched = self._segment.outputs if self._segment else []
+        shapes = [onnx.helper.make_node("Shape", [name], [name + SHAPE_SUFFIX]) for name in watched]
+        return self._computing([name + SHAPE_SUFFIX for name in watched], shapes)
+
+    def _run(self, segment: Segment | None, dims: Dims, seed: int) -> dict[str, Any]:
+        needed = segment.inputs if segment else []
         feeds = completed_feeds(self._inputs, self._given, dims, seed, needed)
-        return self._segment.run(feeds) if self._segment else {}
+        return segment.run(feeds) if segment else {}
 
     def _for_reachable(self, sites: list[Site]) -> Segment:
         while isinstance(found := self._for(sites), ModelError):
@@ -48,14 +66,17 @@ class Watcher:
 
     def _for(self, sites: Sequence[Site]) -> Segment | ModelError:
         watched = list(dict.fromkeys(n for each in sites for n in (*each.inputs, *each.outputs)))
-        fed = {each.name for each in self._inputs}
-        types = {each.name: each.type for each in self._model.graph.input if each.name in fed}
-        nodes = list(map(_in_order, graphs.ancestors(self._model.nodes, watched)))
         try:
-            # Unoptimized, since a fusion would replace the very nodes that are to be watched.
-            return Segment(self._model, nodes, types, watched, optimize=False)
+            return self._computing(watched)
         except ModelError as error:
             return error
+
+    def _computing(self, names: Sequence[str], added: Sequence[onnx.NodeProto] = ()) -> Segment:
+        fed = {each.name for each in self._inputs}
+        types = {each.name: each.type for each in self._model.graph.input if each.name in fed}
+        nodes = list(map(_in_order, graphs.ancestors([*self._model.nodes, *added], names)))
+        # Unoptimized, since a fusion would replace the very nodes that are to be watched.
+        return Segment(self._model, nodes, types, names, optimize=False)
 
 
 def _in_order(node: onnx.NodeProto) -> onnx.NodeProto:
