@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import onnx
 
+from axisfold.frontends import functions
 from axisfold.frontends.node import Node, Operand
-from axisfold.frontends.onnx import functions, graphs
+from axisfold.frontends.norms.nodes import as_norm
+from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.terms import FLOAT_ELEMENTS
 from axisfold.frontends.onnx.translation import FIRST_SPATIAL_AXIS, name_of
 from axisfold.operations.definition import BIAS, WEIGHT
@@ -52,24 +54,6 @@ def translate_fused(proto: onnx.NodeProto, opset: int, operands: Mapping[str, Op
     )
     node = Node(name_of(proto), proto.op_type, (op,), source.shape, source.dtype, is_fused=True)
     return translate(node, _Call(opset, graphs.attributes(proto), further, proto.output))
-
-
-def as_norm(
-    node: Node,
-    eps: float,
-    affine: Mapping[str, Operand],
-    dtype: str | None = None,
-    statistics: tuple[str | None, ...] = (),
-) -> Node:
-    """A layer norm or RMS norm whose weight and bias broadcast, and whose result has `dtype`."""
-    (op,), shape, axes = node.ops, node.shape or (), node.reduced_axes or ()
-    is_last = bool(axes) and axes[0] + len(axes) == len(shape)
-    fits = all(is_last and each.shape == shape[axes[0] :] for each in affine.values())
-    is_plain = dtype in (None, node.dtype) and not any(statistics)
-    if fits and is_plain and not (op == "rms_norm" and BIAS in affine):
-        return replace(node, further=affine, options={"eps": eps})
-    options = {"eps": eps, "result_dtype": dtype, "statistics": statistics}
-    return replace(node, further=affine, options=options, function=getattr(functions, op))
 
 
 def _from_axis(node: Node, first: int) -> Node:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import onnx
 
+from axisfold.frontends import functions
 from axisfold.frontends.node import Node, Operand
-from axisfold.frontends.onnx import functions, graphs
+from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.translation import FIRST_SPATIAL_AXIS, name_of
 
 POOLS = {"AveragePool": "mean", "MaxPool": "max", "LpPool": "vector_norm"}

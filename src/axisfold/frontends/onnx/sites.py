@@ -10,8 +10,10 @@ import onnx
 from axisfold.engine.devices.device import Device
 from axisfold.frontends.loading import reported_as
 from axisfold.frontends.node import Node, Operand
+from axisfold.frontends.norms.finding import WrittenNorm
+from axisfold.frontends.norms.nodes import written_node
 from axisfold.frontends.onnx import graphs
-from axisfold.frontends.onnx.fused_operators import OPERATORS, as_norm, translate_fused
+from axisfold.frontends.onnx.fused_operators import OPERATORS, translate_fused
 from axisfold.frontends.onnx.model import Model
 from axisfold.frontends.onnx.pools import POOLS, translate_pool
 from axisfold.frontends.onnx.translation import (
@@ -21,11 +23,8 @@ from axisfold.frontends.onnx.translation import (
     name_of,
     translate,
 )
-from axisfold.frontends.onnx.written_norms import WrittenNorm, find_written_norms
-from axisfold.operations.definition import BIAS, WEIGHT
+from axisfold.frontends.onnx.written_norms import find_written_norms
 from axisfold.tensors.dtypes import as_dtype
-
-WRITTEN_KINDS = {"layer_norm": "written-out layer norm", "rms_norm": "written-out RMS norm"}
 
 Operands = Mapping[str, Operand]
 
@@ -35,7 +34,7 @@ class Site:
     model: Model
     #: Its operator, or the last of a written-out norm's.
     proto: onnx.NodeProto
-    norm: WrittenNorm | None = None
+    norm: WrittenNorm[onnx.NodeProto] | None = None
 
     @property
     def protos(self) -> tuple[onnx.NodeProto, ...]:
@@ -64,7 +63,8 @@ class Site:
         with reported_as(f"{self.model.label} has a bad {proto.op_type}, {proto.name!r}"):
             source = operands[self.inputs[0]]
             if self.norm:
-                return _written_node(self.norm, operands)
+                means = [(name_of(each), each.op_type) for each in self.norm.means]
+                return written_node(self.norm, name_of(proto), means, operands)
             if proto.op_type in POOLS:
                 return translate_pool(proto, source)
             if proto.op_type in OPERATORS:
@@ -112,17 +112,3 @@ def steps_of(model: Model, fused: bool, operands: Operands) -> list[Site | onnx.
             site = Site(model, proto)
             steps.append(site if is_site(proto, fused) and site.node(operands) else proto)
     return steps
-
-
-def _written_node(norm: WrittenNorm, operands: Operands) -> Node:
-    name, kind, source = name_of(norm.nodes[-1]), WRITTEN_KINDS[norm.op], operands[norm.input]
-    dtype = norm.mean_dtype or source.dtype
-    parts = tuple(
-        Node(name_of(each), each.op_type, ("mean",), source.shape, dtype, norm.axes, True)
-        for each in filter(is_reduction, norm.nodes)
-    )
-    node = Node(
-        name, kind, (norm.op,), source.shape, source.dtype, norm.axes, is_fused=True, parts=parts
-    )
-    affine = {key: operands[each] for key, each in ((WEIGHT, norm.gain), (BIAS, norm.bias)) if each}
-    return as_norm(node, norm.eps, affine, norm.dtype)

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
-from axisfold.frontends.onnx.terms import Mean, Terms
+from axisfold.frontends.norms.terms import Mean, Terms
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Formula:
     bias: str | None = None
 
 
-def formulas(terms: Terms, name: str) -> Iterator[Formula]:
+def formulas(terms: Terms[Any], name: str) -> Iterator[Formula]:
     """The ways in which this value is a norm. A gain or bias is one only if it is mixed in."""
     for numerator, root in terms.operands(name, "Div"):
         yield from _scaled(terms, numerator, terms.base(root, 0.5))
@@ -35,7 +35,7 @@ def formulas(terms: Terms, name: str) -> Iterator[Formula]:
                         yield from (replace(each, bias=bias) for each in found)
 
 
-def _times(terms: Terms, numerator: str, factor: str) -> Iterator[Formula]:
+def _times(terms: Terms[Any], numerator: str, factor: str) -> Iterator[Formula]:
     yield from _scaled(terms, numerator, terms.base(factor, -0.5))
     # Flax: (x - mean) * (rsqrt(variance + eps) * gain).
     for inverse, gain in terms.operands(factor, "Mul"):
@@ -43,14 +43,14 @@ def _times(terms: Terms, numerator: str, factor: str) -> Iterator[Formula]:
         yield from (replace(each, gain=gain) for each in found)
 
 
-def _with_gain(terms: Terms, factor: str, x: str, centre: str) -> Iterator[Formula]:
+def _with_gain(terms: Terms[Any], factor: str, x: str, centre: str) -> Iterator[Formula]:
     for inverse, gain in terms.operands(factor, "Mul"):
         for variance, eps in _padded(terms, terms.base(inverse, -0.5)):
             found = _layer_norms(terms, x, centre, variance, eps)
             yield from (replace(each, gain=gain) for each in found)
 
 
-def _scaled(terms: Terms, numerator: str, radicand: str | None) -> Iterator[Formula]:
+def _scaled(terms: Terms[Any], numerator: str, radicand: str | None) -> Iterator[Formula]:
     """`numerator / sqrt(radicand)`."""
     for variance, eps in _padded(terms, radicand):
         for x, centre in terms.operands(numerator, "Sub"):
@@ -60,7 +60,7 @@ def _scaled(terms: Terms, numerator: str, radicand: str | None) -> Iterator[Form
             yield Formula("rms_norm", (numerator, squares.of), squares.axes, eps)
 
 
-def _padded(terms: Terms, radicand: str | None) -> Iterator[tuple[str, float]]:
+def _padded(terms: Terms[Any], radicand: str | None) -> Iterator[tuple[str, float]]:
     if radicand:
         yield radicand, 0.0
         for variance, constant in terms.operands(radicand, "Add"):
@@ -68,7 +68,9 @@ def _padded(terms: Terms, radicand: str | None) -> Iterator[tuple[str, float]]:
                 yield variance, eps
 
 
-def _layer_norms(terms: Terms, x: str, centre: str, variance: str, eps: float) -> Iterator[Formula]:
+def _layer_norms(
+    terms: Terms[Any], x: str, centre: str, variance: str, eps: float
+) -> Iterator[Formula]:
     if mean := terms.mean(centre):
         for other, *means in _variances(terms, variance):
             reads = (x, mean.of, other, *(each.of for each in means[1:]))
@@ -77,7 +79,7 @@ def _layer_norms(terms: Terms, x: str, centre: str, variance: str, eps: float) -
                 yield Formula("layer_norm", reads, mean.axes, eps)
 
 
-def _variances(terms: Terms, name: str) -> Iterator[tuple[str, Mean, Mean]]:
+def _variances(terms: Terms[Any], name: str) -> Iterator[tuple[str, Mean, Mean]]:
     """What it may be the variance of, with the outer mean of squares and the inner mean."""
     if squares := _mean_square(terms, name):
         for x, centre in terms.operands(squares.of, "Sub"):
@@ -92,7 +94,7 @@ def _variances(terms: Terms, name: str) -> Iterator[tuple[str, Mean, Mean]]:
             yield from _variances(terms, clipped)
 
 
-def _mean_square(terms: Terms, name: str) -> Mean | None:
+def _mean_square(terms: Terms[Any], name: str) -> Mean | None:
     mean = terms.mean(name)
     base = terms.base(mean.of, 2) if mean else None
     return Mean(base, mean.axes) if mean and base else None

@@ -1,4 +1,4 @@
-"""What ONNX's operators do beyond axisfold's own functions, in NumPy, for nodes to fuse."""
+"""What models' operators do beyond axisfold's own functions, in NumPy, for nodes to fuse."""
 
 import math
 from typing import Any
@@ -56,7 +56,7 @@ def instance_norm(x: Any, axes: Axes, eps: float, weight: Any, bias: Any) -> Any
 
 
 def group_norm(x: Any, axes: Axes, eps: float, groups: int, weight: Any, bias: Any) -> Any:
-    """Before opset 21, the weight and the bias have a value for each group."""
+    """In ONNX before opset 21, the weight and the bias have a value for each group."""
     grouped = x.reshape(x.shape[0], groups, math.prod(x.shape[1:]) // groups)
     return instance_norm(grouped, (2,), eps, weight, bias).reshape(x.shape)
 
@@ -83,7 +83,7 @@ def padded_mean(x: Any, axes: Axes, window: int) -> Any:
 
 
 def max_pool(x: Any, axes: Axes, starts: Any, column_major: bool) -> Any:
-    """Its indices count through the whole input, in which each map begins at one of `starts`."""
+    """ONNX's indices count through the whole input, in which each map begins at one of `starts`."""
     index = functions.argmax(x, axes, keepdims=True)
     if column_major:
         rest, index = index, 0

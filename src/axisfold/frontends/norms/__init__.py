@@ -1,0 +1,1 @@
+"""The layer norms and RMS norms that an exporter wrote out as arithmetic, in any format."""
