@@ -1,6 +1,5 @@
 """One reduction in a model, in axisfold's own terms. Every front end translates into this."""
 
-import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,17 +9,11 @@ import numpy as np
 
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
-from axisfold.api.fused import fuse
 from axisfold.api.inputs import host_values
-from axisfold.api.plan import Plan, device_for
-from axisfold.api.requests import NamedRequest
-from axisfold.api.spec import Spec, tensor_of
+from axisfold.api.plan import Plan
 from axisfold.engine.devices.device import Device
 from axisfold.errors import AxisError, InvalidValueError, OptionError, UnsupportedError
-from axisfold.operations.definition import X
-from axisfold.operations.named import NAMED
-from axisfold.planning.device.fitting import check_fits
-from axisfold.planning.device.profiles import profile_limits
+from axisfold.frontends.node_plans import plan_of
 from axisfold.tensors.axes import Shape, as_axes
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER
@@ -87,7 +80,7 @@ class Node:
     def reduced_axes(self) -> tuple[int, ...] | None:
         """Ascending, each once. `None` if the rank is unknown or an axis is out of range."""
         try:
-            return None if self.shape is None else self._merged_axes(len(self.shape))
+            return None if self.shape is None else self.merged_axes(len(self.shape))
         except AxisError:
             return None
 
@@ -114,21 +107,7 @@ class Node:
         out_layout: str | None = None,
     ) -> Plan:
         """Raises `UnsupportedError` with the reason for a refusal. A profile needs no driver."""
-        chosen, profile = device_for(device, profile)
-        limits = chosen.limits if chosen else profile_limits(profile)
-        try:
-            if self.refusal:
-                raise UnsupportedError(self.refusal)
-            specs = {X: replace(self._spec(self, "input"), layout=layout, quant=self.quant)}
-            specs |= {name: self._spec(each, name) for name, each in self.further.items()}
-            for spec in specs.values():
-                check_fits(tensor_of(spec), limits)
-            if self.options.get("dtype") == "float64" and not limits.float64:
-                raise UnsupportedError("it is computed in float64, which this device lacks")
-            options = {**self.options, **({"out_layout": out_layout} if out_layout else {})}
-            return self._planned(specs, chosen, profile, options)
-        except (AxisError, InvalidValueError) as error:
-            raise UnsupportedError(str(error)) from error
+        return plan_of(self, device, profile, layout, out_layout)
 
     def refusal_on(self, device: Device | str | None = None) -> str | None:
         """Why it cannot run there, or `None` if it can."""
@@ -178,50 +157,17 @@ class Node:
             raise InvalidValueError(f"{takes} {whose}shape {declared.shape}, not {shape}")
         return replace(declared, shape=shape, dtype=dtype)
 
-    def _spec(self, declared: "Node | Operand", name: str) -> Spec:
-        is_open = declared.shape is None or any(isinstance(n, str) for n in declared.shape)
-        if is_open and self.open_extents:
-            raise UnsupportedError(open_shape_refusal(self.open_extents))
-        if is_open or declared.dtype is None:
-            raise UnsupportedError(f"the shape or dtype of its {name} is known only at run time")
-        return Spec(declared.shape, declared.dtype)
-
-    def _planned(
-        self,
-        specs: dict[str, Spec],
-        device: Device | None,
-        profile: str | None,
-        options: dict[str, Any],
-    ) -> Plan:
-        axes = self._merged_axes(len(specs[X].shape))
-        if self.function:
-            x, place = specs.pop(X), {"device": device, "profile": profile}
-            return _fused(self.function).plan(x, axes, **specs, **options, **place)
-        if self.ops[0] not in NAMED:
-            options = {"keepdims": self.keepdims, **options}
-        if self.count:
-            options.pop("initial", None)  # it only stands in for the extreme of no elements
-        request = NamedRequest(self.ops, None if self.ops == ("group_norm",) else axes)
-        tensors = {name: tensor_of(spec) for name, spec in specs.items()}
-        return Plan(request, tensors, request.results > 1, device, profile, None, options)
-
-    def _merged_axes(self, rank: int) -> tuple[int, ...]:
+    def merged_axes(self, rank: int) -> tuple[int, ...]:
         if self.axes is None:
             return tuple(range(rank))
         return tuple(sorted({as_axes(axis, rank)[0] for axis in self.axes}))
 
 
 _Declared = TypeVar("_Declared", Node, Operand)
-#: A fused function keeps its traces, and a device its kernels by those.
-_fused = functools.cache(fuse)
 
 
 def _as_array(x: Any) -> Any:
     return x if isinstance(x, Array) else host_values(x)
-
-
-def open_shape_refusal(names: tuple[str, ...]) -> str:
-    return f"its shape is open; give {' '.join(f'--dim {name}=N' for name in names)}"
 
 
 def shape_allows(declared: tuple[Extent, ...], actual: Shape) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.bounded_extents import Bounds
 from axisfold.frontends.feeds import Dims, open_extents
-from axisfold.frontends.node import UNNAMED_EXTENT, Node, Operand, open_shape_refusal
+from axisfold.frontends.node import UNNAMED_EXTENT, Node, Operand
+from axisfold.frontends.node_plans import open_shape_refusal
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.inference import (
     inferred_operands,
