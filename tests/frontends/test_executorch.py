@@ -9,9 +9,12 @@ from torch.nn import functional
 
 import axisfold as af
 from axisfold.frontends.torch import rewrite_for_executorch
+from axisfold.frontends.torch.executorch import rules
+from axisfold.frontends.torch.executorch.forms import as_rows
 from axisfold.frontends.torch.executorch.rewriting import rewritten
 from frontends.executorch_rules import calls_in, partitioned, rejection
 from frontends.torch_models import Calling, sample
+from support.command import fails, succeeds
 from support.names import axis_subsets
 
 SHAPE = (2, 4, 3, 5)
@@ -117,6 +120,46 @@ def test_a_saved_program_keeps_its_derived_extent():
 def test_it_takes_no_plain_module():
     with pytest.raises(af.InvalidValueError, match="not a Softmax"):
         rewrite_for_executorch(torch.nn.Softmax(1))
+
+
+class Noisy(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(()))
+        self.linear = torch.nn.Linear(5, 5)
+
+    def forward(self, x):
+        self.calls += 1
+        return self.linear(x.mul_(2)).mean((0, 2)) * self.calls + torch.rand(5)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    program = torch.export.export(Noisy(), (sample(*SHAPE),), dynamic_shapes=[{0: BATCH[0]}])
+    torch.export.save(program, tmp_path / "model.pt2", extra_files={"note.txt": "kept"})
+    return tmp_path / "model.pt2"
+
+
+def test_optimize(saved):
+    before, once, twice = saved.read_bytes(), saved.with_stem("once"), saved.with_stem("twice")
+    text = succeeds("optimize", saved, "-o", once, "--dim", "batch=3")
+    assert all(part in text for part in ["aten.mean.dim", "without keepdim", "Both programs ran"])
+    extras = {"note.txt": ""}
+    program = torch.export.load(once, extra_files=extras)
+    assert extras == {"note.txt": "kept"} and program.state_dict["calls"] == 0
+    assert not any(map(rejection, calls_in(program)))
+    assert "No changes" in succeeds("optimize", once, "-o", twice)
+    assert twice.read_bytes() == once.read_bytes()
+    assert "it is the input" in fails("optimize", saved, "-o", saved)
+    assert saved.read_bytes() == before
+
+
+def test_optimize_writes_nothing_after_a_mismatch(saved, monkeypatch):
+    monkeypatch.setattr(
+        rules, "_reduced", lambda op, x, axes: rules._stepped("sum", x, as_rows(4, axes))
+    )
+    assert "nothing was written" in fails("optimize", saved, "-o", saved.with_stem("new"))
+    assert list(saved.parent.iterdir()) == [saved]
 
 
 @pytest.fixture

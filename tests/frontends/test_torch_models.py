@@ -116,7 +116,7 @@ def test_a_saved_program_with_open_extents(one_device, tmp_path):
     assert [node.shape for node in find_reductions(path, {"x:1": 2})] == [(6,), (3, 2)]
 
 
-def test_a_saved_program_with_a_derived_extent_keeps_its_example_shape(tmp_path):
+def test_a_saved_program_with_a_derived_extent_defaults_to_its_example_shape(tmp_path):
     model, extents = Calling(lambda x: x.sum(0)), [{0: 2 * torch.export.Dim("half")}]
     program = torch.export.export(model, (sample(6, 3),), dynamic_shapes=extents)
     torch.export.save(program, tmp_path / "model.pt2")

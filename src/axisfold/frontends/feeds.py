@@ -1,7 +1,7 @@
 """A model's inputs: their open extents, and values to run it on."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,15 @@ def open_extents(inputs: Sequence[Input], dims: Dims) -> tuple[str, ...]:
         if not isinstance(extent, int | np.integer) or extent < 0:
             raise InvalidValueError(f"extent {name!r} must be 0 or more, not {extent!r}")
     return _names([each.shape_with(dims) for each in inputs])
+
+
+def unsized_extents(
+    inputs: Sequence[Input], dims: Dims, others: Collection[str]
+) -> tuple[str, ...]:
+    """As `open_extents`, whatever the file's own sizes are. Raises for unknown `others` too."""
+    unsized = [replace(each, default_shape=None) for each in inputs]
+    open_extents(unsized, dict.fromkeys(others, 1))
+    return open_extents(unsized, dims)
 
 
 def check_names(given: Collection[str], known: Collection[str], what: str) -> None:

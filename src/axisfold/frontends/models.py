@@ -29,7 +29,9 @@ FORMATS = {
         "onnx", "ONNX Runtime", "ONNX Runtime's WebGPU provider", trouble.in_onnx, can_optimize=True
     ),
     ".tflite": Format("tflite", "LiteRT", "LiteRT's GPU delegate", trouble.in_litert),
-    ".pt2": Format("torch", "PyTorch", "ExecuTorch's Vulkan backend", trouble.in_executorch),
+    ".pt2": Format(
+        "torch", "PyTorch", "ExecuTorch's Vulkan backend", trouble.in_executorch, can_optimize=True
+    ),
 }
 
 

@@ -107,7 +107,7 @@ def _along(option: str, values: Any, shape: Shape, axes: tuple[int, ...], as_is:
     return ordered.reshape([n if axis in axes else 1 for axis, n in enumerate(shape)])
 
 
-def _quantized(x: Any, dtype: Any, scale: Any, zero_point: Any) -> Any:
+def quantized(x: Any, dtype: Any, scale: Any, zero_point: Any) -> Any:
     """Halves round away from zero, and NaN is zero."""
     steps = np.where(np.isnan(x), 0, x / scale)
     whole = np.copysign(np.floor(abs(steps) + 0.5), steps) + zero_point
@@ -128,7 +128,7 @@ def _pose(name: str, source: Tensor, axis: Any, **options: Any) -> FusedTask:
 
     def function(x: Any, scale: Any = None, zero_point: Any = None, **given: Any) -> Any:
         result = normalized(name, x, axis, options | given)
-        return _quantized(result, source.dtype, scale, zero_point) if quant else result
+        return quantized(result, source.dtype, scale, zero_point) if quant else result
 
     arrays = {n: ArrayArgument(each.shape, each.dtype, each.quant) for n, each in tensors.items()}
     traced = trace(function, (), arrays | {n: ScalarArgument(None, x) for n, x in scalars.items()})

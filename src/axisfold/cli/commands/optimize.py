@@ -13,7 +13,7 @@ from axisfold.cli.terminal import plain, say, show_table, working_on
 from axisfold.frontends import models
 from axisfold.frontends.optimizing import MismatchError, Optimized
 
-MODEL_HELP = "An .onnx file."
+MODEL_HELP = "An .onnx or .pt2 file. Loading a .pt2 can run code: open only one you trust."
 
 
 def optimize(

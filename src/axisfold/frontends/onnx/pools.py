@@ -12,6 +12,7 @@ from axisfold.frontends import functions
 from axisfold.frontends.node import Node, Operand
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.translation import FIRST_SPATIAL_AXIS, name_of
+from axisfold.frontends.windows import only_window
 
 POOLS = {"AveragePool": "mean", "MaxPool": "max", "LpPool": "vector_norm"}
 
@@ -43,21 +44,15 @@ def translate_pool(proto: onnx.NodeProto, source: Operand) -> Node | None:
 
 
 def _window(given: Mapping[str, Any], axis: int, extent: int) -> int:
-    """Along one axis, the length of the only window, with its padding. 0 if it is not the only one,
-    or leaves elements out.
-    """
     rank, kernel = len(given["kernel_shape"]), int(given["kernel_shape"][axis])
     stride, dilation = (given.get(name, [1] * rank)[axis] for name in ("strides", "dilations"))
-    if (dilation != 1 and kernel != 1) or stride < 1 or extent < 1:
-        return 0
     if b"SAME" in given.get("auto_pad", b""):
-        return kernel if extent <= min(kernel, stride) else 0
+        is_dense = dilation == 1 or kernel == 1
+        return kernel if is_dense and 0 < extent <= min(kernel, stride) else 0
     before, after = given.get("pads", [0] * 2 * rank)[axis::rank]
-    room = before + extent + after - kernel
-    steps = -(-room // stride) if given.get("ceil_mode") else room // stride
-    if given.get("ceil_mode") and steps * stride >= before + extent:
-        steps -= 1  # no window starts in the padding
-    return min(kernel, kernel + int(room)) if steps == 0 and kernel >= before + extent else 0
+    return only_window(
+        extent, kernel, stride, dilation, (before, after), given.get("ceil_mode", False)
+    )
 
 
 def _with_indices(node: Node, column_major: bool) -> Node:

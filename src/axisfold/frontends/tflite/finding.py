@@ -3,59 +3,70 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
-from axisfold.frontends.feeds import Dims, completed_feeds
+from axisfold.frontends.bounded_extents import Bounds
+from axisfold.frontends.feeds import Dims, completed_feeds, unsized_extents
 from axisfold.frontends.loading import FilePath, reported_as
-from axisfold.frontends.node import Node
-from axisfold.frontends.tflite.model import Model, is_resizable, stored_shape
-from axisfold.frontends.tflite.translation import Operator
+from axisfold.frontends.node import Node, Operand
+from axisfold.frontends.tflite.extents import marked_shapes, named_shapes
+from axisfold.frontends.tflite.model import Model
+from axisfold.frontends.tflite.sites import Site, sites_of
+from axisfold.frontends.tflite.watching import Run, watch
 from axisfold.frontends.verification import Observation
 from axisfold.tensors.values import Values
 
-MAIN_SUBGRAPH = 0
 
+def load(
+    path: FilePath, dims: Dims | None = None, *, fused: bool = False, bounds: Bounds | None = None
+) -> list[Node]:
+    """The reductions of all its subgraphs. An open extent that `dims` lacks is the file's own.
 
-def load(path: FilePath, dims: Dims | None = None, *, fused: bool = False) -> list[Node]:
-    """The reductions of all its subgraphs. An open extent that `dims` lacks is the file's own."""
-    model = Model(path)
-    if not dims:
-        return [_as_stored(operator) for operator in model.operators]
-    # Shapes that the graph computes are settled only by running it.
-    seen = _run(model, completed_feeds(model.inputs, {}, dims))
-    return [
-        replace(each.node, is_resizable=is_resizable(operator.source))
-        if operator.constant_axes is not None
-        else operator.translated(each.node.known_shape or (), None)
-        for operator, each in zip(model.operators, seen, strict=True)
-    ]
+    With `bounds`, even empty ones, it stays open instead. If each such extent has its bounds, the
+    model is run at those, to tell which of the nodes' extents they are.
+    """
+    model, dims = Model(path), dims or {}
+    with reported_as(model.corruption):
+        sites = _sites(model, fused)
+        if bounds is not None and (names := unsized_extents(model.inputs, dims, bounds)):
+            is_bounded = bounds.keys() >= set(names)
+            shapes = (
+                named_shapes(model, sites, dims, bounds)
+                if is_bounded
+                else map(marked_shapes, sites)
+            )
+            nodes = map(Site.model_node, sites, shapes)
+            return [replace(node, open_extents=names) for node in nodes if node]
+        # Shapes that the graph computes are settled only by running it.
+        run = watch(model, sites, completed_feeds(model.inputs, {}, dims)) if dims else None
+        return list(filter(None, (_resized(site, run) for site in sites)))
 
 
 def observe(
     path: FilePath, feeds: Mapping[str, Values], dims: Dims, *, fused: bool = False
 ) -> list[Observation]:
     model = Model(path)
-    return _run(model, completed_feeds(model.inputs, feeds, dims))
+    with reported_as(model.corruption):
+        sites = _sites(model, fused)
+        run = watch(model, sites, completed_feeds(model.inputs, feeds, dims))
+        return list(filter(None, (_observed(site, run) for site in sites)))
 
 
-def _as_stored(operator: Operator) -> Node:
-    node = operator.translated(stored_shape(operator.source), operator.constant_axes)
-    return replace(node, is_resizable=is_resizable(operator.source))
+def _sites(model: Model, fused: bool) -> list[Site]:
+    """Without the pools that slide over a fixed map, for which no run should wait."""
+    sites = (site for graph in model.graphs for site in sites_of(graph, fused))
+    return [site for site in sites if site.graph.open_axes(site.source) - {0} or site.node()]
 
 
-def _run(model: Model, feeds: Mapping[str, Values]) -> list[Observation]:
-    if not model.operators:
-        return []
-    model.resize({name: values.shape for name, values in feeds.items()})
-    with reported_as(model.failure):
-        for name, values in feeds.items():
-            model.interpreter.set_tensor(model.input_indices[name], values)
-        model.interpreter.invoke()
-        return [_observed(model, operator) for operator in model.operators]
+def _resized(site: Site, run: Run | None) -> Node | None:
+    node = site.model_node(run.shapes(site) if run else {})
+    if node and run and site in run.obstacles and node.is_resizable:
+        return replace(node, refusal=f"its shape is not known: {run.obstacles[site]}")
+    return node
 
 
-def _observed(model: Model, operator: Operator) -> Observation:
-    if operator.subgraph != MAIN_SUBGRAPH:
-        return Observation(_as_stored(operator))
-    values, axes, result = (np.asarray(model.interpreter.get_tensor(i)) for i in operator.indices)
-    return Observation(operator.translated(values.shape, axes), values, (result,))
+def _observed(site: Site, run: Run) -> Observation | None:
+    if not run.reached(site):
+        node = site.model_node({})
+        return Observation(node, obstacle=run.obstacles.get(site)) if node else None
+    node = site.node({index: Operand.of(run.values[index]) for index in site.stored})
+    results = tuple(run.values[index] for index in site.operator.outputs)
+    return Observation(node, run.values[site.source], results) if node else None

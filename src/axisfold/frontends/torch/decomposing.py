@@ -8,6 +8,7 @@ from torch._decomp import get_decompositions
 
 from axisfold.frontends.torch.encoder_layer import encoder_layer
 from axisfold.frontends.torch.extents import mend_derived_extents
+from axisfold.frontends.torch.fused_operators import OPERATORS
 from axisfold.frontends.torch.translation import OPS, POOLS
 
 WITH_REDUCTIONS_INSIDE = (
@@ -16,13 +17,14 @@ WITH_REDUCTIONS_INSIDE = (
 )
 
 
-def opening_decompositions() -> dict[Any, Any]:
+def opening_decompositions(fused: bool) -> dict[Any, Any]:
     packets = [getattr(torch.ops.aten, name, None) for name in WITH_REDUCTIONS_INSIDE]
     table = get_decompositions([packet for packet in packets if packet is not None])
+    table = {op: rule for op, rule in table.items() if not (fused and op in OPERATORS)}
     return {**table, torch.ops.aten._transformer_encoder_layer_fwd.default: encoder_layer}
 
 
-def decomposed(program: Any) -> Any:
+def decomposed(program: Any, fused: bool) -> Any:
     """An exported or edge program in ATen's core operators, with each reduction whole."""
     if hasattr(program, "exported_program"):  # ExecuTorch's EdgeProgramManager
         program = program.exported_program()
@@ -30,8 +32,9 @@ def decomposed(program: Any) -> Any:
         operator: rule
         for operator, rule in core_decompositions().items()
         if operator.overloadpacket.__name__ not in (*OPS, *POOLS)
+        and not (fused and operator in OPERATORS)
     }
-    return retraced(program, table | opening_decompositions())
+    return retraced(program, table | opening_decompositions(fused))
 
 
 def core_decompositions() -> dict[Any, Any]:

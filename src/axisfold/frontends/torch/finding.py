@@ -7,67 +7,93 @@ from typing import Any
 import torch
 
 from axisfold.api.other_libraries import from_torch
-from axisfold.frontends.feeds import Dims, completed_feeds, open_extents
+from axisfold.frontends.bounded_extents import Bounds
+from axisfold.frontends.feeds import Dims, unsized_extents
 from axisfold.frontends.loading import FilePath, reported_as
-from axisfold.frontends.node import Node
-from axisfold.frontends.torch.delegation import reductions_in, traced_node
-from axisfold.frontends.torch.graphs import arguments_of, name_of
+from axisfold.frontends.node import Node, Operand
 from axisfold.frontends.torch.program import Program
-from axisfold.frontends.torch.tensors import to_torch
-from axisfold.frontends.torch.translation import is_reduction, translate
+from axisfold.frontends.torch.sites import Site, sites_in
+from axisfold.frontends.torch.tensors import as_tuple, dtype_name
 from axisfold.frontends.verification import Observation
+from axisfold.operations.definition import X
 from axisfold.tensors.dtypes import DTYPES
 from axisfold.tensors.values import Values
 
 
-def load(path: FilePath, dims: Dims | None = None, *, fused: bool = False) -> list[Node]:
-    """The reductions, with those inside softmax and the norms. Loading a .pt2 can run code.
+def load(
+    path: FilePath, dims: Dims | None = None, *, fused: bool = False, bounds: Bounds | None = None
+) -> list[Node]:
+    """The reductions. Loading a .pt2 can run code.
 
-    An open extent that `dims` lacks is that of the program's example input.
+    Softmax and each norm is one node with `fused`, and otherwise the reductions inside it. An open
+    extent that `dims` lacks is the example input's. With `bounds`, even empty ones, it stays open.
     """
-    program = Program(path)
-    open_extents(program.inputs, dims or {})
-    return [_traced(program, call, dims or {}) for call in reductions_in(program.module)]
+    program, dims, keep_open = Program(path, fused), dims or {}, bounds is not None
+    names = unsized_extents(program.inputs, dims, bounds or ())
+    nodes = (_traced(program, site, dims, keep_open) for site in sites_in(program.module, fused))
+    return [replace(node, open_extents=names if keep_open else ()) for node in nodes if node]
 
 
 def observe(
     path: FilePath, feeds: Mapping[str, Values], dims: Dims, *, fused: bool = False
 ) -> list[Observation]:
     """With no `feeds` and no `dims`, it runs on the example inputs that the file holds."""
-    program = Program(path)
-    arguments = program.traced | program.examples
-    if feeds or dims or not program.examples:
-        completed = completed_feeds(program.inputs, feeds, dims)
-        arguments |= {name: to_torch(values) for name, values in completed.items()}
-    watcher = _Watcher(program.module)
+    program = Program(path, fused)
+    arguments, sites = program.arguments(feeds, dims), sites_in(program.module, fused)
+    watcher = _Watcher(program.module, sites)
     with reported_as(program.failure), torch.no_grad():
-        watcher.run(*arguments.values(), enable_io_processing=False)
-    return [
-        watcher.seen.get(call) or Observation(_traced(program, call, dims))
-        for call in reductions_in(program.module)
-    ]
+        watcher.run(*arguments, enable_io_processing=False)
+
+    def unseen(site: Site) -> Observation | None:
+        node = _traced(program, site, dims, keep_open=False)
+        return Observation(node) if node else None
+
+    seen = (watcher.seen[site] if site in watcher.seen else unseen(site) for site in sites)
+    return list(filter(None, seen))
 
 
-def _traced(program: Program, call: Any, dims: Dims) -> Node:
-    node = traced_node(call, lambda size: program.extent(size, dims))
-    is_dynamic = not all(isinstance(size, int) for size in call.args[0].meta["val"].shape)
-    return replace(node, is_resizable=is_dynamic)
+def _traced(program: Program, site: Site, dims: Dims, keep_open: bool) -> Node | None:
+    if (node := site.traced_node(program.extent_reader(dims, keep_open))) is None:
+        return None
+    calls = site.tensors(site.call.args)
+    further = {
+        name: replace(each, values=program.constant(calls[name]))
+        for name, each in node.further.items()
+    }
+    is_open = [not isinstance(size, int) for size in calls[X].meta["val"].shape]
+    if node.is_fused and "pool" in node.kind and any(is_open[axis] for axis in node.axes or ()):
+        is_open = []  # on a larger map, it would be no reduction
+    return replace(node, further=further, is_resizable=any(is_open))
 
 
 class _Watcher(torch.fx.Interpreter):  # type: ignore[misc]
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: Any, sites: list[Site]) -> None:
         super().__init__(module)
         self.extra_traceback = False
-        self.seen: dict[Any, Observation] = {}
+        self._sites = {site.call: site for site in sites}
+        self.seen: dict[Site, Observation | None] = {}
 
     def run_node(self, call: Any) -> Any:
         returned = super().run_node(call)
-        if is_reduction(call):
-            given = arguments_of(call.target, *self.fetch_args_kwargs_from_env(call))
-            node = translate(name_of(call), call.target, given)
-            results = returned if isinstance(returned, tuple) else (returned,)
-            if not node.refusal and {node.dtype, node.options.get("dtype")} <= {None, *DTYPES}:
-                # Copies, since the graph may go on to write to its inputs and buffers.
-                values, *outputs = (from_torch(each).copy() for each in (given["self"], *results))
-                self.seen[call] = Observation(node, values, tuple(outputs))
+        if site := self._sites.get(call):
+            args, kwargs = self.fetch_args_kwargs_from_env(call)
+            node, tensors, results = site.node(args, kwargs), site.tensors(args), as_tuple(returned)
+            dtypes = {dtype_name(each.dtype) for each in (*tensors.values(), *results)}
+            if node is None:
+                self.seen[site] = None
+            elif not node.refusal and dtypes <= {*DTYPES}:
+                self.seen[site] = _observation(site, node, tensors, results)
         return returned
+
+
+def _observation(site: Site, node: Node, tensors: Mapping[str, Any], results: Any) -> Observation:
+    if node.ops == ("top_k",):  # the graph's own may leave its order open
+        (axis,), options = node.axes or (), node.options
+        results = tensors[X].topk(options["k"], axis, options["largest"])
+    elif node.is_fused and not site.later_dtypes:
+        results = results[:1]
+    # Copies, since the graph may go on to write to its inputs and buffers.
+    values = {name: from_torch(each.detach()).copy() for name, each in tensors.items()}
+    further = {name: Operand.of(values[name]) for name in node.further}
+    outputs = tuple(from_torch(each).copy() for each in results)
+    return Observation(replace(node, further=further), values[X], outputs)

@@ -1,22 +1,28 @@
 """A .pt2 file: its decomposed module and its inputs. Loading one can run code that is in it."""
 
 import logging
+import operator
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import sympy
 import torch
 
-from axisfold.frontends.feeds import Dims, Input, extent_name
+from axisfold.api.other_libraries import from_torch
+from axisfold.errors import InvalidValueError
+from axisfold.frontends.bounded_extents import Product
+from axisfold.frontends.feeds import Dims, Input, completed_feeds, extent_name
 from axisfold.frontends.loading import FilePath, ModelError, first_bytes, reported_as
 from axisfold.frontends.node import UNNAMED_EXTENT, Extent
 from axisfold.frontends.torch.decomposing import decomposed
-from axisfold.frontends.torch.extents import example_extent
-from axisfold.frontends.torch.tensors import dtype_name
+from axisfold.frontends.torch.extents import example_extent, root_values
+from axisfold.frontends.torch.tensors import dtype_name, to_torch
 from axisfold.tensors.dtypes import DTYPES
+from axisfold.tensors.values import Values
 
 ZIP_MAGIC = b"PK"
 #: Where an archive keeps its program: now, and up to PyTorch 2.7.
@@ -24,13 +30,16 @@ PROGRAM_ENTRIES = ("models/model.json", "serialized_exported_program.json")
 
 
 class Program:
-    def __init__(self, path: FilePath) -> None:
+    def __init__(self, path: FilePath, fused: bool | None) -> None:
+        """`fused` says how to decompose it, and None leaves it as it is."""
         _check_archive(path)
+        extras = {"": ""}  # PyTorch adds to this only if it is not empty
         failure = f"{path} is corrupt, or from another version of PyTorch"
-        with _quiet_pytorch(), reported_as(failure), Path(path).open("rb") as file:
-            exported = torch.export.load(file)
-        with _quiet_pytorch(), reported_as(f"PyTorch cannot decompose {path}"):
-            self.module = decomposed(exported).module()
+        with quiet_pytorch(), reported_as(failure), Path(path).open("rb") as file:
+            self.exported = exported = torch.export.load(file, extra_files=extras)
+        self.extra_files = {name: text for name, text in extras.items() if name}
+        with quiet_pytorch(), reported_as(f"PyTorch cannot decompose {path}"):
+            self.module = (exported if fused is None else decomposed(exported, fused)).module()
         self.failure = f"PyTorch cannot run {path}"
         placeholders = self.module.graph.find_nodes(op="placeholder")
         #: A fake tensor, or else the constant that the program was exported with.
@@ -46,13 +55,45 @@ class Program:
             if isinstance(value, torch.Tensor)
         ]
 
-    def extent(self, size: Any, dims: Dims) -> Extent:
-        """A size in the graph, with open extents from `dims` or else from the example."""
-        if isinstance(size, int):
-            return size
-        given = {symbol: dims[name] for symbol, name in self._names.items() if name in dims}
-        settled = size.node.expr.subs(given).subs(self._defaults)
-        return int(settled) if settled.is_number else UNNAMED_EXTENT
+    def arguments(self, feeds: Mapping[str, Values], dims: Dims) -> list[Any]:
+        """For each placeholder. With no `feeds` and no `dims`, they are the saved example's."""
+        arguments = self.traced | self.examples
+        if feeds or dims or not self.examples:
+            completed = completed_feeds(self.inputs, feeds, dims)
+            arguments |= {name: to_torch(values) for name, values in completed.items()}
+        return list(arguments.values())
+
+    def constant(self, call: Any) -> Values | None:
+        """The value of a weight."""
+        if call.op != "get_attr" or dtype_name(call.meta["val"].dtype) not in DTYPES:
+            return None
+        return from_torch(operator.attrgetter(call.target)(call.graph.owning_module).detach())
+
+    def extent_reader(self, dims: Dims, keep_open: bool) -> Callable[[Any], Extent]:
+        """For a size in the graph. An open extent is from `dims`, or else its name or example."""
+        given = {extent: dims[name] for extent, name in self._names.items() if name in dims}
+        roots = root_values(given)
+        for extent, value in given.items():
+            if (found := extent.subs(roots)).is_number and not (
+                found == value and _are_whole(roots, extent)
+            ):
+                raise InvalidValueError(
+                    f"{self._names[extent]} cannot be {value}: the program has it as {extent}"
+                )
+        values = roots if keep_open else root_values(self._defaults) | roots
+        # An input's `2 * n` has a name, and `n` has one only if it is an input's too.
+        named = {extent: sympy.Symbol(name) for extent, name in self._names.items() if keep_open}
+
+        def read(size: Any) -> Extent:
+            if isinstance(size, int):
+                return size
+            settled = size.node.expr.subs(given).subs(values)
+            factor, symbols = settled.subs(named).as_coeff_mul()
+            if not (factor.is_integer and set(symbols) <= {*named.values()}):
+                return UNNAMED_EXTENT
+            return Product.of(int(factor), list(map(str, symbols)))
+
+        return read
 
     def _as_input(self, name: str, fake: Any) -> Input:
         example = self.examples.get(name, fake)
@@ -72,6 +113,10 @@ class Program:
         return Input(name, tuple(shape), dtype.numpy if dtype else None, default)
 
 
+def _are_whole(roots: Mapping[Any, Any], extent: Any) -> bool:
+    return all(roots[symbol].is_integer for symbol in extent.free_symbols)
+
+
 def _check_archive(path: FilePath) -> None:
     if not first_bytes(path).startswith(ZIP_MAGIC):
         raise ModelError(f"{path} is not a .pt2 archive; write one with torch.export.save")
@@ -84,7 +129,7 @@ def _check_archive(path: FilePath) -> None:
 
 
 @contextmanager
-def _quiet_pytorch() -> Iterator[None]:
+def quiet_pytorch() -> Iterator[None]:
     """It logs a traceback before it raises, and warns of its own deprecations."""
     logger = logging.getLogger("torch.export")
     level = logger.level

@@ -16,3 +16,7 @@ def to_torch(values: Values) -> Any:
     if values.dtype == BFLOAT16.numpy:
         return torch.from_numpy(values.view("int16")).view(torch.bfloat16)
     return torch.from_numpy(values)
+
+
+def as_tuple(returned: Any) -> tuple[Any, ...]:
+    return tuple(returned) if isinstance(returned, tuple | list) else (returned,)

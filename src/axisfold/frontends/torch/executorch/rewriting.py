@@ -1,25 +1,18 @@
 """Finding what to rewrite in a program, and tracing it again with those rules."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
 
 from axisfold.errors import InvalidValueError
+from axisfold.frontends.optimizing import Change
 from axisfold.frontends.torch.decomposing import core_decompositions, retraced
 from axisfold.frontends.torch.executorch.rules import OPERATORS, rewrite_of
-from axisfold.frontends.torch.graphs import arguments_of, calls_in, name_of, traced_arguments
+from axisfold.frontends.torch.graphs import arguments_of, calls_in, name_of, traced_values
 
 #: The backend may find attention again by the pattern of its parts, so they must stay as they are.
 LEFT_WHOLE = torch.ops.aten.scaled_dot_product_attention.default
-
-
-@dataclass(frozen=True)
-class Change:
-    name: str
-    kind: str  # the program's own operator, which may have the reduction inside
-    reason: str
 
 
 def rewrite_for_executorch(program: Any) -> Any:
@@ -48,15 +41,20 @@ def rewritten(program: Any) -> tuple[Any, list[Change]]:
 
 
 def _changes(program: Any, table: dict[Any, Any]) -> list[Change]:
-    """ExecuTorch takes operators apart before it partitions, so this looks at their parts."""
+    """ExecuTorch takes operators apart before it partitions, so this looks at their parts.
+
+    A change has the name and the kind of the program's own operator.
+    """
     changes: dict[str, Change] = {}
     for call in calls_in(retraced(program, table).graph_module):
         if call.target in OPERATORS and (
-            rewrite := rewrite_of(call.name, call.target, traced_arguments(call))
+            rewrite := rewrite_of(
+                call.name, call.target, arguments_of(call.target, *traced_values(call))
+            )
         ):
             origin = call.meta["from_node"][0]
             name = name_of(call, origin.name)
-            changes.setdefault(name, Change(name, origin.target, rewrite.reason))
+            changes.setdefault(name, Change(name, origin.target, rewrite.action, rewrite.reason))
     return list(changes.values())
 
 

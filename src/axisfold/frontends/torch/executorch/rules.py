@@ -24,6 +24,7 @@ KERNELS = {
     "argmin": aten.argmin.default,
 }
 POSITIONS = ("argmax", "argmin")
+BUILT_OF = {"max": "amax", "min": "amin", "any": "amax", "var": "means", "vector_norm": "norm"}
 FLOATS = ("float16", "float32")
 OPERATORS = (
     *KERNELS.values(),
@@ -38,6 +39,14 @@ class Rewrite:
     node: Node  # with each open extent at its largest
     axes: Axes
     reason: str
+
+    @property
+    def action(self) -> str:
+        op, shape = self.node.ops[0], self.node.known_shape or ()
+        if op in POSITIONS:
+            return f"{op} of the last axis"
+        steps = len(steps_for(shape, self.axes))
+        return f"{BUILT_OF.get(op, op)} in {steps} step{'s' * (steps > 1)}"
 
     def __call__(self, x: Any) -> Any:
         node, axes = self.node, self.axes
