@@ -170,6 +170,9 @@ def test_a_saved_program(one_device, tmp_path):
     torch.export.save(torch.export.export(model, (x,)), path)
     report = json.loads(succeeds("verify", path, "--fused", "--json", "--device", one_device.name))
     assert [node["status"] for node in report["nodes"]] == ["same"] * len(Norms.OPS)
+    report = json.loads(succeeds("inspect", path, "--profile", "mali", "--json"))
+    flagged = [[each["kind"] for each in node["trouble"]] for node in report["nodes"]]
+    assert list(filter(None, flagged)) == [["rejected"]]  # the norm over channels
     (node,) = (each for each in load(path, fused=True) if each.ops == ("group_norm",))
     torch.testing.assert_close(torch.from_numpy(node(x.numpy(), one_device)), model.own[2](x))
 

@@ -29,6 +29,8 @@ NCHW, NHWC = (1, 32, 7, 7), (1, 7, 7, 32)
         (in_executorch, "aten.mean.dim", "mean", NCHW, "float32", (2, 3), []),
         (in_executorch, "aten.mean.dim", "mean", NCHW, "float32", (0, 2, 3), ["three axes"]),
         (in_executorch, "aten.amax.default", "max", NCHW, "float32", (1, 3), ["packed axis"]),
+        (in_executorch, "aten.mean.dim", "mean", (2, 32, 7, 7), "float32", (1,), ["rejected"]),
+        (in_executorch, "aten.argmax.default", "argmax", NCHW, "float32", (1,), ["rejected"]),
     ],
 )
 def test_rules(rules, kind, op, shape, dtype, axes, expected):

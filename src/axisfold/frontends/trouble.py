@@ -1,8 +1,8 @@
 """What each format's GPU runtime is known to do badly with a reduction.
 
 The rules follow those runtimes' sources: `reduction_ops.cc`, `softmax.cc` and `cum_sum.cc` in ONNX
-Runtime's WebGPU provider, `tasks/reduce.cc` in LiteRT's GPU delegate, and `op_registry.py` in
-ExecuTorch's Vulkan backend.
+Runtime's WebGPU provider, `tasks/reduce.cc` in LiteRT's GPU delegate, and `op_registry.py`,
+`Reduce.cpp` and `ArgReduce.cpp` in ExecuTorch's Vulkan backend.
 """
 
 import math
@@ -106,6 +106,7 @@ def _fused_in_onnx(site: _Site) -> Iterator[Trouble]:
 @_rules
 def in_litert(site: _Site) -> Iterator[Trouble]:
     if site.node.is_fused:
+        yield from _in_parts(site.node, in_litert)
         return
     (op,) = site.node.ops
     yield from _one_workgroup(site)
@@ -124,6 +125,9 @@ def in_litert(site: _Site) -> Iterator[Trouble]:
 @_rules
 def in_executorch(site: _Site) -> Iterator[Trouble]:
     node, rank = site.node, len(site.shape)
+    if node.is_fused:
+        yield from _in_parts(node, in_executorch)
+        return
     if node.kind.split(".")[1] not in EXECUTORCH_OPS:
         return
     if len(site.axes) > EXECUTORCH_MAX_AXES:
@@ -132,6 +136,8 @@ def in_executorch(site: _Site) -> Iterator[Trouble]:
         yield Trouble(
             "keepdim", "without keepdim it takes only the last axis; this runs on the CPU"
         )
+    elif rejection := _executorch_rejection(site):
+        yield Trouble("rejected", f"the partitioner admits it, but the runtime {rejection}")
     else:
         if len(site.axes) == EXECUTORCH_MAX_AXES and rank + EXECUTORCH_CHANNELS in site.axes:
             yield Trouble(
@@ -140,6 +146,19 @@ def in_executorch(site: _Site) -> Iterator[Trouble]:
         yield from _one_workgroup(site)
         if node.dtype == "float16" and node.ops == ("sum",):
             yield from _float16_overflow(site, "the float16 result overflows")
+
+
+def _executorch_rejection(site: _Site) -> str | None:
+    if site.node.ops[0].startswith("arg") and not (site.is_innermost and len(site.axes) == 1):
+        return "finds positions only on the last axis"
+    if len(site.shape) == 4 and (0 in site.axes or (1 in site.axes and site.shape[0] > 1)):
+        return "reduces neither the batch, nor the channels of a batch"
+    return None
+
+
+def _in_parts(node: Node, rules: Callable[[Node], list[Trouble]]) -> Iterator[Trouble]:
+    """The runtime runs a written-out norm's reductions one by one."""
+    yield from dict.fromkeys(trouble for part in node.parts for trouble in rules(part))
 
 
 def _one_workgroup(site: _Site) -> Iterator[Trouble]:
