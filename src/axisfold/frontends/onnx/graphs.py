@@ -2,7 +2,7 @@
 
 import graphlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import onnx
@@ -10,6 +10,8 @@ from google.protobuf.message import Message
 
 from axisfold.frontends.feeds import Input, extent_name
 from axisfold.frontends.node import UNNAMED_EXTENT, Extent
+
+Part = TypeVar("Part")
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:
@@ -41,15 +43,15 @@ def names_read(node: onnx.NodeProto) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def external_tensors(message: Message) -> Iterator[onnx.TensorProto]:
-    """At any depth, be they initializers, parts of sparse ones, or attributes."""
-    if isinstance(message, onnx.TensorProto):
-        yield from [message] if message.data_location == onnx.TensorProto.EXTERNAL else []
+def parts(message: Message, kind: type[Part]) -> Iterator[Part]:
+    """Every message of that class within it, at any depth."""
+    if isinstance(message, kind):
+        yield message
         return
     for field, value in message.ListFields():
         if field.message_type:
             for inner in [value] if isinstance(value, Message) else value:
-                yield from external_tensors(inner)
+                yield from parts(inner, kind)
 
 
 def ancestors(nodes: Sequence[onnx.NodeProto], names: Iterable[str]) -> list[onnx.NodeProto]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import onnx
 import onnx.inliner
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from axisfold.frontends.feeds import Dims, given_extents
 from axisfold.frontends.loading import FilePath, ModelError, reported_as
@@ -17,7 +18,7 @@ from axisfold.frontends.onnx.rewriting.logsumexp import shift_logsumexp
 from axisfold.frontends.onnx.rewriting.reduction import is_plain_reduction
 from axisfold.frontends.onnx.rewriting.scope import Scope
 from axisfold.frontends.onnx.rewriting.trials import Trial
-from axisfold.frontends.optimizing import Change, MismatchError, Optimized, compare_outputs
+from axisfold.frontends.optimizing import Change, Optimized
 from axisfold.tensors.values import Values
 
 Pass = Callable[[Scope], Iterable[Change]]
@@ -48,18 +49,13 @@ def optimize(path: FilePath, feeds: Mapping[str, Values], dims: Dims, check: boo
 
     agreement = None
     if trial:
-        found = trial.outputs(proto, "the rewritten model") if proto != original else trial.expected
-        agreement = "Both models ran on ONNX Runtime's CPU provider, and differ by {:.3g} at most."
-        try:
-            difference = compare_outputs(found, trial.expected)
-        except MismatchError:
-            # The CPU provider adds in one long chain, which can be further off than the tolerance.
-            exact, widened = _rewritten(original, model, extents, trial, [widen_long_sums])
-            if not widened:
-                raise
-            difference = compare_outputs(found, trial.outputs(exact, "its sums in float64"))
-            agreement += " The original's long sums were in float64, as its own were too rough."
-        agreement = agreement.format(difference)
+        agreement = (
+            trial.compare(
+                proto, lambda: _rewritten(original, model, extents, trial, [widen_long_sums])[0]
+            )
+            if proto != original
+            else "It runs on ONNX Runtime's CPU provider."
+        )
     with reported_as("the rewritten model cannot be saved"):
         content = proto.SerializeToString()
     return Optimized(changes, lambda file: file.write(content), agreement, _data_files(proto))
@@ -117,5 +113,5 @@ def _functions_with_reductions(proto: onnx.ModelProto) -> list[tuple[str, str]]:
 
 
 def _data_files(proto: onnx.ModelProto) -> list[str]:
-    entries = (entry for tensor in graphs.external_tensors(proto) for entry in tensor.external_data)
-    return list(dict.fromkeys(entry.value for entry in entries if entry.key == "location"))
+    tensors = filter(uses_external_data, graphs.parts(proto, onnx.TensorProto))
+    return list(dict.fromkeys(ExternalDataInfo(tensor).location for tensor in tensors))
