@@ -14,6 +14,7 @@ from axisfold.frontends.onnx.translation import name_of
 #: The opsets from which these are inputs. Before, they are attributes.
 AXES_INPUT, USUAL_AXES_INPUT = {"ReduceSum": 13, "Squeeze": 13, "Unsqueeze": 13}, 18
 PADS_INPUT = BOUNDS_INPUT = 11
+BROADCASTING_MAX = 8
 #: Before this opset, a Constant holds only floats.
 INTEGER_CONSTANTS = 9
 
@@ -62,10 +63,12 @@ class Builder:
         return name
 
     def numbers(self, items: Sequence[Number]) -> str:
-        if all(isinstance(item, int) for item in items):
-            return self.constant(items)
-        parts = [self.constant([item]) if isinstance(item, int) else item for item in items]
-        return self.add("Concat", *parts, axis=0) if len(parts) > 1 else parts[0]
+        """Not by Concat: ONNX Runtime would fuse that into a -1, which fails on an empty batch."""
+        listed = self.constant([item if isinstance(item, int) else 0 for item in items])
+        for name in (item for item in items if isinstance(item, str)):
+            place = self.constant([item == name for item in items])
+            listed = self.add("Add", listed, self.add("Mul", place, name))
+        return listed
 
     def cast(self, x: str, dtype: str) -> str:
         source = self.scope.facts[x]
@@ -78,9 +81,12 @@ class Builder:
         return self.add(kind, x, self.constant(axes), **attributes)
 
     def clip(self, x: str, low: float, high: float, dtype: str) -> str:
-        if self.scope.opset < BOUNDS_INPUT:
+        if self.scope.opset < BROADCASTING_MAX:
             return self.add("Clip", x, min=low, max=high)
-        return self.add("Clip", x, self.constant(low, dtype), self.constant(high, dtype))
+        bounds = self.constant(low, dtype), self.constant(high, dtype)
+        if self.scope.opset < BOUNDS_INPUT:  # the provider does not have that Clip
+            return self.add("Min", self.add("Max", x, bounds[0]), bounds[1])
+        return self.add("Clip", x, *bounds)
 
     def pad(self, x: str, pads: Sequence[Number], filler: float | None) -> str:
         """With no `filler`, the last element repeats."""

@@ -15,6 +15,7 @@ KIND = "ReduceLogSumExp"
 LARGEST = float(np.finfo(np.float32).max)
 #: What a cascade puts between the subtraction and the node.
 STAGE_KINDS = (KIND, "Pad", "Unsqueeze", "Reshape")
+CLIPPING_KINDS = ("Clip", "Min", "Max")
 
 
 def shift_logsumexp(scope: Scope) -> Iterator[Change]:
@@ -46,8 +47,9 @@ def _is_shifted(scope: Scope, reduction: Reduction) -> bool:
     node = makers.get(reduction.node.input[0])
     while node and node.op_type in STAGE_KINDS:
         node = makers.get(node.input[0])
-    for kind in ("Sub", "Clip"):
-        if not (node and node.op_type == kind):
-            return False
-        node = makers.get(node.input[kind == "Sub"])
-    return bool(node and node.op_type == "ReduceMax")
+    if not (node and node.op_type == "Sub"):
+        return False
+    bound = makers.get(node.input[1])
+    while bound and bound.op_type in CLIPPING_KINDS:
+        node, bound = bound, makers.get(bound.input[0])
+    return bool(bound and bound.op_type == "ReduceMax" and node.op_type in CLIPPING_KINDS)
