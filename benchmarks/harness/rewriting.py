@@ -1,8 +1,10 @@
 """A model beside what `axisfold optimize` makes of it, on ONNX Runtime's WebGPU provider."""
 
 import math
+import random
 import statistics
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,10 @@ from harness.provider_faults import FAULTS
 from harness.webgpu_provider import Resident, open_session, provider_version, webgpu_devices
 
 VERSIONS = ("original", "optimized")
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 101
-#: A queue of runs with one wait at its end lasts about this long.
-QUEUE_SECONDS, MOST_QUEUED = 0.02, 50
+FEWEST_ROUNDS, SINGLE_RUNS = 3, 10
+#: A queue of runs lasts about this long, so that the one wait at its end adds 2% or so.
+QUEUE_SECONDS = 0.04
+LONGEST_PAUSE_SECONDS = 0.002
 
 
 class Pair:
@@ -70,22 +73,37 @@ class Pair:
 
 def interleaved(graphs: dict[str, Resident], seconds: float) -> dict[str, Any]:
     """Median microseconds: of a run and its wait, and of a run in a queue with no wait between."""
-    first = {name: graph.seconds() for name, graph in graphs.items()}
-    queued = {name: min(math.ceil(QUEUE_SECONDS / first[name]), MOST_QUEUED) for name in graphs}
-    round_seconds = sum(first[name] * (1 + queued[name]) for name in graphs)
-    rounds = max(FEWEST_ROUNDS, min(int(seconds / round_seconds), MOST_ROUNDS))
+    queued = {name: _queue_length(graph) for name, graph in graphs.items()}
     times: dict[str, dict[str, list[float]]] = {
         way: {name: [] for name in graphs} for way in ("whole_us", "queued_us")
     }
-    for turn in range(rounds):
-        for name in list(graphs)[:: 1 if turn % 2 else -1]:
-            times["whole_us"][name].append(graphs[name].seconds())
+    rounds, end = 0, time.perf_counter() + seconds
+    while rounds < FEWEST_ROUNDS or time.perf_counter() < end:
+        rounds += 1
+        for name in list(graphs)[:: 1 if rounds % 2 else -1]:
             times["queued_us"][name].append(graphs[name].seconds(queued[name]))
+            for _ in range(min(queued[name], SINGLE_RUNS)):
+                _pause()
+                times["whole_us"][name].append(graphs[name].seconds())
     medians = {
         way: {name: statistics.median(each) * 1e6 for name, each in by_name.items()}
         for way, by_name in times.items()
     }
     return {"rounds": rounds, **medians}
+
+
+def _queue_length(graph: Resident) -> int:
+    runs = 1
+    for _ in range(3):  # the wait weighs less each time
+        runs = math.ceil(QUEUE_SECONDS / graph.seconds(runs))
+    return runs
+
+
+def _pause() -> None:
+    """So that no run starts in step with a timer that ended the last wait."""
+    end = time.perf_counter() + random.uniform(0, LONGEST_PAUSE_SECONDS)
+    while time.perf_counter() < end:
+        pass
 
 
 def _both(model: onnx.ModelProto, folder: Path) -> tuple[list[Path], list[str]]:
