@@ -45,6 +45,7 @@ def test_float16_reductions(rewrite, kind, values, right):
     ("body", "right"),
     [
         ("y = GlobalAveragePool(x)", 300),
+        ("y = AveragePool<kernel_shape = [32, 32]>(x)", 300),
         ("s = ReduceSum(x) y = Div(s, n)", 300),
         ("s = ReduceSum(x) t = Max(s, n) y = Div(t, n)", 300),
         ("q = Mul(x, x) s = ReduceSum(q) y = Sqrt(s)", 9600),
@@ -78,6 +79,20 @@ def test_written_out_norms(rewrite, centring, right, opset):
     model = rewrite(graph, opset)
     assert "norm in float32" in model.actions[0]
     assert_repaired(model, OUTLIER, right)
+
+
+def test_a_float16_norm_between_casts(rewrite):
+    graph = """norm (float[1, 768] x) => (float[1, 768] y) {
+        narrow = Cast<to = 10>(x)
+        squares = Mul(narrow, narrow)
+        variance = ReduceMean<axes = [-1]>(squares)
+        deviation = Sqrt(variance)
+        normal = Div(narrow, deviation)
+        y = Cast<to = 1>(normal)
+    }"""
+    model = rewrite(graph, 13)
+    assert model.actions == ["all 4 nodes of its RMS norm in float32"]
+    np.testing.assert_allclose(model.run(x=np.float32(OUTLIER))[0, 0], 27.71, rtol=1e-3)
 
 
 def test_a_value_within_a_norm_is_still_there_for_others(rewrite):

@@ -129,13 +129,11 @@ def test_the_originals_own_rounding_is_no_mismatch(tmp_path):
     assert "sums in float64" in text
 
 
-def test_rounding_that_float16_layers_magnify_is_no_mismatch(tmp_path):
-    graph = """deep (float16[64] x) => (float[64] y) {
-        a = Exp(x)
-        total = ReduceSum(a)
-        b = Div(a, total)
-        c = Sin(b)
-        y = Cast<to = 1>(c)
+def test_float16_rounding_in_a_float32_result_is_no_mismatch(tmp_path):
+    graph = """mixed (float[64] x) => (float[1] y) {
+        narrow = Cast<to = 10>(x)
+        mean = ReduceMean(narrow)
+        y = Cast<to = 1>(mean)
     }"""
     assert "float16 as float32" in succeeds(
         "optimize", save(tmp_path, graph), "-o", tmp_path / "o.onnx"

@@ -5,15 +5,18 @@ from dataclasses import replace
 
 import onnx
 
+from axisfold.frontends.node import Operand
+from axisfold.frontends.onnx.pools import translate_pool
 from axisfold.frontends.onnx.rewriting.builder import Builder
 from axisfold.frontends.onnx.rewriting.reduction import Reduction, reductions
-from axisfold.frontends.onnx.rewriting.scope import Scope
+from axisfold.frontends.onnx.rewriting.scope import Facts, Scope
 from axisfold.frontends.onnx.terms import Terms
-from axisfold.frontends.onnx.translation import STANDARD_DOMAINS
+from axisfold.frontends.onnx.translation import STANDARD_DOMAINS, name_of
 from axisfold.frontends.onnx.written_norms import find_written_norms
 from axisfold.frontends.onnx_kernels import Launch
 from axisfold.frontends.optimizing import Change
 
+OVERFLOW = "float16 overflows on the way"
 SUMS = ("ReduceSum", "ReduceSumSquare", "ReduceL1")
 #: These square or exponentiate, so they can overflow in either of the provider's kernels.
 ALWAYS = ("ReduceL2", "ReduceLogSumExp", "GlobalAveragePool")
@@ -23,6 +26,7 @@ PASSING = ("Add", "Max", "Clip", "Reshape", "Squeeze", "Unsqueeze", "Expand", "I
 SHRINKING = ("Div", "Mul", "Sqrt", "Log", "Reciprocal")
 #: The other inputs of these, and of reductions, are axes or shapes.
 ONE_OPERAND = ("Reshape", "Squeeze", "Unsqueeze", "Expand")
+BINARY = ("Add", "Sub", "Mul", "Div", "Max")  # not Pow, whose exponent may have another dtype
 
 Region = Sequence[onnx.NodeProto]
 
@@ -34,7 +38,7 @@ def widen_floats(scope: Scope) -> Iterator[Change]:
         regions: list[Region] = []
         for norm in find_written_norms(scope.view, scope.operands) if narrow else ():
             if means := [narrow.pop(n.output[0]) for n in norm.nodes if n.output[0] in narrow]:
-                regions.append(_before_casts(norm.nodes))
+                regions.append(_between_casts(norm.nodes, [each.node for each in means]))
                 what = "layer norm" if norm.op == "layer_norm" else "RMS norm"
                 action = f"all {len(regions[-1])} nodes of its {what} in float32"
                 yield means[0].change(action, _reason(dtype, "a square overflows from 256 on"))
@@ -45,7 +49,12 @@ def widen_floats(scope: Scope) -> Iterator[Change]:
                 regions.append(region)
                 others = ", ".join(node.op_type for node in region if node is not each.node)
                 action = f"in float32, with its {others}" if others else "in float32"
-                yield each.change(action, _reason(dtype, "float16 overflows on the way"))
+                yield each.change(action, _reason(dtype, OVERFLOW))
+        for node in scope.nodes if dtype == "float16" else ():
+            source = scope.facts[next(iter(node.input), "")]
+            if source.dtype == dtype and _is_whole_map_mean(node, source):
+                regions.append([node])
+                yield Change(name_of(node), node.op_type, "in float32", OVERFLOW)
         widen(scope, [node for region in regions for node in region], dtype, "float32")
 
 
@@ -77,13 +86,21 @@ def _reason(dtype: str, overflow: str) -> str:
     return overflow if dtype == "float16" else f"the provider refuses {dtype}"
 
 
-def _before_casts(nodes: Region) -> Region:
-    """Those of a norm that read no result of a cast, and so are in the dtype of its input."""
-    cast: set[str] = set()
-    for node in nodes:
-        if node.op_type == "Cast" or node.input[0] in cast or cast.issuperset(node.input):
-            cast.update(node.output)
-    return [node for node in nodes if node.output[0] not in cast]
+def _between_casts(nodes: Region, means: Region) -> Region:
+    """Those of a norm that are joined to `means` by no cast, and so have their dtype."""
+    others = [node for node in nodes if node.op_type != "Cast"]
+    names = {node.output[0] for node in means}
+    for _ in others:
+        joined = [node for node in others if names.intersection([*node.input, *node.output])]
+        for node in joined:
+            names.update(node.output, node.input if node.op_type in BINARY else node.input[:1])
+    return joined
+
+
+def _is_whole_map_mean(node: onnx.NodeProto, source: Facts) -> bool:
+    if node.op_type != "AveragePool" or node.domain not in STANDARD_DOMAINS or not source.sizes:
+        return False
+    return translate_pool(node, Operand(source.sizes, source.dtype)) is not None
 
 
 def _accumulates_narrowly(reduction: Reduction) -> bool:

@@ -67,7 +67,7 @@ def _rewritten(
     proto = onnx.ModelProto()
     proto.CopyFrom(original)
     scope = Scope(model, proto, proto.graph, dims)
-    if 0 < scope.opset < FIRST_OPSET:
+    if scope.opset < FIRST_OPSET:
         raise ModelError(
             f"{model.label} has opset {scope.opset}; convert it to {FIRST_OPSET} or later, "
             "which is what ONNX Runtime supports"
@@ -91,7 +91,7 @@ def _unknown_sources(scope: Scope) -> list[str]:
     for node in scope.nodes:
         if any(map(is_plain_reduction, graphs.nested_nodes(node))):
             names += graphs.names_read(node)
-        elif is_plain_reduction(node):
+        elif is_plain_reduction(node) or node.op_type == "AveragePool":
             names.append(node.input[0])
     return [name for name in dict.fromkeys(names) if not scope.is_sized(name)]
 

@@ -13,7 +13,6 @@ from axisfold.frontends.feeds import Dims, open_extents
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.inference import inferred_operands
 from axisfold.frontends.onnx.model import IR_WITH_OPTIONAL_INPUTS, SMALL_TENSOR_ELEMENTS, Model
-from axisfold.frontends.onnx.translation import STANDARD_DOMAINS
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.values import Values
 
@@ -48,10 +47,7 @@ class Scope:
         self._model, self._proto, self._graph = model, proto, graph
         self.nodes = graphs.in_running_order(graph)
         self._is_changed = False
-        self.opset = next(
-            (each.version for each in proto.opset_import if each.domain in STANDARD_DOMAINS),
-            0,
-        )
+        self.opset = model.opset
         self._taken: set[str] = outer._taken if outer else set(_names(graph))
         self._made: dict[str, Values] = {}
         self.view, dims = self._viewed(dict(dims), outer)

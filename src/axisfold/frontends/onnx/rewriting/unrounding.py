@@ -1,7 +1,7 @@
 """A model with float32 in place of float16 throughout.
 
-The CPU provider runs most float16 nodes in float32, and does not round between them. It does round
-at a rewrite's casts, and a deep model magnifies that, though a GPU rounds after every node.
+The CPU provider runs most float16 nodes in float32, and seldom rounds between them. A rewrite's
+casts change where it does, and a float32 output shows that, though a GPU rounds after every node.
 """
 
 from pathlib import Path
