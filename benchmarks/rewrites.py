@@ -38,6 +38,10 @@ FLAG_ROWS = [
         _row("mean", (1, 4096 // scale**2, 32 * scale, 32 * scale), (2, 3), "GlobalAveragePool")
         for scale in (1, 4, 32)
     ),
+    _row("softmax", (4096, 1024), (1,)),
+    _row("softmax", (1024, 4096), (0,)),
+    _row("softmax", (4, 1 << 20), (1,)),
+    *(_row("cumsum", (rows, (1 << 18) // rows), (1,)) for rows in (1024, 16)),
     _row("sum", (4, 1_000_003), (1,)),
     _row("argmax", (1, 50257), (1,)),
 ]

@@ -28,7 +28,7 @@ def workload_model(workload: Workload, copies: int = 1, kind: str | None = None)
     problem = workload.problem
     outputs = [f"y{copy}" for copy in range(copies)]
     nodes = [node for name in outputs for node in _nodes(workload, kind, name)]
-    axes = numpy_helper.from_array(np.array(problem.axes, np.int64), "axes")
+    axes = numpy_helper.from_array(np.array(problem.settings["axes"], np.int64), "axes")
 
     def declare(name: str, tensor: Any) -> Any:
         element = helper.np_dtype_to_tensor_dtype(tensor.dtype.numpy)
@@ -47,6 +47,10 @@ def workload_model(workload: Workload, copies: int = 1, kind: str | None = None)
 
 def _nodes(workload: Workload, kind: str | None, y: str) -> list[NodeProto]:
     node, keepdims = helper.make_node, int(workload.keepdims)
+    if workload.op == "softmax":
+        return [node("Softmax", ["x"], [y], axis=axis_argument(workload))]
+    if workload.op == "cumsum":
+        return [node("CumSum", ["x", "axes"], [y])]
     if kind:
         return [node(kind, ["x"], [y])]
     if workload.op == "var":  # ONNX has none, so exporters write it out

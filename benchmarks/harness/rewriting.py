@@ -39,7 +39,7 @@ class Pair:
         (values,), result = workload.values(), workload.problem.results[0]
         with tempfile.TemporaryDirectory() as folder:
             paths, changes = _both(workload_model(workload, kind=kind), Path(folder))
-            nodes = find_reductions(paths[0])
+            nodes = find_reductions(paths[0], fused=True)
             sessions = [open_session(path) for path in paths]
         checker, faults = Checker(workload.problem, values), {}
         for version, session in zip(VERSIONS, sessions, strict=True):

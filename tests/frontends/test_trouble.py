@@ -5,6 +5,7 @@ import pytest
 from axisfold.frontends.node import Node
 from axisfold.frontends.trouble import in_executorch, in_litert, in_onnx
 
+OVERFLOW = "float16 overflow"
 NCHW, NHWC = (1, 32, 7, 7), (1, 7, 7, 32)
 
 
@@ -16,16 +17,17 @@ NCHW, NHWC = (1, 32, 7, 7), (1, 7, 7, 32)
         (in_onnx, "ReduceMean", "mean", (1, 128, 36864), "float32", (1,), []),
         (in_onnx, "ReduceSum", "sum", (1024, 1024), "float32", None, ["one workgroup"]),
         (in_onnx, "ArgMax", "argmax", (50000, 2), "float32", (0,), ["one thread"]),
-        (in_onnx, "ArgMax", "argmax", (2, 50000), "float32", (1,), ["one workgroup"]),
-        (in_onnx, "ReduceMean", "mean", (4, 1024), "float16", (1,), ["float16 overflow"]),
+        (in_onnx, "ArgMax", "argmax", (2, 50000), "float32", (1,), ["one thread"]),
+        (in_onnx, "GlobalAveragePool", "mean", (1, 8, 32, 32), "float16", (2, 3), [OVERFLOW]),
+        (in_onnx, "ReduceMean", "mean", (4, 1024), "float16", (1,), [OVERFLOW]),
         (in_onnx, "ReduceMax", "max", (4, 1024), "float16", (1,), []),
-        (in_onnx, "ReduceLogSumExp", "logsumexp", (4, 8), "float16", (1,), ["float16 overflow"]),
+        (in_onnx, "ReduceLogSumExp", "logsumexp", (4, 8), "float16", (1,), [OVERFLOW]),
         (in_onnx, "ReduceSum", "sum", ("batch", 8), "float32", (0,), []),
         (in_litert, "MEAN", "mean", NHWC, "float32", (1, 2), []),
         (in_litert, "MEAN", "mean", (1, 112, 112, 32), "float32", (1, 2), ["one workgroup"]),
         (in_litert, "MEAN", "mean", (1, 7, 7, 3), "float32", (3,), ["packed axis"]),
         (in_litert, "REDUCE_MAX", "max", NHWC, "float32", (3,), ["packed axis"]),
-        (in_litert, "SUM", "sum", (1, 32, 32, 8), "float32", (1, 2), ["float16 overflow"]),
+        (in_litert, "SUM", "sum", (1, 32, 32, 8), "float32", (1, 2), [OVERFLOW]),
         (in_executorch, "aten.mean.dim", "mean", NCHW, "float32", (2, 3), []),
         (in_executorch, "aten.mean.dim", "mean", NCHW, "float32", (0, 2, 3), ["three axes"]),
         (in_executorch, "aten.amax.default", "max", NCHW, "float32", (1, 3), ["packed axis"]),

@@ -2,7 +2,8 @@
 
 The rules follow those runtimes' sources: `reduction_ops.cc`, `softmax.cc` and `cum_sum.cc` in ONNX
 Runtime's WebGPU provider, `tasks/reduce.cc` in LiteRT's GPU delegate, and `op_registry.py`,
-`Reduce.cpp` and `ArgReduce.cpp` in ExecuTorch's Vulkan backend.
+`Reduce.cpp` and `ArgReduce.cpp` in ExecuTorch's Vulkan backend. `benchmarks/rewrites.py` times or
+reproduces ONNX Runtime's.
 """
 
 import math
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from functools import wraps
 
 from axisfold.frontends.node import Node
+from axisfold.frontends.onnx_kernels import Launch
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.storage import TEXEL_COMPONENTS
 
@@ -20,9 +22,7 @@ FLOAT16_MAX = 65504
 #: An overflow is flagged if values of this size are enough. Activations do get so large.
 PLAUSIBLE_MAGNITUDE = 100
 
-#: (fewer elements than, more outputs than) where ONNX Runtime gives each output one thread, in
-#: general and when the alternative is a transpose.
-ONNX_SHORT, ONNX_SHORT_STRIDED = (32, 1024), (129, 20_000)
+ONNX_OVERFLOW = "it accumulates in float16, which overflows"
 EXECUTORCH_OPS = ("mean", "sum", "amax", "amin", "argmax", "argmin")
 EXECUTORCH_MAX_AXES = 2
 #: Convolutions leave the channels packed, and ExecuTorch counts axes from the right.
@@ -70,21 +70,18 @@ def in_onnx(site: _Site) -> Iterator[Trouble]:
     if site.node.is_fused:
         yield from _fused_in_onnx(site)
         return
-    if kind.startswith("Arg") and not (site.is_innermost and site.node.dtype == "float32"):
+    if kind.startswith("Arg"):
         if site.count >= LONG_REDUCTION:
             yield Trouble(
                 "one thread", f"one thread reads all {site.count:,} elements of an output"
             )
         return
     yield from _one_workgroup(site)
-    limits = [ONNX_SHORT] if site.is_innermost else [ONNX_SHORT, ONNX_SHORT_STRIDED]
-    if kind.startswith("Reduce") and not any(
-        site.count < elements and site.outputs > outputs for elements, outputs in limits
-    ):
-        if not site.is_innermost:
-            yield Trouble("transpose", "the axes are not the last, so the input is copied first")
-        if site.node.dtype == "float16":
-            yield from _float16_overflow(site, "it accumulates in float16, which overflows")
+    launch = Launch(kind, site.shape, site.axes)
+    if launch.transposes:
+        yield Trouble("transpose", "the axes are not the last, so the input is copied first")
+    if site.node.dtype == "float16" and kind != "GlobalLpPool" and not launch.is_serial:
+        yield from _float16_overflow(site, ONNX_OVERFLOW)
 
 
 def _fused_in_onnx(site: _Site) -> Iterator[Trouble]:
@@ -95,6 +92,8 @@ def _fused_in_onnx(site: _Site) -> Iterator[Trouble]:
         if squares.dtype == "float16":
             size = math.sqrt(FLOAT16_MAX)
             yield Trouble("float16 overflow", f"one value of {size:.0f} overflows its square")
+    elif node.kind == "AveragePool" and node.dtype == "float16":
+        yield from _float16_overflow(site, ONNX_OVERFLOW)
     elif node.kind == "Softmax":
         yield from _one_workgroup(site)
         if not site.is_innermost:

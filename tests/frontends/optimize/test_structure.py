@@ -44,6 +44,16 @@ def test_a_function_is_inlined_only_if_that_repairs_something(rewrite):
     assert model.path.read_bytes() == model.original.read_bytes()
 
 
+def test_what_cannot_be_known_without_a_run_is_named(rewrite):
+    graph = """hidden (float[2] x) => (float[1] y) {
+        smooth = com.microsoft.Gelu(x)
+        y = ReduceLogSumExp(smooth)
+    }"""
+    (change,) = rewrite(graph, check=False).changes
+    assert change.action is None and "only at run time" in change.reason
+    assert rewrite(graph).actions == ["subtract the maximum first"]
+
+
 def test_new_names_avoid_those_in_use(rewrite):
     graph = """clash (float[2] x) => (float[1] y, float[2] "y/Sub") {
         y = ReduceLogSumExp(x)

@@ -15,7 +15,7 @@ from axisfold.frontends.onnx.rewriting.floats import widen_floats
 from axisfold.frontends.onnx.rewriting.indices import split_indices
 from axisfold.frontends.onnx.rewriting.integers import narrow_integers
 from axisfold.frontends.onnx.rewriting.logsumexp import shift_logsumexp
-from axisfold.frontends.onnx.rewriting.reduction import is_plain_reduction
+from axisfold.frontends.onnx.rewriting.reduction import is_plain_reduction, reductions
 from axisfold.frontends.onnx.rewriting.scope import Scope
 from axisfold.frontends.onnx.rewriting.trials import Trial
 from axisfold.frontends.optimizing import Change, Optimized
@@ -47,15 +47,14 @@ def optimize(path: FilePath, feeds: Mapping[str, Values], dims: Dims, check: boo
             inlining = [Change(name, "function", "inlined", reason) for _, name in holders]
             original, proto, changes = inlined, other, [*inlining, *more]
 
+    def with_exact_sums() -> onnx.ModelProto:
+        return _rewritten(original, model, extents, trial, [widen_long_sums])[0]
+
     agreement = None
-    if trial:
-        agreement = (
-            trial.compare(
-                proto, lambda: _rewritten(original, model, extents, trial, [widen_long_sums])[0]
-            )
-            if proto != original
-            else "It runs on ONNX Runtime's CPU provider."
-        )
+    if trial and proto == original:
+        agreement = "It runs on ONNX Runtime's CPU provider."
+    elif trial:
+        agreement = trial.compare(proto, with_exact_sums)
     with reported_as("the rewritten model cannot be saved"):
         content = proto.SerializeToString()
     return Optimized(changes, lambda file: file.write(content), agreement, _data_files(proto))
@@ -67,7 +66,7 @@ def _rewritten(
     proto = onnx.ModelProto()
     proto.CopyFrom(original)
     scope = Scope(model, proto, proto.graph, dims)
-    if scope.opset < FIRST_OPSET:
+    if scope.opset < FIRST_OPSET and _has_work(proto.graph.node):
         raise ModelError(
             f"{model.label} has opset {scope.opset}; convert it to {FIRST_OPSET} or later, "
             "which is what ONNX Runtime supports"
@@ -79,20 +78,34 @@ def _rewritten(
 
 
 def _apply(scope: Scope, passes: Sequence[Pass]) -> list[Change]:
-    inner = [change for each in scope.inner_scopes() for change in _apply(each, passes)]
+    bodies = [graph for node in scope.nodes for graph in graphs.subgraphs(node)]
+    inner = [
+        change
+        for graph in bodies
+        if _has_work(graph.node)
+        for change in _apply(scope.within(graph), passes)
+    ]
+    unseen = [
+        each.change(None, "the dtype of its input is known only at run time")
+        for each in reductions(scope)
+        if each.source.dtype is None
+    ]
     changes = [change for rewrite in passes for change in rewrite(scope)]
     scope.commit()
-    return [*changes, *inner]
+    return [*changes, *unseen, *inner]
+
+
+def _has_work(nodes: Iterable[onnx.NodeProto]) -> bool:
+    """Whether a rewrite may concern any of them, or a node in their subgraphs."""
+    every = (each for node in nodes for each in (node, *graphs.nested_nodes(node)))
+    return any(is_plain_reduction(each) or each.op_type == "AveragePool" for each in every)
 
 
 def _unknown_sources(scope: Scope) -> list[str]:
     """The values of the main graph that are reduced, and of which inference has lost track."""
-    names = []
-    for node in scope.nodes:
-        if any(map(is_plain_reduction, graphs.nested_nodes(node))):
-            names += graphs.names_read(node)
-        elif is_plain_reduction(node) or node.op_type == "AveragePool":
-            names.append(node.input[0])
+    names: list[str] = []
+    for node in (node for node in scope.nodes if _has_work([node])):
+        names += graphs.names_read(node) if any(graphs.subgraphs(node)) else node.input[:1]
     return [name for name in dict.fromkeys(names) if not scope.is_sized(name)]
 
 
@@ -107,7 +120,7 @@ def _functions_with_reductions(proto: onnx.ModelProto) -> list[tuple[str, str]]:
 
     def holds(node: onnx.NodeProto) -> bool:
         body = bodies.get((node.domain, node.op_type), ())
-        return is_plain_reduction(node) or any(map(holds, body))
+        return _has_work([node]) or any(map(holds, body))
 
     return [key for key, body in bodies.items() if any(map(holds, body))]
 

@@ -79,10 +79,8 @@ class Scope:
         dtype = values.dtype.name
         self.facts[name] = Facts(dtype, extents, values.shape) if is_ranked else Facts(dtype)
 
-    def inner_scopes(self) -> Iterator["Scope"]:
-        for node in self.nodes:
-            for graph in graphs.subgraphs(node):
-                yield Scope(self._model, self._proto, graph, {}, self)
+    def within(self, graph: onnx.GraphProto) -> "Scope":
+        return Scope(self._model, self._proto, graph, {}, self)
 
     def constant(self, name: str) -> Values | None:
         return self._made[name] if name in self._made else self.view.constant(name)
