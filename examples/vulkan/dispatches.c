@@ -1,68 +1,57 @@
-/* A manifest's shaders as pipelines, and its dispatches as commands. */
+/* A bundle's shaders as pipelines, and a launch's dispatches as commands. */
 #include <string.h>
 
 #include "gpu.h"
 
-typedef struct {
-    VkDescriptorSetLayoutBinding *slots; /* the shader's bindings, then any uniform buffer */
-    uint32_t slot_count;
-    bool pushes_arguments;
-    VkDescriptorSetLayout set_layout;
-    VkPipelineLayout layout;
-    VkPipeline pipeline;
-} Program;
-
-static VkDescriptorType descriptor_type(const Json *binding) {
-    if (json_says(binding, "kind", "buffer")) return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
-    if (json_says(binding, "access", "write")) return VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
+static VkDescriptorType descriptor_type(Slot slot) {
+    if (slot.kind == BUFFER) return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+    if (slot.is_written) return VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
     return VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER;
 }
 
-static void add_slot(Program *program, const Json *binding, VkDescriptorType type) {
+static void add_slot(Program *program, uint32_t binding, VkDescriptorType type) {
     program->slots[program->slot_count++] =
-        (VkDescriptorSetLayoutBinding){.binding = (uint32_t)json_integer_at(binding, "binding"),
+        (VkDescriptorSetLayoutBinding){.binding = binding,
                                        .descriptorType = type,
                                        .descriptorCount = 1,
                                        .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT};
 }
 
-static Program create_layouts(const Gpu *gpu, const Json *shader) {
-    const Json *bindings = json_member(shader, "bindings");
-    const Json *arguments = json_member(shader, "arguments");
-    Program program = {.slots = allocate(bindings->count + 1, sizeof *program.slots),
-                       .pushes_arguments = json_says(arguments, "passed_as", "push-constants")};
-    for (size_t n = 0; n < bindings->count; n++) {
-        add_slot(&program, json_item(bindings, n), descriptor_type(json_item(bindings, n)));
+static Program create_layouts(const Gpu *gpu, const Shader *shader) {
+    Program program = {.slots = allocate(shader->slot_count + 1, sizeof *program.slots)};
+    for (size_t n = 0; n < shader->slot_count; n++) {
+        add_slot(&program, shader->slots[n].number, descriptor_type(shader->slots[n]));
     }
-    if (!program.pushes_arguments) add_slot(&program, arguments, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER);
+    if (!shader->pushes_arguments) {
+        add_slot(&program, shader->argument_binding, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER);
+    }
 
-    VkDescriptorSetLayoutCreateInfo set = {
-        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-        .bindingCount = program.slot_count,
-        .pBindings = program.slots};
+    VkDescriptorSetLayoutCreateInfo set = {.sType =
+                                               VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                           .bindingCount = program.slot_count,
+                                           .pBindings = program.slots};
     VkPushConstantRange pushed = {.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
-                                  .size = (uint32_t)json_integer_at(arguments, "bytes")};
+                                  .size = shader->argument_bytes};
     VkPipelineLayoutCreateInfo layout = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                          .setLayoutCount = 1,
                                          .pSetLayouts = &program.set_layout,
-                                         .pushConstantRangeCount = program.pushes_arguments,
+                                         .pushConstantRangeCount = shader->pushes_arguments,
                                          .pPushConstantRanges = &pushed};
     CHECK(vkCreateDescriptorSetLayout(gpu->device, &set, NULL, &program.set_layout));
     CHECK(vkCreatePipelineLayout(gpu->device, &layout, NULL, &program.layout));
     return program;
 }
 
-static Program create_program(const Gpu *gpu, const char *folder, const Json *shader) {
+static Program create_program(const Gpu *gpu, const Shader *shader) {
     Program program = create_layouts(gpu, shader);
-    Bytes spirv = read_bundle_file(folder, json_string_at(shader, "spirv"));
     VkShaderModuleCreateInfo module = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                       .codeSize = spirv.size,
-                                       .pCode = (const uint32_t *)spirv.data};
+                                       .codeSize = shader->spirv.size,
+                                       .pCode = (const uint32_t *)shader->spirv.data};
     VkComputePipelineCreateInfo pipeline = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
-                  .pName = json_string_at(shader, "entry")},
+                  .pName = shader->entry},
         .layout = program.layout};
     CHECK(vkCreateShaderModule(gpu->device, &module, NULL, &pipeline.stage.module));
     CHECK(vkCreateComputePipelines(gpu->device, VK_NULL_HANDLE, 1, &pipeline, NULL,
@@ -103,55 +92,48 @@ static void bind(const Gpu *gpu, VkDescriptorSet set, VkDescriptorSetLayoutBindi
     vkUpdateDescriptorSets(gpu->device, 1, &write, 0, NULL);
 }
 
-static void pass_arguments(const Gpu *gpu, const Program *program, VkDescriptorSet set,
-                           const Json *arguments) {
-    uint32_t *words = allocate(arguments->count, sizeof *words);
-    uint32_t size = (uint32_t)(arguments->count * sizeof *words);
-    for (size_t n = 0; n < arguments->count; n++) {
-        words[n] = (uint32_t)json_integer(json_item(arguments, n));
+static void record_dispatch(Gpu *gpu, const Shader *shader, const Dispatch *dispatch,
+                            const Resource **resources) {
+    Program *program = &gpu->programs[dispatch->shader];
+    if (!program->pipeline) *program = create_program(gpu, shader);
+    VkDescriptorSet set = create_set(gpu, program);
+    for (size_t n = 0; n < shader->slot_count; n++) {
+        Window window = dispatch->windows[n];
+        bind(gpu, set, program->slots[n], resources[window.resource], window.offset, window.bytes);
     }
-    if (program->pushes_arguments) {
-        vkCmdPushConstants(gpu->commands, program->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, size,
-                           words);
-        return;
+    if (shader->pushes_arguments) {
+        vkCmdPushConstants(gpu->commands, program->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                           shader->argument_bytes, dispatch->arguments);
+    } else {
+        const Resource *uniforms = create_host_buffer(gpu, shader->argument_bytes);
+        memcpy(uniforms->mapped, dispatch->arguments, shader->argument_bytes);
+        bind(gpu, set, program->slots[shader->slot_count], uniforms, 0, shader->argument_bytes);
     }
-    Resource uniforms = create_host_buffer(gpu, size);
-    memcpy(uniforms.mapped, words, size);
-    bind(gpu, set, program->slots[program->slot_count - 1], &uniforms, 0, size);
+    vkCmdBindPipeline(gpu->commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->pipeline);
+    vkCmdBindDescriptorSets(gpu->commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->layout, 0, 1,
+                            &set, 0, NULL);
+    vkCmdDispatch(gpu->commands, dispatch->groups[0], dispatch->groups[1], dispatch->groups[2]);
+    record_barrier(gpu);
 }
 
-/* The index that `object` holds under `key`, once it is known to be within the manifest's list. */
-static size_t index_into(const Json *list, const Json *object, const char *key) {
-    return (size_t)(json_item(list, json_integer_at(object, key)) - list->items);
-}
-
-void record_dispatches(const Gpu *gpu, const char *folder, const Json *manifest,
-                       const Resource *resources) {
-    const Json *shaders = json_member(manifest, "shaders");
-    const Json *dispatches = json_member(manifest, "dispatches");
-    Program *programs = allocate(shaders->count, sizeof *programs);
-    for (size_t n = 0; n < shaders->count; n++) {
-        programs[n] = create_program(gpu, folder, json_item(shaders, n));
+Bytes *run(Gpu *gpu, const Bundle *bundle, const Launch *launch, const Bytes *inputs) {
+    const Resource **resources = allocate(launch->allocation_count, sizeof *resources);
+    begin_commands(gpu);
+    for (size_t n = 0; n < launch->allocation_count; n++) {
+        const Allocation *each = &launch->allocations[n];
+        resources[n] = create_resource(gpu, each);
+        if (each->role == INPUT) record_upload(gpu, inputs[n].data, inputs[n].size, resources[n]);
+        if (each->role == CONSTANT) record_upload(gpu, each->words, each->bytes, resources[n]);
     }
-    for (size_t n = 0; n < dispatches->count; n++) {
-        const Json *dispatch = json_item(dispatches, n);
-        const Program *program = &programs[index_into(shaders, dispatch, "shader")];
-        VkDescriptorSet set = create_set(gpu, program);
-        for (uint32_t slot = 0; slot < program->slot_count - !program->pushes_arguments; slot++) {
-            const Json *window = json_item(json_member(dispatch, "bindings"), slot);
-            size_t resource = index_into(json_member(manifest, "resources"), window, "resource");
-            bind(gpu, set, program->slots[slot], &resources[resource],
-                 json_integer_at(window, "offset"), json_integer_at(window, "bytes"));
-        }
-        pass_arguments(gpu, program, set, json_member(dispatch, "arguments"));
-        uint32_t groups[3];
-        for (size_t side = 0; side < 3; side++) {
-            groups[side] = (uint32_t)json_integer(json_item(json_member(dispatch, "groups"), side));
-        }
-        vkCmdBindPipeline(gpu->commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->pipeline);
-        vkCmdBindDescriptorSets(gpu->commands, VK_PIPELINE_BIND_POINT_COMPUTE, program->layout, 0,
-                                1, &set, 0, NULL);
-        vkCmdDispatch(gpu->commands, groups[0], groups[1], groups[2]);
-        record_barrier(gpu);
+    for (size_t n = 0; n < launch->dispatch_count; n++) {
+        const Dispatch *each = &launch->dispatches[n];
+        record_dispatch(gpu, &bundle->shaders[each->shader], each, resources);
     }
+    Bytes *results = allocate(bundle->result_count, sizeof *results);
+    for (size_t n = 0; n < bundle->result_count; n++) {
+        results[n].data = record_download(gpu, resources[bundle->input_count + n]);
+        results[n].size = launch->allocations[bundle->input_count + n].tensor_bytes;
+    }
+    submit_and_wait(gpu);
+    return results;
 }

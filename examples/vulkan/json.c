@@ -1,123 +1,107 @@
 #include "json.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "support.h"
+#define LONGEST_PATH 160
 
-#define SPACE " \t\r\n"
-#define DEEPEST_NESTING 32
-
-static _Noreturn void malformed(void) { fail("the manifest is not valid JSON"); }
-
-static bool accept(const char **cursor, char wanted) {
-    *cursor += strspn(*cursor, SPACE);
-    if (**cursor != wanted) return false;
-    ++*cursor;
-    return true;
-}
-
-static const char *take(const char **cursor, size_t length) {
-    char *copy = memcpy(allocate(length + 1, 1), *cursor, length);
-    *cursor += length;
-    return copy;
-}
-
-static const char *rest_of_string(const char **cursor) {
-    size_t length = 0;
-    for (const char *text = *cursor; text[length] != '"'; length++) {
-        if (text[length] == '\\') length++;
-        if (text[length] == '\0') malformed();
-    }
-    const char *string = take(cursor, length);
-    ++*cursor;
-    return string;
-}
-
-static Json parse_value(const char **cursor, const char *key, int depth);
-
-static void parse_items(const char **cursor, Json *parent, char closing, int depth) {
-    size_t capacity = 0;
-    if (accept(cursor, closing)) return;
-    do {
-        const char *key = parent->key;
-        if (parent->type == JSON_OBJECT) {
-            if (!accept(cursor, '"')) malformed();
-            key = rest_of_string(cursor);
-            if (!accept(cursor, ':')) malformed();
-        }
-        if (parent->count == capacity) {
-            capacity = 2 * capacity + 1;
-            parent->items = realloc(parent->items, capacity * sizeof(Json));
-            if (!parent->items) fail("out of host memory");
-        }
-        parent->items[parent->count++] = parse_value(cursor, key, depth + 1);
-    } while (accept(cursor, ','));
-    if (!accept(cursor, closing)) malformed();
-}
-
-static Json parse_value(const char **cursor, const char *key, int depth) {
-    Json value = {.type = JSON_WORD, .key = key};
-    if (depth > DEEPEST_NESTING) malformed();
-    if (accept(cursor, '"')) {
-        value.type = JSON_STRING;
-        value.text = rest_of_string(cursor);
-    } else if (accept(cursor, '[')) {
-        value.type = JSON_ARRAY;
-        parse_items(cursor, &value, ']', depth);
-    } else if (accept(cursor, '{')) {
-        value.type = JSON_OBJECT;
-        parse_items(cursor, &value, '}', depth);
+/* Such as dispatches[0].groups. */
+static void write_path(const Json *value, char *path) {
+    if (!value->parent) return;
+    write_path(value->parent, path);
+    size_t used = strlen(path);
+    if (value->key) {
+        snprintf(path + used, LONGEST_PATH - used, "%s%s", used ? "." : "", value->key);
     } else {
-        value.text = take(cursor, strcspn(*cursor, SPACE ",]}"));
-        if (!*value.text) malformed();
+        snprintf(path + used, LONGEST_PATH - used, "[%zu]", value->index);
     }
-    return value;
 }
 
-const Json *json_parse(const char *text) {
-    Json *root = allocate(1, sizeof(Json));
-    *root = parse_value(&text, "top level", 0);
-    if (!accept(&text, '\0')) malformed();
-    return root;
+void json_fail(const Json *value, const char *format, ...) {
+    char path[LONGEST_PATH] = "", message[LONGEST_MESSAGE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    write_path(value, path);
+    fail("the manifest%s%s %s", *path ? "'s " : "", path, message);
+}
+
+const Json *json_find(const Json *object, const char *key) {
+    const Json *found = NULL;
+    if (object->type != JSON_OBJECT) json_fail(object, "is not an object");
+    for (size_t n = 0; n < object->count; n++) {
+        if (strcmp(object->items[n]->key, key) != 0) continue;
+        if (found) json_fail(object, "has \"%s\" twice", key);
+        found = object->items[n];
+    }
+    return found;
 }
 
 const Json *json_member(const Json *object, const char *key) {
-    for (size_t n = 0; object->type == JSON_OBJECT && n < object->count; n++) {
-        if (strcmp(object->items[n].key, key) == 0) return &object->items[n];
-    }
-    fail("the manifest has no \"%s\" in its %s", key, object->key);
+    const Json *found = json_find(object, key);
+    if (!found) json_fail(object, "has no \"%s\"", key);
+    return found;
 }
 
-const Json *json_item(const Json *array, size_t index) {
-    if (array->type != JSON_ARRAY || index >= array->count) {
-        fail("the manifest has no item %zu in its %s", index, array->key);
-    }
-    return &array->items[index];
-}
-
-bool json_is_null(const Json *value) {
-    return value->type == JSON_WORD && strcmp(value->text, "null") == 0;
-}
-
-uint64_t json_integer(const Json *value) {
-    if (value->type != JSON_WORD || value->text[strspn(value->text, "0123456789")]) {
-        fail("the manifest's \"%s\" is not a whole number", value->key);
-    }
-    return strtoull(value->text, NULL, 10);
+const Json *json_array(const Json *value) {
+    if (value->type != JSON_ARRAY) json_fail(value, "is not a list");
+    return value;
 }
 
 const char *json_string(const Json *value) {
-    if (value->type != JSON_STRING) fail("the manifest's \"%s\" is not a string", value->key);
+    if (value->type != JSON_STRING) json_fail(value, "is not a string");
     return value->text;
+}
+
+uint64_t json_whole(const Json *value, double number, uint64_t least, uint64_t most) {
+    if (number != floor(number) || number < (double)least || number > (double)most) {
+        json_fail(value, "is %.17g, not a whole number from %" PRIu64 " to %" PRIu64, number, least,
+                  most);
+    }
+    return (uint64_t)number;
+}
+
+uint64_t json_integer(const Json *value) {
+    if (value->type != JSON_NUMBER) json_fail(value, "is not a number");
+    return json_whole(value, value->number, 0, MOST_EXACT);
+}
+
+const Json *json_array_at(const Json *object, const char *key) {
+    return json_array(json_member(object, key));
+}
+
+const Json **json_items_at(const Json *object, const char *key, size_t count) {
+    const Json *array = json_array_at(object, key);
+    if (array->count != count) json_fail(array, "has %zu items, not %zu", array->count, count);
+    return array->items;
 }
 
 uint64_t json_integer_at(const Json *object, const char *key) {
     return json_integer(json_member(object, key));
 }
 
+size_t json_index_at(const Json *object, const char *key, size_t count) {
+    uint64_t index = json_integer_at(object, key);
+    if (index >= count) {
+        json_fail(json_member(object, key), "is %" PRIu64 ", but there are only %zu", index, count);
+    }
+    return (size_t)index;
+}
+
 const char *json_string_at(const Json *object, const char *key) {
     return json_string(json_member(object, key));
+}
+
+int json_choice_at(const Json *object, const char *key, const char *const *names) {
+    for (int n = 0; names[n]; n++) {
+        if (json_says(object, key, names[n])) return n;
+    }
+    json_fail(json_member(object, key), "is \"%s\", which this host does not know",
+              json_string_at(object, key));
 }
 
 bool json_says(const Json *object, const char *key, const char *text) {

@@ -1,154 +1,88 @@
 /* Runs an axisfold bundle, exported with `--target vulkan`, from its manifest alone. */
+#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "check.h"
 #include "gpu.h"
 
-#define NEWEST_VERSION 2
+static const char USAGE[] = "usage: run_bundle FOLDER\n"
+                            "           check it on its test vectors\n"
+                            "       run_bundle FOLDER INPUT... RESULT... [--dim NAME=N]...\n"
+                            "           reduce raw files at these extents, and write each result\n";
 
-static const char USAGE[] =
-    "usage: run_bundle FOLDER                       check it on its test vector\n"
-    "       run_bundle FOLDER INPUT... RESULT...    reduce raw files, and write each result\n";
+typedef struct {
+    char **paths; /* the folder, and then the files */
+    size_t path_count;
+    Scope extents;
+} Options;
 
-static const Json *read_manifest(const char *folder) {
-    const Json *manifest = json_parse((const char *)read_bundle_file(folder, "manifest.json").data);
-    if (!json_says(manifest, "format", "axisfold-bundle")) fail("%s is not a bundle", folder);
-    uint64_t version = json_integer_at(manifest, "version");
-    if (version > NEWEST_VERSION) fail("the bundle has version %d; update this host", (int)version);
-    if (!json_says(manifest, "target", "vulkan")) {
-        fail("the bundle is for %s; export it with --target vulkan",
-             json_string_at(manifest, "target"));
+static Extent parse_extent(char *text) {
+    char *sign = strrchr(text, '='); /* a name may have one too */
+    if (!sign || !sign[1] || sign[1 + strspn(sign + 1, "0123456789")]) {
+        fail("--dim takes NAME=N with a whole number, not \"%s\"", text);
     }
-    return manifest;
+    *sign = '\0';
+    return (Extent){text, strtod(sign + 1, NULL)};
 }
 
-/* The inputs come first, and the results follow them. */
-static const Json *resource(const Json *manifest, size_t index) {
-    return json_item(json_member(manifest, "resources"), index);
-}
-
-static const Json *tensor(const Json *manifest, size_t index) {
-    return json_member(resource(manifest, index), "tensor");
-}
-
-static size_t tensor_bytes(const Json *manifest, size_t index) {
-    size_t size = json_integer_at(tensor(manifest, index), "bytes");
-    if (size > json_integer_at(resource(manifest, index), "bytes")) {
-        fail("tensor %zu is past its memory", index);
-    }
-    return size;
-}
-
-static size_t input_count(const Json *manifest) {
-    size_t count = 0;
-    while (json_says(resource(manifest, count), "role", "input")) count++;
-    return count;
-}
-
-static size_t result_count(const Json *manifest) {
-    return json_member(json_member(manifest, "reduction"), "operations")->count;
-}
-
-static void check_sizes(const Json *manifest, const Bytes *inputs) {
-    size_t count = input_count(manifest);
-    for (size_t n = 0; n < count; n++) {
-        size_t given = inputs[n].size, taken = tensor_bytes(manifest, n);
-        if (given == taken) continue;
-        if (count == 1) fail("the input has %zu bytes, but the bundle takes %zu", given, taken);
-        fail("the input %s has %zu bytes, but the bundle takes %zu",
-             json_string_at(resource(manifest, n), "name"), given, taken);
-    }
-}
-
-static void fill_constant(const Gpu *gpu, const Json *words, const Resource *constant) {
-    if (words->count != constant->size / sizeof(uint32_t)) fail("a constant has the wrong size");
-    Resource staged = create_host_buffer(gpu, constant->size);
-    for (size_t n = 0; n < words->count; n++) {
-        uint32_t word = (uint32_t)json_integer(json_item(words, n));
-        memcpy(staged.mapped + n * sizeof word, &word, sizeof word);
-    }
-    record_upload(gpu, &staged, constant);
-}
-
-static Bytes *reduce(const char *folder, const Json *manifest, const Bytes *inputs) {
-    check_sizes(manifest, inputs);
-    Gpu gpu = open_gpu(json_member(manifest, "requires"));
-    const Json *descriptions = json_member(manifest, "resources");
-    Resource *resources = allocate(descriptions->count, sizeof *resources);
-    for (size_t n = 0; n < descriptions->count; n++) {
-        const Json *description = json_item(descriptions, n);
-        resources[n] = create_resource(&gpu, description);
-        if (json_says(description, "role", "constant")) {
-            fill_constant(&gpu, json_member(description, "words"), &resources[n]);
+/* It has no paths if the arguments make no sense. */
+static Options parse_options(int count, char **arguments) {
+    Options options = {.paths = allocate((size_t)count, sizeof *options.paths),
+                       .extents.extents = allocate((size_t)count, sizeof(Extent))};
+    for (int n = 1; n < count; n++) {
+        char *argument = arguments[n];
+        Scope *scope = &options.extents;
+        if (strcmp(argument, "--dim") == 0 && n + 1 < count) {
+            scope->extents[scope->extent_count++] = parse_extent(arguments[++n]);
+        } else if (strncmp(argument, "--dim=", strlen("--dim=")) == 0) {
+            scope->extents[scope->extent_count++] = parse_extent(argument + strlen("--dim="));
+        } else if (argument[0] == '-' && (argument[1] == '-' || !options.path_count)) {
+            return (Options){0};
+        } else {
+            options.paths[options.path_count++] = argument;
         }
     }
-
-    size_t first_result = input_count(manifest);
-    for (size_t n = 0; n < first_result; n++) {
-        Resource staged = create_host_buffer(&gpu, resources[n].size);
-        memcpy(staged.mapped, inputs[n].data, inputs[n].size);
-        record_upload(&gpu, &staged, &resources[n]);
-    }
-    record_dispatches(&gpu, folder, manifest, resources);
-
-    Bytes *results = allocate(result_count(manifest), sizeof *results);
-    for (size_t n = 0; n < result_count(manifest); n++) {
-        size_t size = tensor_bytes(manifest, first_result + n);
-        Resource host = create_host_buffer(&gpu, resources[first_result + n].size);
-        record_download(&gpu, &resources[first_result + n], &host);
-        results[n] = (Bytes){host.mapped, size};
-    }
-    submit_and_wait(&gpu);
-    return results;
+    return options;
 }
 
-static const Bytes *test_inputs(const char *folder, const Json *manifest) {
-    const Json *test = json_member(manifest, "test");
-    bool is_version_1 = json_integer_at(manifest, "version") == 1;
-    Bytes *inputs = allocate(input_count(manifest), sizeof *inputs);
-    for (size_t n = 0; n < input_count(manifest); n++) {
-        const Json *name =
-            is_version_1 ? json_member(test, "input") : json_item(json_member(test, "inputs"), n);
-        Bytes pattern = read_bundle_file(folder, json_string(name));
-        inputs[n] = repeat_pattern(pattern, tensor_bytes(manifest, n));
-    }
-    return inputs;
+static Bytes read_input(const Bundle *bundle, const Allocation *input, const char *path) {
+    size_t size = file_size(path);
+    if (size == input->tensor_bytes) return read_file(path);
+    bool has_many = bundle->input_count > 1;
+    fail("the input%s%s has %zu bytes, but the bundle takes %" PRIu64 "%s", has_many ? " " : "",
+         has_many ? json_string_at(input->entry, "name") : "", size, input->tensor_bytes,
+         has_dimensions(bundle) ? " at these extents" : "");
 }
 
-static void check_bundle(const char *folder, const Json *manifest) {
-    const Json *test = json_member(manifest, "test");
-    if (json_is_null(test)) fail("this bundle has no test vector");
-    Bytes *results = reduce(folder, manifest, test_inputs(folder, manifest));
-    size_t checked = 0;
-    for (size_t n = 0; n < result_count(manifest); n++) {
-        const char *name = json_string(json_item(json_member(test, "results"), n));
-        const char *dtype = json_string_at(tensor(manifest, input_count(manifest) + n), "dtype");
-        checked += check_values(n, results[n], dtype, read_bundle_file(folder, name));
+static void reduce_files(const Bundle *bundle, Scope extents, char **paths, size_t count) {
+    size_t sources = bundle->input_count;
+    if (count != sources + bundle->result_count) {
+        fail("name a file for each of the bundle's %zu input%s, then for each of its %zu results",
+             sources, sources == 1 ? "" : "s", bundle->result_count);
     }
-    printf("ok: %zu values are right\n", checked);
+    Launch launch = plan_launch(bundle, extents);
+    Bytes *inputs = allocate(sources, sizeof *inputs);
+    for (size_t n = 0; n < sources; n++) {
+        inputs[n] = read_input(bundle, &launch.allocations[n], paths[n]);
+    }
+    Gpu gpu = open_gpu(bundle, choose_hardware(bundle, &launch, 1));
+    const Bytes *results = run(&gpu, bundle, &launch, inputs);
+    for (size_t n = 0; n < bundle->result_count; n++) write_file(paths[sources + n], results[n]);
 }
 
 int main(int count, char **arguments) {
-    if (count < 2 || arguments[1][0] == '-') {
+    Options options = parse_options(count, arguments);
+    if (!options.path_count) {
         fputs(USAGE, stderr);
         return 2;
     }
-    const char *folder = arguments[1];
-    const Json *manifest = read_manifest(folder);
-    if (count == 2) {
-        check_bundle(folder, manifest);
-        return 0;
+    Bundle bundle = read_bundle(options.paths[0]);
+    if (options.path_count == 1 && !options.extents.extent_count) {
+        check_bundle(&bundle);
+    } else {
+        reduce_files(&bundle, options.extents, options.paths + 1, options.path_count - 1);
     }
-    size_t sources = input_count(manifest);
-    if ((size_t)count - 2 != sources + result_count(manifest)) {
-        fail("name a file for each of the bundle's %zu input%s, then for each of its %zu results",
-             sources, sources == 1 ? "" : "s", result_count(manifest));
-    }
-    char **input_paths = arguments + 2, **result_paths = input_paths + sources;
-    Bytes *inputs = allocate(sources, sizeof *inputs);
-    for (size_t n = 0; n < sources; n++) inputs[n] = read_file(input_paths[n]);
-    Bytes *results = reduce(folder, manifest, inputs);
-    for (size_t n = 0; n < result_count(manifest); n++) write_file(result_paths[n], results[n]);
     return 0;
 }

@@ -1,24 +1,15 @@
 /* Buffers and images, and copies between them and the host. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "gpu.h"
 
-static const struct {
-    const char *name;
-    VkFormat format;
-} FORMATS[] = {
-    {"rgba32float", VK_FORMAT_R32G32B32A32_SFLOAT}, {"rgba16float", VK_FORMAT_R16G16B16A16_SFLOAT},
-    {"rgba32sint", VK_FORMAT_R32G32B32A32_SINT},    {"rgba32uint", VK_FORMAT_R32G32B32A32_UINT},
-    {"rgba16sint", VK_FORMAT_R16G16B16A16_SINT},    {"rgba16uint", VK_FORMAT_R16G16B16A16_UINT},
-    {"rgba8sint", VK_FORMAT_R8G8B8A8_SINT},         {"rgba8uint", VK_FORMAT_R8G8B8A8_UINT},
+static const VkFormat FORMATS[] = {
+    [FLOAT32] = VK_FORMAT_R32G32B32A32_SFLOAT, [FLOAT16] = VK_FORMAT_R16G16B16A16_SFLOAT,
+    [SINT32] = VK_FORMAT_R32G32B32A32_SINT,    [UINT32] = VK_FORMAT_R32G32B32A32_UINT,
+    [SINT16] = VK_FORMAT_R16G16B16A16_SINT,    [UINT16] = VK_FORMAT_R16G16B16A16_UINT,
+    [SINT8] = VK_FORMAT_R8G8B8A8_SINT,         [UINT8] = VK_FORMAT_R8G8B8A8_UINT,
 };
-
-static VkFormat format_named(const char *name) {
-    for (size_t n = 0; n < sizeof FORMATS / sizeof *FORMATS; n++) {
-        if (strcmp(FORMATS[n].name, name) == 0) return FORMATS[n].format;
-    }
-    fail("unknown texture format %s", name);
-}
 
 static VkDeviceMemory create_memory(const Gpu *gpu, VkMemoryRequirements needs,
                                     VkMemoryPropertyFlags wanted) {
@@ -40,61 +31,57 @@ static VkDeviceMemory create_memory(const Gpu *gpu, VkMemoryRequirements needs,
 static Resource create_buffer(const Gpu *gpu, VkDeviceSize size, VkBufferUsageFlags usage,
                               VkMemoryPropertyFlags properties) {
     Resource resource = {.size = size};
-    VkBufferCreateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
-        .size = size,
-        .usage = usage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    VkBufferCreateInfo info = {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                               .size = size,
+                               .usage = usage | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                        VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     VkMemoryRequirements needs;
     CHECK(vkCreateBuffer(gpu->device, &info, NULL, &resource.buffer));
     vkGetBufferMemoryRequirements(gpu->device, resource.buffer, &needs);
-    VkDeviceMemory memory = create_memory(gpu, needs, properties);
-    CHECK(vkBindBufferMemory(gpu->device, resource.buffer, memory, 0));
+    resource.memory = create_memory(gpu, needs, properties);
+    CHECK(vkBindBufferMemory(gpu->device, resource.buffer, resource.memory, 0));
     if (properties & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT) {
         void *mapped;
-        CHECK(vkMapMemory(gpu->device, memory, 0, VK_WHOLE_SIZE, 0, &mapped));
+        CHECK(vkMapMemory(gpu->device, resource.memory, 0, VK_WHOLE_SIZE, 0, &mapped));
         resource.mapped = mapped;
     }
     return resource;
 }
 
 static void record_general_layout(const Gpu *gpu, VkImage image, VkImageSubresourceRange whole) {
-    VkImageMemoryBarrier barrier = {
-        .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
-        .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT,
-        .newLayout = VK_IMAGE_LAYOUT_GENERAL,
-        .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-        .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-        .image = image,
-        .subresourceRange = whole};
+    VkImageMemoryBarrier barrier = {.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+                                    .dstAccessMask =
+                                        VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT,
+                                    .newLayout = VK_IMAGE_LAYOUT_GENERAL,
+                                    .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                    .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                                    .image = image,
+                                    .subresourceRange = whole};
     vkCmdPipelineBarrier(gpu->commands, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT,
                          VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, NULL, 0, NULL, 1, &barrier);
 }
 
-static Resource create_image(const Gpu *gpu, const Json *description) {
-    bool is_3d = json_says(description, "kind", "texture-3d");
-    bool is_array = json_says(description, "kind", "texture-2d-array");
-    uint32_t size[3];
-    for (size_t n = 0; n < 3; n++) {
-        size[n] = (uint32_t)json_integer(json_item(json_member(description, "size"), n));
-    }
+static Resource create_image(const Gpu *gpu, const Allocation *texture) {
+    bool is_3d = texture->kind == TEXTURE_3D, is_array = texture->kind == TEXTURE_ARRAY;
+    const uint32_t *size = texture->size;
     Resource resource = {.extent = {size[0], size[1], is_3d ? size[2] : 1},
                          .layers = is_array ? size[2] : 1,
-                         .size = json_integer_at(description, "bytes")};
-    VkImageCreateInfo image = {
-        .sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
-        .imageType = is_3d ? VK_IMAGE_TYPE_3D : VK_IMAGE_TYPE_2D,
-        .format = format_named(json_string_at(description, "format")),
-        .extent = resource.extent,
-        .mipLevels = 1,
-        .arrayLayers = resource.layers,
-        .samples = VK_SAMPLE_COUNT_1_BIT,
-        .usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT |
-                 VK_IMAGE_USAGE_TRANSFER_SRC_BIT | VK_IMAGE_USAGE_TRANSFER_DST_BIT};
+                         .size = texture->bytes};
+    VkImageCreateInfo image = {.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
+                               .imageType = is_3d ? VK_IMAGE_TYPE_3D : VK_IMAGE_TYPE_2D,
+                               .format = FORMATS[texture->format],
+                               .extent = resource.extent,
+                               .mipLevels = 1,
+                               .arrayLayers = resource.layers,
+                               .samples = VK_SAMPLE_COUNT_1_BIT,
+                               .usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_STORAGE_BIT |
+                                        VK_IMAGE_USAGE_TRANSFER_SRC_BIT |
+                                        VK_IMAGE_USAGE_TRANSFER_DST_BIT};
     VkMemoryRequirements needs;
     CHECK(vkCreateImage(gpu->device, &image, NULL, &resource.image));
     vkGetImageMemoryRequirements(gpu->device, resource.image, &needs);
-    VkDeviceMemory memory = create_memory(gpu, needs, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
-    CHECK(vkBindImageMemory(gpu->device, resource.image, memory, 0));
+    resource.memory = create_memory(gpu, needs, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+    CHECK(vkBindImageMemory(gpu->device, resource.image, resource.memory, 0));
 
     VkImageViewType flat = is_array ? VK_IMAGE_VIEW_TYPE_2D_ARRAY : VK_IMAGE_VIEW_TYPE_2D;
     VkImageViewCreateInfo view = {
@@ -108,16 +95,33 @@ static Resource create_image(const Gpu *gpu, const Json *description) {
     return resource;
 }
 
-Resource create_resource(const Gpu *gpu, const Json *description) {
-    if (!json_says(description, "kind", "buffer")) return create_image(gpu, description);
-    return create_buffer(gpu, json_integer_at(description, "bytes"),
-                         VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
+static const Resource *keep(Gpu *gpu, Resource resource) {
+    resource.earlier = gpu->latest;
+    gpu->latest = allocate(1, sizeof resource);
+    *gpu->latest = resource;
+    return gpu->latest;
 }
 
-Resource create_host_buffer(const Gpu *gpu, VkDeviceSize size) {
+const Resource *create_resource(Gpu *gpu, const Allocation *allocation) {
+    if (allocation->kind != BUFFER) return keep(gpu, create_image(gpu, allocation));
+    return keep(gpu, create_buffer(gpu, allocation->bytes, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT,
+                                   VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT));
+}
+
+const Resource *create_host_buffer(Gpu *gpu, VkDeviceSize size) {
     VkMemoryPropertyFlags properties =
         VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-    return create_buffer(gpu, size, VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, properties);
+    return keep(gpu, create_buffer(gpu, size, VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT, properties));
+}
+
+void destroy_resources(Gpu *gpu) {
+    for (Resource *each; (each = gpu->latest); free(each)) {
+        gpu->latest = each->earlier;
+        vkDestroyBuffer(gpu->device, each->buffer, NULL);
+        vkDestroyImageView(gpu->device, each->view, NULL);
+        vkDestroyImage(gpu->device, each->image, NULL);
+        vkFreeMemory(gpu->device, each->memory, NULL);
+    }
 }
 
 static VkBufferImageCopy all_texels(const Resource *image) {
@@ -125,7 +129,9 @@ static VkBufferImageCopy all_texels(const Resource *image) {
                                .imageExtent = image->extent};
 }
 
-void record_upload(const Gpu *gpu, const Resource *host, const Resource *to) {
+void record_upload(Gpu *gpu, const void *data, size_t size, const Resource *to) {
+    const Resource *host = create_host_buffer(gpu, to->size);
+    memcpy(host->mapped, data, size);
     if (to->image) {
         VkBufferImageCopy texels = all_texels(to);
         vkCmdCopyBufferToImage(gpu->commands, host->buffer, to->image, VK_IMAGE_LAYOUT_GENERAL, 1,
@@ -137,7 +143,8 @@ void record_upload(const Gpu *gpu, const Resource *host, const Resource *to) {
     record_barrier(gpu);
 }
 
-void record_download(const Gpu *gpu, const Resource *from, const Resource *host) {
+uint8_t *record_download(Gpu *gpu, const Resource *from) {
+    const Resource *host = create_host_buffer(gpu, from->size);
     if (from->image) {
         VkBufferImageCopy texels = all_texels(from);
         vkCmdCopyImageToBuffer(gpu->commands, from->image, VK_IMAGE_LAYOUT_GENERAL, host->buffer, 1,
@@ -147,4 +154,5 @@ void record_download(const Gpu *gpu, const Resource *from, const Resource *host)
         vkCmdCopyBuffer(gpu->commands, from->buffer, host->buffer, 1, &bytes);
     }
     record_barrier(gpu);
+    return host->mapped;
 }

@@ -58,7 +58,7 @@ def browser(site):
     return Browser(site)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def native(tmp_path_factory):
     return Native(tmp_path_factory.mktemp("build"))
 
