@@ -66,6 +66,7 @@ from axisfold.errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from axisfold.extents.dim import Dim
 from axisfold.tensors.quant import Quant
 
 __all__ = [
@@ -73,6 +74,7 @@ __all__ = [
     "AxisError",
     "Device",
     "DeviceError",
+    "Dim",
     "Error",
     "InvalidValueError",
     "OutOfMemoryError",

@@ -96,7 +96,7 @@ class FusedPlan(Plan):
         function, request = self._function, self._request
         assert isinstance(request, FusedRequest)
         out = function._take_options(kwargs, ["out"]).get("out")
-        names = [each.name for each in self.problem.inputs]
+        names, extents = [each.name for each in self.problem.inputs], self._take_extents(kwargs)
         arrays = dict(zip(names, args, strict=False)) | kwargs
         is_bare = len(args) + len(kwargs) == len(names) and arrays.keys() == set(names)
         if not (is_bare and all(map(is_array, arrays.values()))):
@@ -107,7 +107,7 @@ class FusedPlan(Plan):
                     "scalars may change; make another plan"
                 )
             arrays, request = arguments.arrays, replace(request, scalars=arguments.scalars)
-        return self._run(request, {name: arrays[name] for name in names}, out)
+        return self._run(request, {name: arrays[name] for name in names}, out, extents)
 
 
 def fuse(function: Callable[..., Any]) -> Fused:

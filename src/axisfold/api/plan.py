@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import EllipsisType
@@ -14,6 +14,7 @@ from axisfold.api.array import Array
 from axisfold.api.creation import asarray
 from axisfold.api.dispatch import reduce, run
 from axisfold.api.inputs import further_inputs, host_input, is_dask_array
+from axisfold.api.open_plans import VariantRequest, extents_of
 from axisfold.api.requests import NamedRequest, Request, Tensors
 from axisfold.api.spec import Spec, tensor_of
 from axisfold.dialects.generate import generate
@@ -24,16 +25,20 @@ from axisfold.engine.run.prepared import Prepared
 from axisfold.engine.tuning.search import Tuning
 from axisfold.engine.tuning.timing import time_calls, wake
 from axisfold.errors import InvalidValueError, OptionError, UnsupportedError
+from axisfold.extents.dim import Dim
 from axisfold.operations.checks import as_names, check_shared_initial, default_axis
 from axisfold.operations.definition import OTHER, X
 from axisfold.operations.inputs import Input
 from axisfold.operations.problem import Problem
+from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.profiles import profile_limits
-from axisfold.planning.explain import explain
-from axisfold.planning.passes import Pass
+from axisfold.planning.explain import explain, explain_variants
+from axisfold.planning.passes import Pass, Passes
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import Strategy
+from axisfold.planning.schedule.workspace import has_workspace
 from axisfold.planning.tasks import plan_recipe
+from axisfold.planning.variants import Variants, inputs_at, most_elements, plan_variants
 from axisfold.tensors.axes import AxisSpec
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER
@@ -59,6 +64,8 @@ class Plan:
         self._forced, self._options = strategy, {**options, "strategy": strategy}
         self._limits = device.limits if device else profile_limits(profile)
         self.problem = request.pose(tensors, self._limits, options)
+        self._variants: dict[tuple[Limits, bool], Variants] = {}
+        self._is_open = self.problem.is_open
         self._recipe, self._is_tuned = self._planned()
 
     def _replanned(self) -> "Plan":
@@ -67,6 +74,9 @@ class Plan:
         return fresh
 
     def _planned(self) -> tuple[Recipe, bool]:
+        if self._is_open:
+            variants = self._variants_for(self._limits)
+            return variants.recipe_at(variants.typical), False
         if self.device is None:
             return plan_recipe(self.problem, self._limits, self._forced), False
         prepared = self._prepared(self.device)
@@ -74,6 +84,22 @@ class Plan:
 
     def _prepared(self, device: Device) -> Prepared:
         return self._request.prepare(device, self._tensors, self._options)
+
+    def _variants_for(self, limits: Limits, workspace: bool = True) -> Variants:
+        if (key := (limits, workspace and has_workspace(limits))) not in self._variants:
+            self._variants[key] = plan_variants(self.problem, limits, self._forced, workspace)
+        return self._variants[key]
+
+    @property
+    def dimensions(self) -> tuple[Dim, ...]:
+        found = self._variants_for(self._limits).dimensions if self._is_open else ()
+        return tuple(Dim(**each._asdict()) for each in found)
+
+    @property
+    def most_elements(self) -> int:
+        """In its first input. With dimensions, that must fit one binding."""
+        source = self.problem.source
+        return most_elements(source, self._limits) if self._is_open else source.size
 
     @property
     def strategy(self) -> Strategy:
@@ -90,7 +116,7 @@ class Plan:
 
     def source(self, target: str = "wgsl", index: int = 0) -> str:
         """The shader of one pass, for "wgsl", "wgpu", "vulkan", "gles" or "opencl"."""
-        passes = self._recipe_for(target).passes
+        passes = self._passes_for(target)
         if not (isinstance(index, int | np.integer) and -len(passes) <= index < len(passes)):
             raise InvalidValueError(
                 f"this plan has {len(passes)} passes, so none has index {index!r}"
@@ -98,12 +124,22 @@ class Plan:
         return generate(passes[index].spec, target).shader.text
 
     def sources(self, target: str = "wgsl") -> list[str]:
-        """The shader of each pass, in order."""
-        passes = self._recipe_for(target).passes
-        return passes.for_each_spec(lambda spec: generate(spec, target).shader.text)
+        """The shader of each pass, in order. With dimensions, those of all its variants."""
+        return self._passes_for(target).for_each_spec(lambda x: generate(x, target).shader.text)
+
+    def _passes_for(self, target: str) -> Passes:
+        if not self._is_open:
+            return self._recipe_for(target).passes
+        variants = self._variants_for(limits_for_target(self._limits, target)).variants
+        return Passes([x for each in variants for x in each.recipe.passes.patterns()])
 
     def export(
-        self, directory: str | os.PathLike[str], target: str = "wgsl", *, force: bool = False
+        self,
+        directory: str | os.PathLike[str],
+        target: str = "wgsl",
+        *,
+        force: bool = False,
+        tests: bool = True,
     ) -> Path:
         """Write its shaders, a test vector and a manifest, and return the manifest's path.
 
@@ -113,16 +149,21 @@ class Plan:
         from axisfold.export.bundle import MANIFEST_FILE, bundle_files
         from axisfold.export.folders import write_files
 
+        files = bundle_files(self._exported(target), target, self.profile, tests=tests)
+        write_files(Path(directory), files, force)
+        return Path(directory, MANIFEST_FILE)
+
+    def _exported(self, target: str) -> Recipe | Variants:
+        """A bundle asks its host to clear no memory, so its splits merge in a second pass."""
+        limits = limits_for_target(self._limits, target)
+        if self._is_open:
+            return self._variants_for(limits, workspace=False)
         recipe = self._recipe_for(target)
         if any(each.role == "workspace" for each in recipe.resources):
-            # A bundle asks its host to clear no memory, so its splits merge in a second pass.
-            limits, first = limits_for_target(self._limits, target), recipe.leading_pass.schedule
+            first = recipe.leading_pass.schedule
             first = first._replace(merge=first.merge and "second pass")
-            recipe = plan_recipe(self.problem, limits, self._forced, first, workspace=False)
-        write_files(
-            Path(directory), bundle_files(self.problem, recipe, target, self.profile), force
-        )
-        return Path(directory, MANIFEST_FILE)
+            return plan_recipe(self.problem, limits, self._forced, first, workspace=False)
+        return recipe
 
     def _recipe_for(self, target: str) -> Recipe:
         """Its own recipe, unless that uses what the target's language lacks."""
@@ -144,20 +185,43 @@ class Plan:
             assert isinstance(request, NamedRequest)
             results = reduce(request.names, x, request.axis, self._options.copy())
             return tuple(results) if self._gives_tuple else results[0]
-        return self._run(request, self._by_input(x, {**further, "y": y}), out)
+        extents = self._take_extents(further)
+        return self._run(request, self._by_input(x, {**further, "y": y}), out, extents)
 
-    def _run(self, request: Request, given: dict[str, Any], out: Any) -> Any:
-        for each in self.problem.inputs:
-            if not (isinstance(given[each.name], Array) or is_dask_array(given[each.name])):
-                given[each.name] = host_input(given[each.name], request.name, each.name)
-            _check_input(each, given[each.name])
+    def _take_extents(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        names = {x.name for x in self.dimensions} - {x.name for x in self.problem.inputs}
+        return {name: keywords.pop(name) for name in names if name in keywords}
+
+    def _settled(
+        self, request: Request, device: Device, given: Mapping[str, Any], named: Mapping[str, Any]
+    ) -> tuple[Request, Sequence[Input]]:
+        """The request and the inputs as they are for the extents of these arrays."""
+        if not self._is_open:
+            return request, self.problem.inputs
+        variants, task = self._variants_for(device.limits), self.problem
+        if request is not self._request:
+            task = request.pose(self._tensors, self._limits, self._options)  # for its scalars
+        extents = extents_of(variants, {name: x.shape for name, x in given.items()}, named)
+        variants.check(extents)
+        return VariantRequest(variants, task, extents, self._forced), inputs_at(task, extents)
+
+    def _run(
+        self, request: Request, given: dict[str, Any], out: Any, extents: Mapping[str, Any]
+    ) -> Any:
+        for name, each in given.items():
+            if not (isinstance(each, Array) or is_dask_array(each)):
+                given[name] = host_input(each, request.name, name)
         own = next((each.device for each in given.values() if isinstance(each, Array)), None)
         device = self.device or discovery.device(own).restricted(self.profile)
-        for name, tensor in ((each.name, each.tensor) for each in self.problem.inputs):
-            if (tensor.layout or tensor.quant) and not isinstance(given[name], Array):
-                given[name] = asarray(
-                    given[name], device, layout=tensor.layout_name, quant=tensor.quant
-                )
+        request, inputs = self._settled(request, device, given, extents)
+        for each in inputs:
+            _check_input(each, given[each.name])
+        for name, tensor in ((each.name, each.tensor) for each in inputs):
+            if (tensor.layout or tensor.quant or self._is_open) and not isinstance(
+                given[name], Array
+            ):
+                values = np.asarray(given[name], order="C") if self._is_open else given[name]
+                given[name] = asarray(values, device, layout=tensor.layout_name, quant=tensor.quant)
         is_uploaded = own is None and any(isinstance(each, Array) for each in given.values())
         results = run(request, given, {**self._options, "device": device, "out": out})
         if is_uploaded and out is None and self._options.get("out_layout") in (None, BUFFER):
@@ -172,25 +236,26 @@ class Plan:
         The calls rotate through `inputs`; to time memory and not the cache, give enough of them.
         A further input is one array, or a list that rotates likewise.
         """
+        extents = self._take_extents(further)
         given = self._by_input(inputs, further)
         lists = [
             inputs,
             *([each] if isinstance(each, Array) else each for each in [*given.values()][1:]),
         ]
-        tensors = dict(self._tensors)
-        for each, arrays in zip(self.problem.inputs, lists, strict=True):
+        for name, arrays in zip(given, lists, strict=True):
             if not (
                 isinstance(arrays, Sequence)
                 and arrays
                 and all(isinstance(x, Array) and x._tensor == arrays[0]._tensor for x in arrays)
-                and replace(arrays[0]._tensor, form=each.tensor.form) == each.tensor
             ):
-                raise InvalidValueError(
-                    f"for {each.name}, time needs a list of whole arrays of the planned shape, "
-                    "dtype and layout"
-                )
-            tensors[each.name] = replace(tensors[each.name], form=arrays[0]._tensor.form)
+                raise _unfit_for_timing(name)
+        firsts = {name: arrays[0] for name, arrays in zip(given, lists, strict=True)}
         device = self.device or inputs[0].device.restricted(self.profile)
+        request, planned = self._settled(self._request, device, firsts, extents)
+        for each in planned:
+            if replace(firsts[each.name]._tensor, form=each.tensor.form) != each.tensor:
+                raise _unfit_for_timing(each.name)
+        tensors = {name: each._tensor for name, each in firsts.items()}
         if any(x.device.hardware is not device.hardware for arrays in lists for x in arrays):
             raise InvalidValueError(f"time needs arrays that are on {device.name}")
         for count in (repeats, 1 if calls is None else calls):
@@ -198,7 +263,7 @@ class Plan:
                 raise InvalidValueError(
                     f"calls and repeats must be 1 or more, and integers, not {count!r}"
                 )
-        executable = self._request.prepare(device, tensors, self._options).executable
+        executable = request.prepare(device, tensors, self._options).executable
         turns = range(max(map(len, lists)))
         sources = [[arrays[turn % len(arrays)]._memory for arrays in lists] for turn in turns]
         wake(device, executable, sources)
@@ -223,9 +288,17 @@ class Plan:
         chosen_by = "it was asked for" if self._forced else None
         if self._is_tuned:
             chosen_by = "tuning found it the fastest on this device"
+        if self._is_open:
+            return explain_variants(self._variants_for(self._limits), ", ".join(places))
         return explain(self.problem, self._recipe, self._limits, ", ".join(places), chosen_by)
 
     __repr__ = __str__
+
+
+def _unfit_for_timing(name: str) -> InvalidValueError:
+    return InvalidValueError(
+        f"for {name}, time needs a list of whole arrays of the planned shape, dtype and layout"
+    )
 
 
 def _further(keywords: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from axisfold.api.inputs import host_input, is_opencl_array, stays_where_it_is
 from axisfold.api.resident import Resident
 from axisfold.api.spec import Spec
 from axisfold.errors import InvalidValueError
-from axisfold.tensors.axes import as_shape
+from axisfold.tensors.axes import as_open_shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tracing.captures import Read, reads_of
 from axisfold.tracing.trace import ArrayArgument, ScalarArgument
@@ -140,7 +140,7 @@ def _described(x: Any) -> ArrayArgument:
             f"this Dask array's shape {x.shape} is not known; call its compute_chunk_sizes() first"
         )
     return ArrayArgument(
-        as_shape(x.shape), as_dtype(x.dtype), x.quant if isinstance(x, Spec) else None
+        as_open_shape(x.shape), as_dtype(x.dtype), x.quant if isinstance(x, Spec) else None
     )
 
 

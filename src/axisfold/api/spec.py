@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from axisfold.tensors.axes import as_shape
+from axisfold.tensors.axes import as_open_shape
 from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER, as_layout
 from axisfold.tensors.quant import Quant
@@ -26,5 +26,5 @@ class Spec:
 
 
 def tensor_of(spec: Spec) -> Tensor:
-    shape, dtype = as_shape(spec.shape), as_dtype(spec.dtype)
+    shape, dtype = as_open_shape(spec.shape), as_dtype(spec.dtype)
     return Tensor.whole(shape, dtype, as_layout(spec.layout), spec.quant)

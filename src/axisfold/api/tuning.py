@@ -25,6 +25,8 @@ def tune(plan: Plan) -> Plan:
     device, problem = plan.device, plan.problem
     if device is None or device.api == "numpy":
         raise UnsupportedError("tuning needs a device with a driver; plan with device=")
+    if plan.dimensions:
+        raise UnsupportedError("tuning is for one shape; give a Dim's typical= instead")
     if plan._forced:
         raise InvalidValueError("tuning chooses the strategy; plan without strategy=")
     values = random_inputs(problem)

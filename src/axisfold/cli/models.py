@@ -35,16 +35,6 @@ NODE_HEADINGS = ("node", "op", "shape", "axes", "dtype")
 UNKNOWN = "?"
 
 
-def parse_dims(texts: Sequence[str] | None) -> dict[str, int]:
-    dims = {}
-    for text in texts or ():
-        name, _, extent = text.rpartition("=")
-        if not (name and extent.strip().isdecimal()):
-            raise InvalidValueError(f"--dim takes a name and a size, such as batch=1, not {text!r}")
-        dims[name.strip()] = int(extent)
-    return dims
-
-
 def read_inputs(texts: Sequence[str] | None) -> dict[str, Values]:
     feeds = {}
     for text in texts or ():

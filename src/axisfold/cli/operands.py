@@ -1,5 +1,6 @@
 """Masks and second operands, as the command line names them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -28,10 +29,10 @@ class Operand:
             if value is not None:
                 raise InvalidValueError(f"{self.flag(suffix)} needs {self.flag()}")
 
-    def spec(self, input_dtype: object) -> Spec:
+    def spec(self, input_dtype: object, dims: Mapping[str, int] | None) -> Spec:
         """Where it is given as a shape."""
         try:
-            shape = parse_shape(self.text or "")
+            shape = parse_shape(self.text or "", dims)
         except InvalidValueError as error:
             raise InvalidValueError(f"{self.flag()}: {error}") from None
         default = "bool" if self.name == WHERE else input_dtype

@@ -1,11 +1,11 @@
 """Axes, shapes and numbers, as people type them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from axisfold.errors import AxisError, InvalidValueError
-from axisfold.tensors.axes import Shape, as_shape
+from axisfold.tensors.axes import Shape, as_open_shape
 from axisfold.tensors.quant import Quant
 
 BRACKETS = ("()", "[]")
@@ -31,13 +31,17 @@ def parse_axis_options(texts: Sequence[str]) -> tuple[int, ...] | None:
     return None if None in groups else tuple(axis for group in groups for axis in group or ())
 
 
-def parse_shape(text: str) -> Shape:
-    """`1x128x7`, or any form of `parse_axes`. `()` is rank 0."""
-    try:
-        extents = [int(item) for item in _items(text, f"{TIMES}|{COMMA_OR_SPACE}")]
-    except ValueError:
-        raise InvalidValueError(f"a shape looks like 1x2048x7x7, not {text!r}") from None
-    return as_shape(extents)
+def parse_shape(text: str, dims: Mapping[str, int] | None = None) -> Shape:
+    """`1x128x7`, or any form of `parse_axes`. `()` is rank 0. An extent may name one of `dims`."""
+    separator, names = f"{TIMES}|{COMMA_OR_SPACE}", sorted(dims or (), key=len, reverse=True)
+    # A name may have an x of its own, so each item is taken whole before a separator is sought.
+    item = "|".join([*map(re.escape, names), r"[-+]?\d+(?:_\d+)*"])
+    inner = _inside(text)
+    items = re.findall(f"({item})(?:{separator}|$)", inner or "")
+    if inner is not None and not re.fullmatch(f"(?:{item})(?:(?:{separator})(?:{item}))*", inner):
+        hint = "; give a name in it its bounds with --dim NAME=MIN:MAX" * (dims is not None)
+        raise InvalidValueError(f"a shape looks like 1x2048x7x7, not {text!r}{hint}")
+    return as_open_shape([dims[each] if dims and each in dims else int(each) for each in items])
 
 
 def parse_quant(text: str | None) -> Quant | None:
@@ -76,9 +80,14 @@ def parse_numbers(text: str | None, option: str) -> int | float | tuple[Any, ...
 
 
 def _items(text: str, separator: str) -> list[str]:
+    return [] if (inner := _inside(text)) is None else re.split(separator, inner)
+
+
+def _inside(text: str) -> str | None:
+    """Without its brackets and a last comma. Empty brackets have `None`."""
     text = text.translate(MINUS_SIGNS).strip()
     if text[:1] + text[-1:] in BRACKETS:
         text = text[1:-1].strip()
         if not text:
-            return []
-    return re.split(separator, text.removesuffix(",").strip())
+            return None
+    return text.removesuffix(",").strip()

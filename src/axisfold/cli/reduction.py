@@ -1,6 +1,6 @@
 """A function and its options, as the commands take them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -8,6 +8,7 @@ import typer
 
 import axisfold as af
 from axisfold.api.spec import tensor_of
+from axisfold.cli.dimensions import parse_named_extents
 from axisfold.cli.files.contents import Stored
 from axisfold.cli.operands import Operands
 from axisfold.cli.options import (
@@ -102,14 +103,15 @@ class _FunctionOptions:
     k: Annotated[str | None, option("--k", "N", "top_k: how many.")] = None
     smallest: Annotated[bool, _flag("--smallest", "top_k: the least elements.")] = False
 
-    def _function_options(self) -> dict[str, Any]:
-        numbers = ("ddof", "ord", "initial", "eps", "groups", "channel_axis", "length", "k")
+    def _function_options(self, dims: Mapping[str, int]) -> dict[str, Any]:
+        numbers = ("ddof", "ord", "initial", "eps", "groups", "channel_axis", "length")
         flags = ("last", "reverse", "exclusive", "density")
         return {
             **{x: parse_number(getattr(self, x), f"--{x.replace('_', '-')}") for x in numbers},
             **{x: parse_numbers(getattr(self, x), f"--{x}") for x in ("bins", "range", "q")},
             **{x: getattr(self, x) or None for x in flags},
             "method": self.method,
+            "k": dims.get(self.k or "") or parse_number(self.k, "--k"),
             "largest": False if self.smallest else None,
         }
 
@@ -118,21 +120,24 @@ class _FunctionOptions:
 class Reduction(Operands, _FunctionOptions, _Tensors):
     """What to compute, as typed. A command that takes one of these has all of its options."""
 
+    def named_extents(self, shape: str | None, texts: Sequence[str] | None) -> dict[str, int]:
+        return parse_named_extents(texts, [shape, self.k, *(each.text for each in self.operands)])
+
     def axes(self, ops: list[str]) -> tuple[int, ...] | int | None:
         return parse_axis_options(self.axis) if self.axis else default_axis(ops)
 
     @property
     def lacks_edges(self) -> bool:
-        return self.range is None and not isinstance(self.keywords().get("bins"), tuple)
+        return self.range is None and not isinstance(parse_numbers(self.bins, "--bins"), tuple)
 
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self, dims: Mapping[str, int] | None = None) -> dict[str, Any]:
         """The functions' options, less the axes, the operands and whatever was not given."""
         given = {
             "keepdims": self.keepdims or None,
             "dtype": self.out_dtype,
             "out_layout": self.out_layout,
             "out_quant": parse_quant(self.out_quant),
-            **self._function_options(),
+            **self._function_options(dims or {}),
             "strategy": self.strategy,
         }
         return {name: value for name, value in given.items() if value is not None}
@@ -143,6 +148,7 @@ class Reduction(Operands, _FunctionOptions, _Tensors):
         shape: Shape,
         limits: Limits,
         files: Mapping[str, Stored] | None = None,
+        dims: Mapping[str, int] | None = None,
         **found: Any,
     ) -> Task:
         """The options checked, with nothing planned. `files` has the inputs that were read.
@@ -150,15 +156,18 @@ class Reduction(Operands, _FunctionOptions, _Tensors):
         `found` has options that follow from their values, in place of any that were typed.
         """
         tensors = {
-            name: tensor_of(spec) for name, spec in self._specs(ops, shape, files or {}).items()
+            name: tensor_of(spec)
+            for name, spec in self._specs(ops, shape, files or {}, dims).items()
         }
-        options = self.keywords() | found
+        options = self.keywords(dims) | found
         options.pop("strategy", None)
         return pose_task(ops, tensors.pop(X), self.axes(ops), limits, **options, **tensors)
 
-    def plan(self, op: str, shape: Shape, device: str | None) -> af.Plan:
+    def plan(
+        self, op: str, shape: Shape, device: str | None, dims: Mapping[str, int] | None = None
+    ) -> af.Plan:
         """With a profile and no device, this needs no driver."""
-        specs, options = self._specs([op], shape, {}), self.keywords()
+        specs, options = self._specs([op], shape, {}, dims), self.keywords(dims)
         source = specs.pop(X)
         options |= {"out_dtype": options.pop("dtype", None), "device": device, **specs}
         return af.plan(
@@ -173,7 +182,11 @@ class Reduction(Operands, _FunctionOptions, _Tensors):
         )
 
     def _specs(
-        self, ops: list[str], shape: Shape, files: Mapping[str, Stored]
+        self,
+        ops: list[str],
+        shape: Shape,
+        files: Mapping[str, Stored],
+        dims: Mapping[str, int] | None,
     ) -> dict[str, af.Spec]:
         dtype = files[X].dtype if X in files else self.dtype or DEFAULT_DTYPE
         specs = {X: af.Spec(shape, dtype, self.layout or BUFFER, parse_quant(self.quant))}
@@ -181,7 +194,7 @@ class Reduction(Operands, _FunctionOptions, _Tensors):
             if (values := files.get(operand.name)) is not None:
                 specs[operand.name] = af.Spec(values.shape, values.dtype, operand.layout or BUFFER)
             elif operand.text is not None:
-                specs[operand.name] = operand.spec(dtype)
+                specs[operand.name] = operand.spec(dtype, dims)
             else:
                 operand.check_absent()
         for op in ops:

@@ -1,7 +1,5 @@
 """The entries of `manifest.json`. docs/export.md specifies them, and hosts rely on every name."""
 
-import math
-import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,15 +7,21 @@ import numpy as np
 
 from axisfold.dialects.generate import Generated
 from axisfold.dialects.shader import Shader, Slot
+from axisfold.extents.symbolic import common_factor, highest
+from axisfold.kernels.arguments import argument_words
 from axisfold.operations.definition import Operation
+from axisfold.operations.inputs import Input
 from axisfold.operations.problem import Problem
 from axisfold.operations.task import Task
+from axisfold.planning.device.limits import Limits
 from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import Recipe, Resource
+from axisfold.planning.space.chunks import most_bytes
 from axisfold.tensors.dtypes import DType
-from axisfold.tensors.storage import OUR_FORM, Storage, padded_bytes
+from axisfold.tensors.storage import OUR_FORM, WORD_BYTES, Storage, padded_bytes
 
 FORMAT = "axisfold-bundle"
+LATEST_VERSION = 2
 
 Json = dict[str, Any]
 
@@ -32,7 +36,7 @@ _KINDS = {
 def version_of(recipe: Recipe) -> int:
     """The lowest whose hosts run it correctly. Those of version 1 fill only the first resource."""
     filled = sum(each.role in ("input", "constant") for each in recipe.resources)
-    return 1 if filled == 1 and not (recipe.task and recipe.task.open_scalars) else 2
+    return 1 if filled == 1 and not (recipe.task and recipe.task.open_scalars) else LATEST_VERSION
 
 
 def reduction_entry(problem: Task, recipe: Recipe) -> Json:
@@ -54,11 +58,11 @@ def reduction_entry(problem: Task, recipe: Recipe) -> Json:
     }
 
 
-def resource_entries(problem: Task, recipe: Recipe) -> list[Json]:
-    entries = [{"role": each.role, **_memory(each)} for each in recipe.resources]
-    for entry, each in zip(entries, problem.inputs, strict=False):
+def resource_entries(resources: Sequence[Resource], inputs: Sequence[Input] = ()) -> list[Json]:
+    entries = [{"role": each.role, **_memory(each)} for each in resources]
+    for entry, each in zip(entries, inputs, strict=False):
         entry["name"] = each.name
-    for entry, resource in zip(entries, recipe.resources, strict=True):
+    for entry, resource in zip(entries, resources, strict=True):
         if resource.data:
             entry["words"] = np.frombuffer(resource.data, "<u4").tolist()
     return entries
@@ -88,6 +92,7 @@ def shader_entry(generated: Generated, target: str) -> Json:
 
 
 def dispatch_entry(step: Pass, generated: Generated, shader_index: int, task: Task) -> Json:
+    words = list(argument_words(generated.fields, {**step.arguments, **task.scalars}))
     return {
         "shader": shader_index,
         "groups": list(step.groups),
@@ -95,19 +100,23 @@ def dispatch_entry(step: Pass, generated: Generated, shader_index: int, task: Ta
             {"resource": resource, "offset": offset, "bytes": size}
             for resource, offset, size in step.windows
         ],
-        "arguments": [
-            word for (word,) in struct.iter_unpack("<I", generated.arguments(step, task.scalars))
-        ],
+        "arguments": words + [0] * (generated.shader.argument_bytes // WORD_BYTES - len(words)),
     }
 
 
-def requirements_entry(recipe: Recipe, shaders: Sequence[Shader]) -> Json:
-    """What the bundle uses, which may be far less than it was planned for."""
-    passes = [each.first for each in recipe.passes.patterns()]
-    resources = [_memory(each) for each in recipe.resources]
+def requirements_entry(
+    recipes: Sequence[Recipe], shaders: Sequence[Shader], limits: Limits | None = None
+) -> Json:
+    """What the bundle uses, which may be far less than it was planned for.
+
+    With run-time extents, whose guards keep within them, `limits` are the most that it may use.
+    """
+    passes = [each.first for recipe in recipes for each in recipe.passes.patterns()]
+    resources = [_memory(each) for recipe in recipes for each in recipe.resources]
     alignment = widest = 0
-    for window in recipe.passes.windows():
-        alignment, widest = math.gcd(alignment, window.offset), max(widest, window.size)
+    for window in (each for recipe in recipes for each in recipe.passes.windows()):
+        alignment = common_factor(alignment, window.offset)
+        widest = max(widest, highest(window.size))
     subgroup_sizes = next(filter(None, (each.spec.subgroup_range for each in passes)), None)
     features = {feature for each in passes for feature in each.spec.features}
     features |= {"float64" for shader in shaders if "float64" in shader.features}
@@ -115,25 +124,31 @@ def requirements_entry(recipe: Recipe, shaders: Sequence[Shader]) -> Json:
     def longest(storages: Sequence[Storage], sides: slice) -> int:
         kinds = [_KINDS[storage] for storage in storages]
         sizes = [each["size"] for each in resources if each["kind"] in kinds]
-        return max((max(size[sides]) for size in sizes), default=0)
+        return max((highest(side) for size in sizes for side in size[sides]), default=0)
 
+    used = {
+        "workgroup_size": max((shader.workgroup_size for shader in shaders), default=0),
+        "shared_bytes": max((each.shared_bytes for each in passes), default=0),
+        "groups_per_dimension": max(
+            (highest(n) for each in passes for n in each.groups), default=0
+        ),
+        "storage_buffers": max(map(_buffer_count, shaders), default=0),
+        "binding_bytes": widest,
+        "buffer_bytes": max(
+            (highest(each["bytes"]) for each in resources if each["kind"] == "buffer"), default=0
+        ),
+        "texture_2d": longest([Storage.TEXTURE_2D, Storage.TEXTURE_ARRAY], slice(2)),
+        "texture_3d": longest([Storage.TEXTURE_3D], slice(3)),
+        "texture_layers": longest([Storage.TEXTURE_ARRAY], slice(2, 3)),
+    }
+    if limits:
+        most = vars(limits) | dict.fromkeys(("binding_bytes", "buffer_bytes"), most_bytes(limits))
+        used = {name: min(each, most[name]) for name, each in used.items()}
     return {
         "features": sorted(features),
         "subgroup_sizes": subgroup_sizes and list(subgroup_sizes),
         "offset_alignment": alignment,
-        "limits": {
-            "workgroup_size": max((shader.workgroup_size for shader in shaders), default=0),
-            "shared_bytes": max((each.shared_bytes for each in passes), default=0),
-            "groups_per_dimension": max((max(each.groups) for each in passes), default=0),
-            "storage_buffers": max(map(_buffer_count, shaders), default=0),
-            "binding_bytes": widest,
-            "buffer_bytes": max(
-                (each["bytes"] for each in resources if each["kind"] == "buffer"), default=0
-            ),
-            "texture_2d": longest([Storage.TEXTURE_2D, Storage.TEXTURE_ARRAY], slice(2)),
-            "texture_3d": longest([Storage.TEXTURE_3D], slice(3)),
-            "texture_layers": longest([Storage.TEXTURE_ARRAY], slice(2, 3)),
-        },
+        "limits": used,
     }
 
 

@@ -13,13 +13,18 @@ from functools import partial
 import numpy as np
 
 from axisfold.engine.verify.checking import Checker
+from axisfold.operations.definition import WHERE, X
 from axisfold.operations.inputs import Input
+from axisfold.operations.named import NAMED
 from axisfold.operations.problem import Problem
+from axisfold.operations.scans import Scan
 from axisfold.operations.task import Task
-from axisfold.tensors.axes import Shape
+from axisfold.operations.top_k import TopK
+from axisfold.tensors.axes import Shape, dense_strides
 from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
 from axisfold.tensors.values import Values
+from axisfold.tracing.task import FusedTask
 
 #: For each input. Primes, so that they seldom line up with rows or with one another.
 PATTERN_ELEMENTS = (4093, 4091, 4079, 4073)
@@ -41,16 +46,19 @@ class Vector:
 
 
 def make_vector(task: Task) -> Vector | None:
-    is_reduction = isinstance(task, Problem)
-    if not is_reduction and max(each.size for each in task.tensors) > LARGEST_EVALUATED:
-        return None
-    if isinstance(task, Problem) and task.count > LONGEST_REDUCTION:
+    sample = task if isinstance(task, Problem) else _first_and_last_rows(task)
+    if isinstance(task, Problem):
+        if task.count > LONGEST_REDUCTION:
+            return None
+    elif max(each.size for each in sample.tensors) > LARGEST_EVALUATED:
         return None
     generator, patterns = np.random.default_rng(0), []
     for each, most in zip(task.inputs, itertools.cycle(PATTERN_ELEMENTS), strict=False):
         length = min(max(each.tensor.nbytes // each.tensor.dtype.itemsize, 1), most)
         patterns.append(task.draw(each, generator, length, extreme=False))
-    checks = _of_rows(task, patterns) if isinstance(task, Problem) else _of_all(task, patterns)
+    checks = (
+        _of_rows(task, patterns) if isinstance(task, Problem) else _of_all(task, sample, patterns)
+    )
     return Vector(tuple(pattern.tobytes() for pattern in patterns), tuple(checks))
 
 
@@ -65,15 +73,54 @@ def _of_rows(problem: Problem, patterns: Sequence[Values]) -> Iterator[bytes]:
         yield _records(result, chosen, low, high)
 
 
-def _of_all(task: Task, patterns: Sequence[Values]) -> Iterator[bytes]:
-    def values(tensor: Tensor, pattern: Values) -> Values:
-        offsets = (_axis_offsets(tensor, n, np.arange(size)) for n, size in enumerate(tensor.shape))
+def _first_and_last_rows(task: Task) -> Task:
+    """Along each kept axis, of a large task that gives a row of results for each of its rows."""
+    axes, rank = task.settings.get("axes"), len(task.source.shape)
+    keeps_rows = isinstance(task, FusedTask | TopK) or (
+        isinstance(task, Scan) and task.axis is not None
+    )
+    if not (keeps_rows and isinstance(axes, tuple) and task.source.size > SAMPLED_ELEMENTS):
+        return task
+
+    def cut(tensor: Tensor) -> Tensor:
+        pairs = enumerate(tensor.shape, rank - len(tensor.shape))
+        shape = tuple(extent if axis in axes else min(extent, 2) for axis, extent in pairs)
+        return Tensor.whole(shape, tensor.dtype, quant=tensor.quant)
+
+    inputs = tuple(
+        replace(x, tensor=cut(x.tensor)) if x.name in (X, WHERE) else x for x in task.inputs
+    )
+    if not isinstance(task, FusedTask):
+        return replace(task, inputs=inputs, results=tuple(map(cut, task.results)))
+    options = {**task.settings, **{each.name: each.tensor for each in inputs[1:]}}
+    options |= {"out_quant": quant} if (quant := task.results[0].quant) else {}
+    return NAMED[task.name].pose(inputs[0].tensor, options.pop("axes"), **options)
+
+
+def _of_all(task: Task, sample: Task, patterns: Sequence[Values]) -> Iterator[bytes]:
+    """The sample's elements along each axis are spread from the task's first to its last."""
+
+    def indices(tensor: Tensor, part: Tensor) -> list[Values]:
+        return [
+            np.arange(n) * max(extent - 1, 1) // max(n - 1, 1)
+            for extent, n in zip(tensor.shape, part.shape, strict=True)
+        ]
+
+    def values(own: Input, part: Input, pattern: Values) -> Values:
+        along = enumerate(indices(own.tensor, part.tensor))
+        offsets = (_axis_offsets(own.tensor, axis, index) for axis, index in along)
         return np.asarray(pattern[sum(np.ix_(*offsets)) % len(pattern)])
 
-    inputs = map(values, (each.tensor for each in task.inputs), patterns)
-    for result, (low, high) in zip(task.results, Checker(task, *inputs).bounds, strict=True):
-        chosen = _spread(result.size, MOST_CHECKS)
-        yield _records(result, chosen, low.flat[chosen], high.flat[chosen])
+    def place(tensor: Tensor, part: Tensor, axis: int, index: Values) -> Values:
+        return np.asarray(indices(tensor, part)[axis][index] * dense_strides(tensor.shape)[axis])
+
+    bounds = Checker(sample, *map(values, task.inputs, sample.inputs, patterns)).bounds
+    for result, part, (low, high) in zip(task.results, sample.results, bounds, strict=True):
+        chosen = _spread(part.size, MOST_CHECKS)
+        flat = _flat_offsets(
+            part.shape, range(len(part.shape)), chosen, partial(place, result, part)
+        )
+        yield _records(result, flat, low.flat[chosen], high.flat[chosen])
 
 
 def _spread(outputs: int, most: int) -> Values:

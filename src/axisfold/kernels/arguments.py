@@ -1,28 +1,35 @@
 """The bytes of a kernel's argument block."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-import numpy as np
-
+from axisfold.extents.evaluation import float_word
+from axisfold.extents.reals import Real
+from axisfold.extents.symbolic import is_open
 from axisfold.syntax.expressions import F32, U32, Type
 
-_HALVES = {"low": 0, "high": 32}
+
+def argument_words(fields: Mapping[str, Type], values: Mapping[str, Any]) -> Iterator[int]:
+    """Integers wrap, which is how negative strides work. A wide value fills two fields.
+
+    One that depends on run-time extents is left for the host to wrap.
+    """
+    for name, type in fields.items():
+        if type is F32:
+            word = float_word("float32", values[name])
+        elif name in values:
+            word = values[name]
+        else:
+            whole, half = name.rsplit("_", 1)
+            is_float = isinstance(value := values[whole], float | Real)
+            word = (
+                float_word(f"float64_{half}", value)
+                if is_float
+                else divmod(value, 1 << 32)[half == "low"]
+            )
+        yield word if is_open(word) else int(word) & U32.mask
 
 
 def pack_arguments(fields: Mapping[str, Type], values: Mapping[str, float], size: int) -> bytes:
-    """Integers wrap, which is how negative strides work. A wide value fills two fields."""
-    words = []
-    for name, type in fields.items():
-        if type is F32:
-            with np.errstate(over="ignore"):
-                word = int(np.float32(values[name]).view(np.uint32))
-        elif name in values:
-            word = int(values[name])
-        else:
-            whole, half = name.rsplit("_", 1)
-            value = values[whole]
-            bits = int(np.float64(value).view(np.uint64)) if isinstance(value, float) else value
-            word = bits >> _HALVES[half]
-        words.append(word & U32.mask)
-    return struct.pack(f"<{len(words)}I", *words).ljust(size, b"\0")
+    return struct.pack(f"<{len(fields)}I", *argument_words(fields, values)).ljust(size, b"\0")

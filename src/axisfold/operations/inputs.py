@@ -6,7 +6,7 @@ from typing import Any
 
 from axisfold.errors import AxisError, DTypeError, InvalidValueError, UnsupportedError
 from axisfold.operations.definition import INPUT_NAMES, OTHER, WEIGHTS, WHERE, X
-from axisfold.tensors.axes import Shape, as_axes
+from axisfold.tensors.axes import Shape, as_axes, broadcast
 from axisfold.tensors.dtypes import BOOL
 from axisfold.tensors.tensor import Tensor
 
@@ -70,7 +70,7 @@ def _within(name: str, own: Shape, shape: Shape, axes: Sequence[int]) -> Places:
     reduced = tuple(shape[axis] for axis in axes)
     if name == WEIGHTS and own != shape and own == reduced:
         return tuple(axes)
-    if _broadcast(own, shape) != shape:
+    if broadcast(own, shape) != shape:
         hint = f", nor is it that of the reduced axes, {reduced}" * (name == WEIGHTS)
         raise InvalidValueError(
             f"{name} has shape {own}, which does not broadcast to the shape of x, {shape}{hint}"
@@ -90,7 +90,7 @@ def _paired(x: Shape, y: Shape, axis: object, axes: Sequence[int]) -> tuple[Shap
         first, second = _spread(x, x_places, rank), _spread(y, y_places, rank)
         matches = all(first[each] == second[each] for each in axes)
         may_broadcast = len(axes) > 1 and (x_places, y_places) == trailing
-        if (matches or may_broadcast) and (shape := _broadcast(first, second)) is not None:
+        if (matches or may_broadcast) and (shape := broadcast(first, second)) is not None:
             return shape, x_places, y_places
     raise InvalidValueError(
         f"operands of shapes {x} and {y} do not fit together: they must have the same extent "
@@ -115,12 +115,3 @@ def _trailing(own: Shape, rank: int) -> Places:
 def _spread(own: Shape, places: Places, rank: int) -> Shape:
     extents = dict(zip(places, own, strict=True))
     return tuple(extents.get(axis, 1) for axis in range(rank))
-
-
-def _broadcast(a: Shape, b: Shape) -> Shape | None:
-    """Not NumPy's function, which takes only 32 axes and sizes that fit in memory."""
-    rank = max(len(a), len(b))
-    pairs = list(zip(*(_spread(each, _trailing(each, rank), rank) for each in (a, b)), strict=True))
-    if any(1 != first != second != 1 for first, second in pairs):
-        return None
-    return tuple(second if first == 1 else first for first, second in pairs)

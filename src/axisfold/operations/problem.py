@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from axisfold.errors import InvalidValueError
+from axisfold.extents.evaluation import as_real
+from axisfold.extents.symbolic import highest
 from axisfold.operations.definition import WHERE, Operation, Request, X
 from axisfold.operations.inputs import Input
 from axisfold.operations.reference import Reference
@@ -61,6 +63,10 @@ class Problem(Task):
         return math.prod(self.shape[axis] for axis in self.axes)
 
     @property
+    def row_length(self) -> int:
+        return self.count
+
+    @property
     def result_shape(self) -> Shape:
         return reduced_shape(self.shape, self.axes, self.keepdims)
 
@@ -86,7 +92,7 @@ class Problem(Task):
                     for name, each in loaded.items()
                     if name in operation.definition.options
                 },
-                self.count,
+                highest(self.count),
                 self._initial_argument(number),
             )
             for number, operation in enumerate(self.operations)
@@ -98,8 +104,8 @@ class Problem(Task):
         """The values that its reducers may read."""
         count, source = self.count, self.source
         values: dict[str, int | float] = {
-            "count": float(count),
-            "divisor": max(count, 1),
+            "count": as_real(count),
+            "divisor": count or 1,
             "zero": 0,
         }
         for number, operation in enumerate(self.operations):

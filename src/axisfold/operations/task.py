@@ -1,5 +1,6 @@
 """What every kind of work has, be it a reduction, a fused function or a copy."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from axisfold.extents.guards import Guard
+from axisfold.extents.symbolic import is_open
 from axisfold.operations.definition import WEIGHTS, WHERE
 from axisfold.operations.inputs import Input
 from axisfold.operations.samples import Draw, mostly_true, ordinary, positive
@@ -57,6 +60,23 @@ class Task(ABC):
     def identity(self) -> str:
         """With its tensors, all that its best schedule depends on."""
         return f"{self.name} {dict(self.settings)}"
+
+    @property
+    def is_open(self) -> bool:
+        """Whether some of its extents are known only at run time."""
+        return is_open(*(extent for each in self.tensors for extent in each.shape))
+
+    @property
+    def row_length(self) -> int:
+        """The most elements that are reduced, scanned or ranked together."""
+        axes = self.settings.get("axes", ())
+        assert isinstance(axes, tuple)
+        return math.prod(self.source.shape[axis] for axis in axes)
+
+    @property
+    def guards(self) -> Mapping[Guard, str]:
+        """What it needs of run-time extents, each with the refusal of those that fail."""
+        return {}
 
     @property
     def scalars(self) -> Mapping[str, int]:

@@ -7,6 +7,8 @@ from numbers import Integral
 import numpy as np
 
 from axisfold.errors import AxisError, InvalidValueError, OptionError, UnsupportedError
+from axisfold.extents.guards import Guard
+from axisfold.extents.symbolic import Symbolic, highest, lowest
 from axisfold.operations.blockwise import PIECE_ELEMENTS, pieces
 from axisfold.operations.definition import X
 from axisfold.operations.digits import keys_of
@@ -39,6 +41,10 @@ class TopK(Task):
     @property
     def count(self) -> int:
         return self.source.shape[self.axis]
+
+    @property
+    def guards(self) -> Mapping[Guard, str]:
+        return {Guard(self.k, self.count): f"k is more than the elements along axis {self.axis}"}
 
     def evaluate(self, values: Sequence[Values]) -> list[Values]:
         """A bounded piece at a time, so that the input may be larger than memory."""
@@ -76,15 +82,16 @@ def _pose(
 ) -> TopK:
     if k is None:
         raise OptionError("top_k needs k=")
-    wanted, axes = as_k(k), as_axes(axis, len(source.shape))
+    wanted, axes = k if isinstance(k, Symbolic) else as_k(k), as_axes(axis, len(source.shape))
     if len(axes) != 1:
         raise AxisError(f"top_k takes one axis, not {axis!r}; reshape to join several")
     (along,), shape = axes, list(source.shape)
-    if wanted > shape[along]:
+    if lowest(wanted - shape[along]) > 0:
         raise InvalidValueError(f"k is {wanted}, but axis {along} has {shape[along]} elements")
-    if wanted > MAX_K:
+    if highest(wanted) > MAX_K:
         raise UnsupportedError(
-            f"k is {wanted}, past top_k's limit of {MAX_K}; quantile finds the value at any rank"
+            f"k is {highest(wanted)}, past top_k's limit of {MAX_K}; "
+            "quantile finds the value at any rank"
         )
     if out_quant not in (None, source.quant):
         raise OptionError("top_k keeps its input's quantization, and takes no other")

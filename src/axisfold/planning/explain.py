@@ -13,6 +13,7 @@ from axisfold.planning.space.canonical import Axis
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tiling import Tiling
 from axisfold.planning.tasks import alternatives
+from axisfold.planning.variants import Variants, most_elements
 from axisfold.tensors.storage import Storage
 from axisfold.tensors.tensor import Tensor
 
@@ -24,15 +25,7 @@ def explain(
     problem: Task, recipe: Recipe, limits: Limits, where: str, chosen_by: str | None
 ) -> str:
     """`chosen_by` says what overrode the cost model, if anything did."""
-    settings = dict(problem.settings)
-    over = f" over axes {settings.pop('axes')}" if "axes" in settings else ""
-    over += "".join(f", {option}={value}" for option, value in settings.items())
-    results = ", ".join(dict.fromkeys(map(_tensor, problem.results)))
-    lines = [
-        f"{problem.name} of {_tensor(problem.source)}{over} -> {results}",
-        *(f"{each.name}: {_tensor(each.tensor)}" for each in problem.inputs[1:]),
-        f"planned for: {where}",
-    ]
+    lines = _heading(problem, where)
     if not recipe.passes:
         return "\n".join(
             [*lines, "strategy: serial, with no pass: the result is empty", "scratch: 0 bytes"]
@@ -55,6 +48,39 @@ def explain(
     if (hidden := len(recipe.passes) - MOST_PASSES_SHOWN) > 0:
         lines.append(f"... and {hidden} more passes")
     return "\n".join([*lines, f"scratch: {recipe.scratch_bytes} bytes"])
+
+
+def explain_variants(variants: Variants, where: str) -> str:
+    """Each variant's passes are shown at the extents that it was chosen for."""
+    task = variants.task
+    bounds = ", ".join(f"{each.name} from {each.min} to {each.max}" for each in variants.dimensions)
+    lines = [
+        *_heading(task, where),
+        f"dimensions: {bounds}",
+        f"most elements in {task.inputs[0].name}: {most_elements(task.source, variants.limits)}",
+        *(f"refused where {cause}" for cause in variants.conditions.values()),
+    ]
+    for number, variant in enumerate(variants.variants, 1):
+        when = " and ".join(map(str, variant.size_class.when))
+        shown = ", ".join(f"{name}={extent}" for name, extent in variant.size_class.typical.items())
+        lines.append(f"variant {number}, {f'where {when}' if when else 'otherwise'}; at {shown}:")
+        for own, each in enumerate(variant.recipe.passes, 1):
+            lines += (
+                f"  {x}" for x in _pass(own, each.at(variant.size_class.typical), variant.recipe)
+            )
+    return "\n".join(lines)
+
+
+def _heading(problem: Task, where: str) -> list[str]:
+    settings = dict(problem.settings)
+    over = f" over axes {settings.pop('axes')}" if "axes" in settings else ""
+    over += "".join(f", {option}={value}" for option, value in settings.items())
+    results = ", ".join(dict.fromkeys(map(_tensor, problem.results)))
+    return [
+        f"{problem.name} of {_tensor(problem.source)}{over} -> {results}",
+        *(f"{each.name}: {_tensor(each.tensor)}" for each in problem.inputs[1:]),
+        f"planned for: {where}",
+    ]
 
 
 def _tensor(tensor: Tensor) -> str:

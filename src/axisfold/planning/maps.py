@@ -16,6 +16,7 @@ from axisfold.planning.schedule.options import CPU_WORKGROUP_SIZES, MAX_TRIP_INS
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.schedule.spec import MapSpec
 from axisfold.planning.schedule.staging import is_staged, staged
+from axisfold.planning.schedule.stretching import typical_job
 from axisfold.planning.schedule.walk import walk_of
 from axisfold.planning.space.canonical import STILL, Axis, Box, Stride, box_of
 from axisfold.planning.space.chunks import check_chunk_count, cut, fits
@@ -92,12 +93,13 @@ def _map_pass(
     formula: Formula, arguments: Mapping[str, int | float], limits: Limits, job: Job
 ) -> Pass:
     each, _ = instructions(formula, formula.outputs, frozenset(x.name for x in job.inputs))
-    least, *wider = tilings(job, 0, VECTOR_BITS, followed=(0, -1))
+    least, *wider = tilings(typical_job(job), 0, VECTOR_BITS, followed=(0, -1))
     short = (tiling for tiling in wider if tiling.elements * each <= MAX_TRIP_INSTRUCTIONS)
     usual = CPU_WORKGROUP_SIZES[-1] if limits.device_class == "cpu" else GPU_WORKGROUP_SIZE
     size = min(usual, limits.workgroup_size)
-    stages = {each.tile: bool(is_staged(each, size, 1, 1, limits)) for each in (least, *wider)}
-    tiling = min([least, *short], key=lambda each: _cost_of_an_element(each, stages[each.tile]))
+    found = [Tiling(job, x.tile) if job.is_open else x for x in (least, *short)]
+    stages = {each.tile: bool(is_staged(each, size, 1, 1, limits)) for each in found}
+    tiling = min(found, key=lambda each: _cost_of_an_element(each, stages[each.tile]))
     schedule = Schedule(tiling.tile, size, threads=1, unroll=1, splits=1, subgroups=False)
     walk = walk_of(tiling, schedule, limits)
     spec = MapSpec(staged(walk) if stages[tiling.tile] else walk, formula)

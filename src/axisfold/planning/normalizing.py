@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
+from axisfold.extents.symbolic import highest, typical
 from axisfold.formulas.formula import Formula
 from axisfold.formulas.shortcuts import with_shortcuts
 from axisfold.formulas.stages import Stage, instructions, stages_of
@@ -25,6 +26,7 @@ from axisfold.planning.schedule.rows import (
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Candidate, Schedule, Strategy
 from axisfold.planning.schedule.spec import reduce_spec
 from axisfold.planning.schedule.staging import is_staged, staged
+from axisfold.planning.schedule.stretching import typical_job
 from axisfold.planning.space.chunks import check_chunk_count, cut, fits
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tile_shapes import tilings
@@ -61,8 +63,11 @@ def add_normalization(
             return False
         first = first.sliced(number, 0, length)
     rows = _Rows(first, formula, varying, limits, arguments["ddof"])
-    best = next(rows.ranked(strategy), None)
-    if best is None or (strategy is None and rows.favour_a_chain(best)):
+    usual = replace(rows, job=typical_job(first, longest=True)) if job.is_open else rows
+    best = next(
+        (x for x in usual.ranked(strategy) if not job.is_open or rows.runs(x.schedule)), None
+    )
+    if best is None or (strategy is None and usual.favour_a_chain(best)):
         return False
 
     @cache
@@ -108,13 +113,26 @@ class _Rows:
         is_on_cpu = self.limits.device_class == "cpu" and not is_planned_as_gpu(
             self.limits, strategy
         )
-        for each in self._on_cpu() if is_on_cpu else self._on_gpu(strategy):
-            tiling = Tiling(self.job, each.schedule.tile)
-            spec = self._spec(tiling, each.schedule)
-            is_whole = all(stage.exchanged_slots == tiling.slots for stage in spec.stages)
-            has_room = each.schedule.groups(tiling) <= self.limits.groups_per_dimension**3
-            if is_whole and has_room and 4 * spec.shared_words <= self.limits.shared_bytes:
-                yield each
+        found = self._on_cpu() if is_on_cpu else self._on_gpu(strategy)
+        yield from (each for each in found if self.runs(each.schedule))
+
+    def runs(self, schedule: Schedule) -> bool:
+        tiling = Tiling(self.job, schedule.tile)
+        spec, trips = self._spec(tiling, schedule), schedule.trips(tiling.steps)
+        return (
+            all(stage.exchanged_slots == tiling.slots for stage in spec.stages)
+            and typical(schedule.groups(tiling)) <= self.limits.groups_per_dimension**3
+            and 4 * spec.shared_words <= self.limits.shared_bytes
+            and (not self.job.is_open or self._has_as_many_trips(schedule, trips))
+        )
+
+    def _has_as_many_trips(self, schedule: Schedule, trips: int) -> bool:
+        """As the rows that it was chosen for. With several reduced axes, some may be longer."""
+        chosen_for = Tiling(typical_job(self.job, longest=True), schedule.tile)
+        usual = schedule.trips(chosen_for.steps)
+        per_trip = schedule.unroll * (len(self.stages[False]) + 1)
+        per_trip += schedule.unroll * chosen_for.elements * self.stages[False][0].inner_trips
+        return highest(trips) <= usual or (usual > 1 and highest(trips) * per_trip <= MAX_TRIPS)
 
     def restored(self, saved: Schedule) -> Schedule | None:
         return saved if any(each.schedule == saved for each in self.ranked(None)) else None
@@ -185,7 +203,7 @@ class _Rows:
                 yield Candidate(float("nan"), Schedule(tiling.tile, teams, 1, 1, 1, False))
 
     def _spec(self, tiling: Tiling, schedule: Schedule) -> NormalizeSpec:
-        stages = self.stages[schedule.trips(tiling.steps) <= 1]
+        stages = self.stages[highest(schedule.trips(tiling.steps)) <= 1]
         specs = tuple(reduce_spec(tiling, schedule, stage, self.limits) for stage in stages)
         # Loads that only the stores need hold registers, but come sooner while there are some.
         inputs = list(tiling.inputs)

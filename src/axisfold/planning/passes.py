@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar, overload
 
+from axisfold.extents.evaluation import evaluated
 from axisfold.planning.schedule.launch import window_arguments
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.schedule.spec import KernelSpec
@@ -26,6 +27,11 @@ class Pass:
     windows: tuple[Window, ...] = field(repr=False)
     arguments: Mapping[str, int | float] = field(repr=False)
 
+    def at(self, extents: Mapping[str, int]) -> "Pass":
+        numbers = self.job, self.schedule, self.groups, self.windows, dict(self.arguments)
+        job, schedule, groups, windows, arguments = evaluated(numbers, extents)
+        return Pass(job, schedule, self.spec, groups, windows, arguments)
+
     @property
     def workgroup_size(self) -> tuple[int, int, int]:
         return self.spec.walk.workgroup_size, 1, 1
@@ -43,6 +49,10 @@ class Pattern:
         self._plan, self._alignment = plan, alignment
         self._spans = [(each, *job.box.span(n)) for n, each in enumerate(job.operands)]
         self._variants = {self._phases(NO_SHIFT): self.first}
+
+    @staticmethod
+    def of(step: Pass, alignment: int) -> "Pattern":
+        return Pattern(step.job, lambda _: step, 1, alignment)
 
     def variant(self, shift: Shift) -> Pass:
         """A pass with the kernel and the grid of the one that is so far from the first."""

@@ -6,15 +6,19 @@ from functools import partial
 from typing import NamedTuple
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.symbolic import highest, magnitude
 from axisfold.planning.cost.choice import candidates, likeliest_first
 from axisfold.planning.cost.sharing import SharedKernel, fitted, shared_kernel
 from axisfold.planning.cost.spills import holds_a_texel_of_states
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import RecipeBuilder, launched
+from axisfold.planning.schedule.lanes import is_blocked
+from axisfold.planning.schedule.options import MAX_SPLITS
 from axisfold.planning.schedule.saved import restored
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Candidate, Schedule, Strategy
-from axisfold.planning.schedule.spec import reduce_spec
+from axisfold.planning.schedule.spec import most_trips_of, reduce_spec, runs_under
+from axisfold.planning.schedule.stretching import stretched, typical_job
 from axisfold.planning.schedule.workspace import has_workspace, posted_size, workspace_bytes
 from axisfold.planning.space.buckets import bucket_of
 from axisfold.planning.space.chunks import (
@@ -61,7 +65,7 @@ class Planner:
 
     def solve_through_states(self, jobs: Sequence[Job]) -> None:
         """Results that want different tiles, or more bindings, still come from one read."""
-        steps = [abs(axis.lead.step) for axis in jobs[0].box.axes]
+        steps = [magnitude(axis.lead.step) for axis in jobs[0].box.axes]
         jobs = [_reordered(job, sorted(range(len(steps)), key=steps.__getitem__)) for job in jobs]
         partials = self.partials(jobs[0], splits=1, depth=0)
         self.solve(partials.writer(0).canonical(), depth=1)
@@ -86,7 +90,10 @@ class Planner:
     def solve_by_partials(
         self, job: Job, splits: int, depth: int, write: Callable[[Job], None]
     ) -> None:
-        if partial_bytes(job, self.reducers) * splits > self.limits.binding_bytes:
+        if (
+            not job.is_open
+            and partial_bytes(job, self.reducers) * splits > self.limits.binding_bytes
+        ):
             number, length = cut_for_states(job, self.reducers, self.limits)
             self.builder.add_slices(job, number, length, partial(self.solve, depth=depth))
         else:
@@ -144,7 +151,7 @@ class Planner:
         key = (job.box.axes, job.reads_states, job.outputs[0].dtype)
         if key not in self._chosen:
             strategy = None if job.reads_states else self.strategy
-            shared = None if strategy else self.shared(job)
+            shared = None if strategy or job.is_open else self.shared(job)
             self._chosen[key] = shared or Choice(self.cheapest(job, strategy))
         return self._chosen[key]
 
@@ -160,9 +167,16 @@ class Planner:
         return None
 
     def cheapest(self, job: Job, strategy: Strategy | None) -> Schedule:
-        ranked = likeliest_first(job, self.reducers, self.limits, strategy, self.workspace)
-        if best := next(ranked, None):
-            return best.schedule
+        usual = typical_job(job, longest=job.reads_states)
+        for _, schedule in likeliest_first(
+            usual, self.reducers, self.limits, strategy, self.workspace
+        ):
+            if not job.is_open:
+                return schedule
+            if serving := self.for_all_extents(
+                job, Tiling(usual, schedule.tile), schedule, strategy
+            ):
+                return serving
         if strategy == "subgroup" and not self.limits.subgroup_shuffle:
             raise UnsupportedError(
                 "this reduction needs subgroup shuffles, which this device lacks; "
@@ -174,6 +188,23 @@ class Planner:
             f"{self.limits.shared_bytes} shared bytes and {MAX_TRIPS} loop trips a thread; "
             "leave the strategy to the planner"
         )
+
+    def for_all_extents(
+        self, job: Job, usual: Tiling, schedule: Schedule, strategy: Strategy | None
+    ) -> Schedule | None:
+        reducers, limits, tiling = self.reducers, self.limits, Tiling(job, schedule.tile)
+        size, unroll = schedule.workgroup_size, schedule.unroll
+        if is_blocked(usual, size, unroll) != is_blocked(tiling, size, unroll):
+            return None
+        most = MAX_SPLITS if strategy in (None, "split") else 1
+        if schedule.merge == "last workgroup":
+            most = schedule.splits
+            if highest(tiling.teams) > usual.teams:
+                return None
+        serving = stretched(job, schedule, most, most_trips_of(tiling, reducers, limits, unroll))
+        if serving and runs_under(reduce_spec(tiling, serving, reducers, limits), limits):
+            return serving
+        return None
 
     def emit(self, job: Job, choice: Choice) -> None:
         self.builder.add_pass(job, partial(self.pass_for, choice=choice))

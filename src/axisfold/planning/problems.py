@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.symbolic import magnitude
 from axisfold.operations.definition import WHERE, X
 from axisfold.operations.inputs import Input
 from axisfold.operations.problem import Problem
@@ -47,7 +48,7 @@ def add_reduction(problem: Problem, builder: RecipeBuilder) -> None:
 
 def input_operands(inputs: Sequence[Input]) -> tuple[tuple[Operand, ...], list[Placed]]:
     """Of a recipe's first resources, with the one that takes the most memory in the lead."""
-    ranked = sorted(enumerate(inputs), key=lambda pair: -_stored_bytes(pair[1].tensor))
+    ranked = sorted(enumerate(inputs), key=lambda pair: -magnitude(_stored_bytes(pair[1].tensor)))
     operands = (
         Operand.of(_SHADER_NAMES.get(each.name, each.name), resource, each.tensor)
         for resource, each in ranked

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
+from axisfold.extents.guards import guard
+from axisfold.extents.symbolic import larger
 from axisfold.operations.task import Task
 from axisfold.planning.device.fitting import check_fits
 from axisfold.planning.device.limits import Limits
@@ -11,7 +13,7 @@ from axisfold.planning.passes import Loop, Pass, Passes, Pattern
 from axisfold.planning.schedule.launch import folded_grid, launch_arguments
 from axisfold.planning.schedule.schedule import Candidate, Schedule, Strategy
 from axisfold.planning.schedule.spec import KernelSpec, MapSpec
-from axisfold.planning.space.chunks import check_pass_count
+from axisfold.planning.space.chunks import check_pass_count, most_bytes
 from axisfold.planning.space.jobs import Job, Window
 from axisfold.planning.space.shifts import Shift
 from axisfold.planning.space.tiling import Tiling
@@ -118,7 +120,7 @@ class RecipeBuilder:
 
     def lead_with(self, choices: Choices) -> Schedule | None:
         """The first job to ask leads the recipe, and gets any schedule that was asked for."""
-        if self._choices is not None:
+        if self._choices is not None or choices.job.is_open:
             return None
         self._choices = choices
         return self.schedule
@@ -128,7 +130,7 @@ class RecipeBuilder:
         number = self._temporaries.setdefault((role, depth), len(self.resources))
         if number == len(self.resources):
             self.resources.append(Resource(role, 0))
-        self.resources[number] = Resource(role, max(self.resources[number].nbytes, nbytes))
+        self.resources[number] = Resource(role, larger(self.resources[number].nbytes, nbytes))
         return number
 
     def add_chunks(
@@ -179,4 +181,8 @@ def launched(
     values |= arguments
     unmet = [str(each) for each in spec.conditions if not each.holds(values)]
     assert not unmet, f"the planner chose a kernel that is right only where {unmet[0]}"
+    if tiling.job.is_open:
+        guard(grid[2], limits.groups_per_dimension)
+        for window in windows:
+            guard(window.size, most_bytes(limits))
     return Pass(tiling.job, schedule, spec, grid, tuple(windows), values)

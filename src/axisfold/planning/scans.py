@@ -9,8 +9,10 @@ from axisfold.planning.cost.scans import ScanChoices
 from axisfold.planning.maps import add_map
 from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import RecipeBuilder, launched
+from axisfold.planning.schedule.options import MAX_SPLITS
 from axisfold.planning.schedule.scan_spec import scan_spec, totals_spec
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
+from axisfold.planning.schedule.stretching import stretched, typical_job
 from axisfold.planning.space.canonical import Stride, box_of, position_weights
 from axisfold.planning.space.chunks import (
     check_chunk_count,
@@ -154,7 +156,7 @@ class _ScanPlanner:
 
     def _has_room(self, job: Job) -> bool:
         """For two states of each row or column in one scratch buffer."""
-        return most_states_merged(job, self._reducers, self._limits) >= 2
+        return job.is_open or most_states_merged(job, self._reducers, self._limits) >= 2
 
     def _states(self, job: Job, splits: int, words: int, depth: int) -> Placed:
         nbytes = padded_bytes(splits * self._split_stride(job) * words * WORD_BYTES)
@@ -169,10 +171,13 @@ class _ScanPlanner:
             return tuned
         key, strategy = (job.box.axes, job.reads_states), self._builder.strategy
         if key not in self._chosen:
-            best = next(choices.ranked(None if job.reads_states else strategy), None)
-            if best is None:
+            strategy = None if job.reads_states else strategy
+            usual = choices._replace(job=typical_job(job, longest=job.reads_states))
+            most = MAX_SPLITS if strategy in (None, "split") else 1
+            serving = (stretched(job, each.schedule, most) for each in usual.ranked(strategy))
+            if (best := next(filter(None, serving), None)) is None:
                 raise self._refusal(job)
-            self._chosen[key] = best.schedule
+            self._chosen[key] = best
         return self._chosen[key]
 
     def _refusal(self, job: Job) -> UnsupportedError:

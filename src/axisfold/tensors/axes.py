@@ -1,5 +1,6 @@
 """The rules for shapes and axes."""
 
+import itertools
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from axisfold.errors import AxisError, InvalidValueError, UnsupportedError
+from axisfold.extents.symbolic import Symbolic, is_open, lowest
 
 Shape = tuple[int, ...]
 AxisSpec = int | Iterable[int] | None
@@ -23,6 +25,30 @@ def as_integers(spec: Any) -> tuple[int, ...]:
     if isinstance(spec, str | bytes) or any(isinstance(item, bool | np.bool_) for item in items):
         raise TypeError(spec)
     return tuple(operator.index(item) for item in items)
+
+
+def as_extents(spec: Any) -> Shape:
+    """Like `as_integers`, but any may be known only at run time."""
+    items = tuple(spec) if isinstance(spec, tuple | list) else (spec,)
+    if not is_open(*items):
+        return as_integers(spec)
+    return tuple(x if isinstance(x, Symbolic) else as_integers([x])[0] for x in items)
+
+
+def as_open_shape(spec: Any) -> Shape:
+    """A plan's, which may have dimensions."""
+    if not is_open(*(spec if isinstance(spec, tuple | list) else [spec])):
+        return as_shape(spec)
+    try:
+        shape = as_extents(spec)
+    except TypeError:
+        raise InvalidValueError(f"a shape is a tuple of integers and Dims, not {spec!r}") from None
+    if low := [each for each in shape if isinstance(each, Symbolic) and lowest(each) < 1]:
+        raise InvalidValueError(
+            f"the extent {low[0]} may be less than 1; raise its dimension's min"
+        )
+    as_shape([lowest(each) for each in shape])
+    return shape
 
 
 def as_shape(spec: Any) -> Shape:
@@ -65,9 +91,16 @@ def reduced_shape(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> Shape:
     return tuple(extent for axis, extent in enumerate(shape) if axis not in axes)
 
 
+def broadcast(*shapes: Shape) -> Shape | None:
+    """Not NumPy's function, which takes only 32 axes and known sizes that fit in memory."""
+    backward = itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+    axes = [{*extents} - {1} or {1} for extents in backward]
+    return None if any(len(each) > 1 for each in axes) else tuple(x for (x,) in reversed(axes))
+
+
 def dense_strides(shape: Shape) -> tuple[int, ...]:
     """The strides of C order, in elements."""
     strides = [1] * len(shape)
     for axis in range(len(shape) - 1, 0, -1):
-        strides[axis - 1] = strides[axis] * max(shape[axis], 1)
+        strides[axis - 1] = strides[axis] * (shape[axis] or 1)
     return tuple(strides)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from axisfold.errors import InvalidValueError
+from axisfold.extents.symbolic import highest
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.storage import TEXEL_COMPONENTS, Storage, ceil_div
 
@@ -44,7 +45,7 @@ class PackedLayout:
             low, high = min(self.ranks), max(self.ranks)
             ranks = f"{low} to {high}" if low < high else str(low)
             return f"layout {self.name} holds tensors of rank {ranks}, not shape {shape}"
-        if self.packed_limit and self._extents(shape)[self.packed] > self.packed_limit:
+        if self.packed_limit and highest(self._extents(shape)[self.packed]) > self.packed_limit:
             return f"layout {self.name} holds up to {self.packed_limit} channels, not shape {shape}"
         return None
 
@@ -64,7 +65,7 @@ class PackedLayout:
         Coordinates are bit fields of one integer, so that a texture is strided like a buffer
         and a kernel gets them back with shifts.
         """
-        x, y, z = (max(extent - 1, 0).bit_length() for extent in self.size(shape))
+        x, y, z = (max(highest(extent) - 1, 0).bit_length() for extent in self.size(shape))
         return x, y, z
 
     def strides(self, shape: Shape) -> tuple[int, ...]:

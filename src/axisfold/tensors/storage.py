@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from axisfold.extents.symbolic import larger
 from axisfold.tensors.dtypes import BFLOAT16, BOOL, UINT8, UINT16, DType
 
 TEXEL_COMPONENTS = 4
@@ -66,4 +67,4 @@ def round_up(amount: int, unit: int) -> int:
 
 def padded_bytes(nbytes: int) -> int:
     """The size of the buffer that we allocate for `nbytes` of data. No API binds an empty one."""
-    return round_up(max(nbytes, 1), VECTOR_BYTES)
+    return round_up(larger(nbytes, 1), VECTOR_BYTES)

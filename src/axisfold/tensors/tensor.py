@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from axisfold.errors import LayoutError
+from axisfold.extents.symbolic import larger
 from axisfold.tensors.axes import Shape, dense_strides
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.layouts import BUFFER, PackedLayout
@@ -116,7 +117,9 @@ class Tensor:
         if self.layout:
             texels = math.prod(self.layout.size(self.whole_shape))
             return texels * TEXEL_COMPONENTS * self.dtype.itemsize
-        reaches = (max(0, (n - 1) * step) for n, step in zip(self.shape, self.strides, strict=True))
+        reaches = (
+            larger(0, (n - 1) * step) for n, step in zip(self.shape, self.strides, strict=True)
+        )
         return (self.offset + sum(reaches) + 1) * self.dtype.itemsize
 
     @property

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from axisfold.errors import AxisError, IndexingError, InvalidValueError, LayoutError
-from axisfold.tensors.axes import Shape, as_axes, as_integers, dense_strides
+from axisfold.errors import AxisError, Error, IndexingError, InvalidValueError, LayoutError
+from axisfold.extents.symbolic import Symbolic, is_open
+from axisfold.tensors import open_views
+from axisfold.tensors.axes import Shape, as_axes, as_extents, as_integers, dense_strides
 from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Region, Tensor
 from axisfold.tensors.values import Values
@@ -28,14 +30,18 @@ def indexed(tensor: Tensor, key: Any) -> Tensor:
         items = [_basic(item) for item in (key if isinstance(key, tuple) else (key,))]
         # With an ellipsis NumPy returns a view, never an element.
         items += [...] * (... not in items)
+        if is_open(*tensor.shape):
+            return open_views.indexed(tensor, items)
         return viewed(tensor, lambda ghost: ghost[tuple(items)])
-    except LayoutError:
+    except Error:
         raise
     except (IndexError, TypeError, ValueError) as error:
         raise IndexingError(f"cannot index shape {tensor.shape} so: {error}") from None
 
 
 def reshaped(tensor: Tensor, spec: Any) -> Tensor:
+    if is_open(*tensor.shape):
+        return open_views.reshaped(tensor, as_extents(spec))
     try:
         shape = np.broadcast_to(0, tensor.shape).reshape(as_integers(spec)).shape
     except (TypeError, ValueError):
@@ -80,7 +86,7 @@ def _only_splits(old: Shape, new: Shape) -> bool:
 
 
 def _basic(item: Any) -> Any:
-    if item is None or item is ... or isinstance(item, slice):
+    if item is None or item is ... or isinstance(item, slice | Symbolic):
         return item
     if isinstance(item, bool) or not isinstance(item, int | np.integer):
         raise TypeError("only integers, slices, None and ... give views; use .numpy() for the rest")
@@ -89,6 +95,8 @@ def _basic(item: Any) -> Any:
 
 def viewed(tensor: Tensor, change: Callable[[Values], Values]) -> Tensor:
     """NumPy does the arithmetic, on an array of one-byte elements that is never read."""
+    if is_open(*tensor.shape):
+        return open_views.rearranged(tensor, change)
     steps = tensor.strides
     if tensor.layout and tensor.layout.has_views:
         steps = tensor.address_steps

@@ -127,7 +127,9 @@ def full_like(a: Value, fill_value: Any, dtype: Any = None) -> Any:
         a.element if dtype is None else as_dtype(dtype),
     )
     recorder.count()
-    return recorder.array(recorder.spread(recorder.operand(fill_value, element), a.shape), element)
+    return recorder.array(
+        recorder.spread(recorder.operand(fill_value, element), a.extents), element
+    )
 
 
 def _truth(recorder: Recorder, x: Any) -> int:

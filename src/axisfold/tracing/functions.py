@@ -1,5 +1,6 @@
 """NumPy's functions, when they are called on a traced array."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -9,11 +10,12 @@ import numpy as np
 from axisfold.errors import Error, InvalidValueError, UnsupportedError
 from axisfold.operations.numpy_calls import NUMPY_REDUCTIONS, as_reduction
 from axisfold.tensors import views
+from axisfold.tensors.axes import as_axes, as_open_shape, broadcast
 from axisfold.tensors.tensor import Tensor
 from axisfold.tracing import elementwise
 from axisfold.tracing.promotion import common_dtype, fits_in_place, recorder_of
 from axisfold.tracing.reductions import as_array, reduce_traced
-from axisfold.tracing.values import Scalar, Value
+from axisfold.tracing.values import Scalar, Value, unwrapped
 
 _UFUNC_REDUCTIONS = {
     np.add: "sum",
@@ -42,13 +44,23 @@ def _by_numpy(function: Callable[..., Any], x: Value, *args: Any, **kwargs: Any)
     except (TypeError, ValueError) as error:
         if isinstance(error, Error):
             raise
-        raise InvalidValueError(f"{function.__name__} of shape {x.shape}: {error}") from None
+        raise InvalidValueError(f"{function.__name__} of shape {x.extents}: {error}") from None
 
 
 def _reshape(a: Value, shape: Any, order: str = "C") -> Any:
     if order != "C":
         raise UnsupportedError(f"reshape with order={order!r} cannot be traced; transpose first")
-    return view_of(a, lambda tensor: views.reshaped(tensor, shape))
+    return view_of(a, lambda tensor: views.reshaped(tensor, unwrapped(shape)))
+
+
+def _broadcast_to(array: Value, shape: Any) -> Any:
+    wanted, recorder = as_open_shape(unwrapped(shape)), array.recorder
+    if broadcast(array.extents, wanted) != wanted:
+        raise InvalidValueError(f"shape {array.extents} does not broadcast to {wanted}")
+    recorder.count()
+    view = recorder.array(recorder.spread(array.node, wanted), array.element)
+    array.is_shared = view.is_shared = True
+    return view
 
 
 def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
@@ -90,14 +102,15 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.result_type: _result_type,
     np.shape: lambda a: a.shape,
     np.ndim: lambda a: len(a.shape),
-    np.size: lambda a, axis=None: np.size(np.broadcast_to(0, a.shape), axis),
+    np.size: lambda a, axis=None: math.prod(a.shape[n] for n in as_axes(axis, len(a.shape))),
+    np.broadcast_to: _broadcast_to,
     np.reshape: _reshape,
     np.ravel: lambda a, order="C": _reshape(a, -1, order),
     **{
         function: partial(_by_numpy, function)
         for function in (
             *(np.transpose, np.swapaxes, np.moveaxis, np.matrix_transpose, np.flip),
-            *(np.expand_dims, np.squeeze, np.broadcast_to),
+            *(np.expand_dims, np.squeeze),
         )
     },
 }
@@ -170,10 +183,10 @@ def _in_place(name: str, out: Any, result: Any) -> Any:
             f"{name} in place would change an argument or a view, which cannot be traced; "
             "write x = x + y, and not x += y"
         )
-    if result.shape != out.shape or not fits_in_place(result.element, out.element):
+    if result.extents != out.extents or not fits_in_place(result.element, out.element):
         raise InvalidValueError(
-            f"{name} gives {result.element} {result.shape}, which cannot replace "
-            f"{out.element} {out.shape} in place"
+            f"{name} gives {result.element} {result.extents}, which cannot replace "
+            f"{out.element} {out.extents} in place"
         )
     out.node = out.recorder.operand(result, out.element)
     return out

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from axisfold.errors import AxisError, InvalidValueError, OptionError, UnsupportedError
+from axisfold.extents.dim import as_dim
+from axisfold.extents.guards import MultipleOf
 from axisfold.operations.checks import as_number, as_ord
 from axisfold.operations.definition import BIAS, WEIGHT, WHERE, X, floating
 from axisfold.operations.inputs import Input
@@ -54,7 +56,7 @@ def normalized(name: str, x: Any, axis: Any, options: Mapping[str, Any]) -> Any:
     dtype = floating(x.element)
     real = x if x.element.is_float else x.astype(dtype)
     if name == "group_norm":
-        given |= _groups(x.shape, axis, given)
+        given |= _groups(x.extents, axis, given)
         axes: tuple[int, ...] = (given["channel_axis"],)
     else:
         axes = as_axes(axis, x.ndim)
@@ -62,8 +64,8 @@ def normalized(name: str, x: Any, axis: Any, options: Mapping[str, Any]) -> Any:
     if name == "normalize":
         given["ord"] = as_ord(given.get("ord", 2))
     for option in given.keys() & {WEIGHT, BIAS}:
-        given[option] = _along(option, given[option], x.shape, axes, name == "group_norm")
-    if not x.size:
+        given[option] = _along(option, given[option], x.extents, axes, name == "group_norm")
+    if 0 in x.extents:
         return real.astype(dtype)
     result = getattr(normalizing, name)(real, **given)
     return result if result.element is dtype else result.astype(dtype)
@@ -98,9 +100,9 @@ def _along(option: str, values: Any, shape: Shape, axes: tuple[int, ...], as_is:
             f"{option} must be an argument of the fused function, or made of one"
         )
     array: Any = values
-    if array.shape != wanted:
+    if array.extents != wanted:
         what = "a value for each channel" if as_is else "the shape of the reduced axes"
-        raise InvalidValueError(f"{option} has shape {array.shape}, and needs {what}, {wanted}")
+        raise InvalidValueError(f"{option} has shape {array.extents}, and needs {what}, {wanted}")
     if as_is:
         return array
     ordered = array.transpose(sorted(range(len(axes)), key=axes.__getitem__))
@@ -130,13 +132,29 @@ def _pose(name: str, source: Tensor, axis: Any, **options: Any) -> FusedTask:
         result = normalized(name, x, axis, options | given)
         return quantized(result, source.dtype, scale, zero_point) if quant else result
 
-    arrays = {n: ArrayArgument(each.shape, each.dtype, each.quant) for n, each in tensors.items()}
+    multiples = _channel_multiples(source.shape, options) if name == "group_norm" else {}
+
+    def in_whole_groups(extent: int) -> int:
+        return extent // multiples.get(extent, 1) * multiples.get(extent, 1)
+
+    arrays = {
+        n: ArrayArgument(tuple(map(in_whole_groups, x.shape)), x.dtype, x.quant)
+        for n, x in tensors.items()
+    }
     traced = trace(function, (), arrays | {n: ScalarArgument(None, x) for n, x in scalars.items()})
     inputs = [Input.of(*pair) for pair in tensors.items()]
     task = FusedTask.of(name, traced, inputs, list(scalars.values()))
     axes = {} if name == "group_norm" else {"axes": tuple(sorted(as_axes(axis, len(source.shape))))}
-    results = tuple(replace(each, quant=quant) if quant else each for each in task.results)
-    return replace(task, results=results, options=tuple((axes | options).items()))
+    results = (Tensor.whole(source.shape, task.results[0].dtype, quant=quant),)
+    guards = tuple(MultipleOf.of(*pair) for pair in multiples.items())
+    return replace(task, results=results, options=tuple((axes | options).items()), multiples=guards)
+
+
+def _channel_multiples(shape: Shape, options: Mapping[str, Any]) -> dict[Any, int]:
+    """Where the channels are a dimension, it must make whole groups."""
+    groups, axes = options.get("groups"), as_axes(options.get("channel_axis", 1), len(shape))
+    dims = [dim for axis in axes if (dim := as_dim(shape[axis]))]
+    return dict.fromkeys(dims, groups) if isinstance(groups, int) and groups > 1 else {}
 
 
 for _name, (_, _known) in _OPTIONS.items():

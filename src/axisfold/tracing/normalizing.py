@@ -50,7 +50,7 @@ def group_norm(
 
 def normalize(x: Any, axes: Axes, eps: Any, ord: float) -> Any:
     """The norm itself may overflow, so this divides by a mean, and scales afterwards."""
-    count = max(math.prod(x.shape[axis] for axis in axes), 1)
+    count = math.prod(x.shape[axis] for axis in axes)
     shrink = count ** (-1 / ord) if 1 <= ord < math.inf else 1
     if ord == 2:
         size = np.sqrt(np.mean(x * x, axes, keepdims=True))

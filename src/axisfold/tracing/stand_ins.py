@@ -16,7 +16,7 @@ from axisfold.tracing import elementwise
 from axisfold.tracing.functions import call_function, call_method, view_of
 from axisfold.tracing.promotion import recorder_of
 from axisfold.tracing.reductions import reduce_traced
-from axisfold.tracing.values import Scalar, Value
+from axisfold.tracing.values import Scalar, Value, unwrapped
 
 #: The methods that are NumPy's functions of the same name.
 _AS_FUNCTIONS = (
@@ -61,6 +61,11 @@ class _StandIn:
         raise UnsupportedError(f"a branch on {what} cannot be traced; use np.where, &, | or ~")
 
     def _has_no_value(self, *args: Any, **kwargs: Any) -> NoReturn:
+        if isinstance(self, Scalar) and self.unknown is not None:
+            raise UnsupportedError(
+                f"{self.unknown} is known only at run time, and cannot become a number while the "
+                "function is traced; use x.shape with arithmetic or NumPy's functions, as in n**0.5"
+            )
         if isinstance(self, Scalar):
             raise UnsupportedError(
                 "a float or a NumPy scalar is a run-time value, and cannot become a number while "
@@ -84,11 +89,12 @@ class TracedArray(_StandIn, NDArrayOperatorsMixin, Value):
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len(self.extents)
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        size: int = self.recorder.extent(math.prod(self.extents))
+        return size
 
     @property
     def T(self) -> Any:
@@ -136,7 +142,7 @@ class TracedArray(_StandIn, NDArrayOperatorsMixin, Value):
     def __getitem__(self, key: Any) -> Any:
         if any(isinstance(x, Value) for x in (key if isinstance(key, tuple) else [key])):
             raise UnsupportedError("indexing by an array cannot be traced; use np.where, or where=")
-        return view_of(self, lambda tensor: views.indexed(tensor, key))
+        return view_of(self, lambda tensor: views.indexed(tensor, unwrapped(key)))
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise UnsupportedError("assigning to elements cannot be traced; use np.where")
@@ -144,7 +150,7 @@ class TracedArray(_StandIn, NDArrayOperatorsMixin, Value):
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("an array of rank 0 has no length")
-        return self.shape[0]
+        return operator.index(self.shape[0])
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
@@ -153,7 +159,7 @@ class TracedArray(_StandIn, NDArrayOperatorsMixin, Value):
         return elementwise.rounded(self, decimals)
 
     def __repr__(self) -> str:
-        return f"<traced {self.element} {self.shape}>"
+        return f"<traced {self.element} {self.extents}>"
 
 
 class TracedScalar(_StandIn, Scalar):
@@ -189,7 +195,7 @@ class TracedScalar(_StandIn, Scalar):
         return self.recorder.derived(abs, [self], "abs({})")
 
     def __repr__(self) -> str:
-        return f"<run-time scalar {self.text}>"
+        return f"<run-time scalar {self.text or self.unknown}>"
 
 
 def _scalar_operator(name: str, is_reflected: bool) -> Callable[[Scalar, Any], Any]:

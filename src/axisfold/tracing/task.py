@@ -1,11 +1,15 @@
 """A traced function on tensors."""
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from axisfold.extents.evaluation import typically
+from axisfold.extents.guards import Guard, MultipleOf
+from axisfold.extents.symbolic import magnitude
 from axisfold.operations.inputs import Input
 from axisfold.operations.task import Expected, Task
 from axisfold.tensors.dtypes import DType
@@ -24,6 +28,7 @@ class FusedTask(Task):
     bits: tuple[int, ...]  # of each scalar node, by its number
     texts: tuple[str | None, ...]  # likewise, for those that a bundle's host may change
     options: tuple[tuple[str, object], ...] = ()
+    multiples: tuple[MultipleOf, ...] = ()  # for which alone the graph holds
 
     @staticmethod
     def of(
@@ -49,6 +54,20 @@ class FusedTask(Task):
         return f"{self.title} {hashlib.sha256(repr(self.graph).encode()).hexdigest()[:16]}"
 
     @property
+    def guards(self) -> Mapping[Guard, str]:
+        return {each: f"{each.name} is no multiple of {each.unit}" for each in self.multiples}
+
+    @property
+    def row_length(self) -> int:
+        nodes = self.graph.nodes
+        lengths = (
+            math.prod(nodes[node.operands[0]].shape[axis] for axis in node.detail.axes)
+            for node in nodes
+            if node.op == "reduce"
+        )
+        return max(lengths, key=magnitude, default=1)
+
+    @property
     def scalars(self) -> Mapping[str, int]:
         return {scalar_name(number): bits for number, bits in enumerate(self.bits)}
 
@@ -56,7 +75,7 @@ class FusedTask(Task):
     def open_scalars(self) -> Mapping[str, tuple[str, np.generic]]:
         nodes = (node for node in self.graph.nodes if node.op == "scalar")
         return {
-            scalar_name(node.detail): (text, _value(self.bits[node.detail], node.dtype))
+            scalar_name(node.detail): (text, _value(typically(self.bits[node.detail]), node.dtype))
             for node in nodes
             if (text := self.texts[node.detail])
         }

@@ -1,14 +1,18 @@
 """What stands for arrays and run-time scalars while a function is traced, and what records them."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from axisfold.errors import DTypeError, InvalidValueError, OutOfRangeError, UnsupportedError
-from axisfold.tensors.axes import Shape, dense_strides
+from axisfold.extents.evaluation import typically
+from axisfold.extents.symbolic import is_open
+from axisfold.tensors.axes import Shape, broadcast, dense_strides
 from axisfold.tensors.dtypes import FLOAT32, DType
 from axisfold.tensors.tensor import Tensor
+from axisfold.tracing.extents import of_extents, unknown_bits
 from axisfold.tracing.graph import Node, View
 
 #: Each may become tens of instructions for each element of a tile, and a kernel of this many
@@ -30,8 +34,8 @@ class Call(NamedTuple):
     operands: tuple[Earlier | Number, ...]
 
     def __call__(self, known: Sequence[Any]) -> Any:
-        given = (known[x.number] if isinstance(x, Earlier) else x for x in self.operands)
-        return self.function(*given)
+        given = [known[x.number] if isinstance(x, Earlier) else x for x in self.operands]
+        return of_extents(self.function, given) if is_open(*given) else self.function(*given)
 
 
 class Parameter(NamedTuple):
@@ -47,6 +51,7 @@ class Scalar:
 
     def __init__(self, recorder: "Recorder", number: int, sample: Any, text: str | None) -> None:
         self.recorder, self.number, self.sample, self.text = recorder, number, sample, text
+        self.unknown: Any = None  # its value, if that follows from run-time extents alone
 
 
 class Value:
@@ -57,12 +62,17 @@ class Value:
         self.is_shared = False  # whether NumPy would have its memory in another array too
 
     @property
-    def shape(self) -> Shape:
+    def extents(self) -> Shape:
         return self.recorder.nodes[self.node].shape
 
     @property
+    def shape(self) -> tuple[Any, ...]:
+        """As the function sees it, with a scalar for each run-time extent."""
+        return tuple(map(self.recorder.extent, self.extents))
+
+    @property
     def tensor(self) -> Tensor:
-        return Tensor.whole(self.shape, self.element)
+        return Tensor.whole(self.extents, self.element)
 
 
 class Recorder:
@@ -74,6 +84,7 @@ class Recorder:
         self.samples: list[Any] = []
         self.is_open = True
         self._numbers: dict[Node, int] = {}
+        self._extents: dict[Any, Scalar] = {}
         self._operations = 0
 
     def count(self) -> None:
@@ -104,21 +115,34 @@ class Recorder:
         short = text if text is None or len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
         return self._scalar_type(self, len(self.samples) - 1, sample, short)
 
+    def extent(self, number: Any) -> Any:
+        """A plain number stays as it is."""
+        if is_open(number) and number not in self._extents:
+            self.calls.append(Call(operator.mul, (number, 1)))
+            self._extents[number] = self.scalar(typically(number), None)
+            self._extents[number].unknown = number
+        return self._extents.get(number, number)
+
     def derived(self, function: Callable[..., Any], operands: Sequence[Any], form: str) -> Any:
         """A scalar from others. `form` shows it, given the text of each operand."""
+        known = unwrapped(list(operands))
+        if is_open(*known) and not any(isinstance(each, Scalar) for each in known):
+            return self.extent(of_extents(function, known))
         self.count()
         given = tuple(Earlier(x.number) if isinstance(x, Scalar) else x for x in operands)
         self.calls.append(call := Call(function, given))
-        texts = [x.text or repr(x.sample) if isinstance(x, Scalar) else str(x) for x in operands]
-        is_open = any(isinstance(each, Scalar) and each.text for each in operands)
-        return self.scalar(call(self.samples), form.format(*texts) if is_open else None)
+        texts = [x.text or repr(x.sample) if isinstance(x, Scalar) else str(x) for x in known]
+        is_named = any(isinstance(each, Scalar) and each.text for each in operands)
+        return self.scalar(call(self.samples), form.format(*texts) if is_named else None)
 
     def view(self, node: int, viewed: Tensor) -> int:
         """`viewed` is a view of a whole tensor of the node's shape."""
         own = self.nodes[node]
         if viewed.shape == own.shape and viewed.is_whole:
             return node
-        strides = tuple(s * (n > 1) for n, s in zip(viewed.shape, viewed.strides, strict=True))
+        strides = tuple(
+            s * (n not in (0, 1)) for n, s in zip(viewed.shape, viewed.strides, strict=True)
+        )
         return self.add("view", [node], viewed.shape, own.dtype, View(strides, viewed.offset))
 
     def spread(self, node: int, shape: Shape, places: Sequence[int] | None = None) -> int:
@@ -126,7 +150,7 @@ class Recorder:
         own = self.nodes[node]
         places = range(len(shape) - len(own.shape), len(shape)) if places is None else places
         steps = zip(places, own.shape, dense_strides(own.shape), strict=True)
-        strides = {place: step for place, n, step in steps if n > 1}
+        strides = {place: step for place, n, step in steps if n not in (0, 1)}
         viewed = Tensor(shape, own.dtype, tuple(strides.get(n, 0) for n in range(len(shape))))
         return self.view(node, viewed)
 
@@ -148,13 +172,20 @@ class Recorder:
 
     def elementwise(self, op: str, nodes: Sequence[int], element: DType) -> Any:
         shapes = [self.nodes[each].shape for each in nodes]
-        try:
-            shape = np.broadcast_shapes(*shapes)
-        except ValueError:
+        if (shape := broadcast(*shapes)) is None:
             listed = " and ".join(map(str, shapes))
-            raise InvalidValueError(f"shapes {listed} do not broadcast together") from None
+            raise InvalidValueError(f"shapes {listed} do not broadcast together")
         spread = [self.spread(each, shape) for each in nodes]
         return self.array(self.add(op, spread, shape, carried(element)), element)
+
+
+def unwrapped(given: Any) -> Any:
+    """With the run-time extents in the place of their scalars, through sequences and slices."""
+    if isinstance(given, Scalar):
+        return given if given.unknown is None else given.unknown
+    if type(given) is slice:
+        return slice(*unwrapped([given.start, given.stop, given.step]))
+    return type(given)(map(unwrapped, given)) if type(given) in (tuple, list) else given
 
 
 def carried(dtype: DType) -> DType:
@@ -163,6 +194,8 @@ def carried(dtype: DType) -> DType:
 
 def bits_as(number: Any, dtype: DType) -> int:
     """Rounded to `dtype`, and then as it is carried."""
+    if is_open(number):
+        return unknown_bits(number, dtype)
     try:
         with np.errstate(all="ignore"):
             is_plain = isinstance(number, int) and not dtype.is_float

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from axisfold.cli.dimensions import BoundsOption
 from axisfold.cli.options import DeviceOption, OpArgument, option
 from axisfold.cli.parsing import parse_shape
 from axisfold.cli.reduction import Reduction
@@ -12,6 +13,7 @@ def explain(
     op: OpArgument,
     shape: Annotated[str, option("--shape", "SHAPE", "The input's shape, such as 1x128x36864.")],
     reduction: Reduction,
+    dim: BoundsOption = None,
     device: DeviceOption = None,
     source: Annotated[
         str | None,
@@ -24,7 +26,8 @@ def explain(
 
     Example: axisfold explain mean --shape 1x128x36864 --axis 1 --source wgsl
     """
-    plan = reduction.plan(op, parse_shape(shape), device)
+    dims = reduction.named_extents(shape, dim)
+    plan = reduction.plan(op, parse_shape(shape, dims), device, dims)
     if source is None:
         say(plan)
         return

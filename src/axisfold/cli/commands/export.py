@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from axisfold.cli.dimensions import BoundsOption, parse_dims
 from axisfold.cli.model_export import check_model_options, model_files
-from axisfold.cli.models import DimsOption, InputsOption, parse_dims, read_inputs
+from axisfold.cli.models import InputsOption, read_inputs
 from axisfold.cli.options import OP_HELP, option
 from axisfold.cli.parsing import parse_shape
 from axisfold.cli.reduction import Reduction
@@ -20,6 +21,7 @@ from axisfold.operations.task import Task
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.device.profiles import profile_limits
 from axisfold.planning.tasks import check_strategy, plan_recipe
+from axisfold.planning.variants import plan_variants
 
 #: OpenCL guarantees next to nothing, so it gets the lowest of the others.
 DEFAULT_PROFILES = {
@@ -47,8 +49,9 @@ class Destination:
         return limits_for_target(limits, self.target)
 
     def bundle(self, problem: Task, node: dict[str, Any] | None = None) -> Files:
-        recipe = plan_recipe(problem, self.limits, self.strategy)
-        return bundle_files(problem, recipe, self.target, self.profile, node)
+        plan = plan_variants if problem.is_open else plan_recipe
+        planned = plan(problem, self.limits, self.strategy, workspace=False)
+        return bundle_files(planned, self.target, self.profile, node)
 
 
 def export(
@@ -66,7 +69,7 @@ def export(
     shape: Annotated[
         str | None, option("--shape", "SHAPE", "The input's shape, such as 1x128x36864.")
     ] = None,
-    dims: DimsOption = None,
+    dim: BoundsOption = None,
     inputs: InputsOption = None,
     fused: Annotated[
         bool,
@@ -91,23 +94,26 @@ def export(
     if not destination.limits.subgroups and (subgroups or reduction.strategy == "subgroup"):
         raise UnsupportedError(f"target {target} has no subgroups; use strategy workgroup")
     if Path(subject).suffix:
+        dims = parse_dims(dim, takes_bounds=True)
         check_model_options(reduction, shape)
-        given = parse_dims(dims), read_inputs(inputs)
-        files = model_files(Path(subject), *given, fused, reduction, destination)
+        files = model_files(Path(subject), dims, read_inputs(inputs), fused, reduction, destination)
     elif inputs or fused:
         raise InvalidValueError(f"--{'fused' if fused else 'input'} is for a model")
-    elif dims:
-        raise InvalidValueError("--dim is for a model; give a reduction's extents in --shape")
     else:
-        files = destination.bundle(_typed_problem(subject, shape, reduction, destination.limits))
+        dims = reduction.named_extents(shape, dim)
+        files = destination.bundle(
+            _typed_problem(subject, shape, dims, reduction, destination.limits)
+        )
     write_files(output, files, force)
     for name in files:
         say(plain(output / name))
 
 
-def _typed_problem(ops: str, shape: str | None, reduction: Reduction, limits: Limits) -> Task:
+def _typed_problem(
+    ops: str, shape: str | None, dims: dict[str, int], reduction: Reduction, limits: Limits
+) -> Task:
     if shape is None:
         raise InvalidValueError(
             f"to export {ops!r}, give its input's --shape; or name a model file"
         )
-    return reduction.problem(ops.split(","), parse_shape(shape), limits)
+    return reduction.problem(ops.split(","), parse_shape(shape, dims), limits, dims=dims)

@@ -9,6 +9,7 @@ import typer
 
 import axisfold as af
 from axisfold.cli.benchmarking.measuring import Rotation, seconds_per_call
+from axisfold.cli.dimensions import parse_dims
 from axisfold.cli.models import (
     NODE_HEADINGS,
     DimsOption,
@@ -17,7 +18,6 @@ from axisfold.cli.models import (
     ModelArgument,
     node_cells,
     node_json,
-    parse_dims,
     read_inputs,
 )
 from axisfold.cli.options import DeviceOption, ProfileOption, open_device

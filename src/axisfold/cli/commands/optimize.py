@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
+from axisfold.cli.dimensions import parse_dims
 from axisfold.cli.files.models import check_destination, save_model
-from axisfold.cli.models import DimsOption, InputsOption, JsonOption, parse_dims, read_inputs
+from axisfold.cli.models import DimsOption, InputsOption, JsonOption, read_inputs
 from axisfold.cli.terminal import plain, say, show_table, working_on
 from axisfold.frontends import models
 from axisfold.frontends.optimizing import MismatchError, Optimized

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from axisfold.cli.dimensions import parse_dims
 from axisfold.cli.models import (
     NODE_HEADINGS,
     DimsOption,
@@ -15,7 +16,6 @@ from axisfold.cli.models import (
     ModelArgument,
     node_cells,
     node_json,
-    parse_dims,
     read_inputs,
 )
 from axisfold.cli.options import DeviceOption, ProfileOption, open_device

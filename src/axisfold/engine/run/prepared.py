@@ -60,6 +60,11 @@ class Prepared:
         twin._recipes = self._recipes
         return twin
 
+    def adopt(self, recipe: Recipe) -> None:
+        """One that was planned ahead. Other tensors, such as views, are planned anew."""
+        assert recipe.task
+        self._recipes[self.device.limits, recipe.task.tensors] = recipe
+
     @cached_property
     def recipe(self) -> Recipe:
         return self._recipe_for(self.problem, self.device.limits, self._saved)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.guards import guard
+from axisfold.extents.symbolic import highest, magnitude
 from axisfold.operations.counts import Count
 from axisfold.planning.counts.finders import Finding, finding_for
 from axisfold.planning.counts.keys import Keys, edge_bins, label_bins
@@ -30,6 +32,7 @@ from axisfold.planning.maps import add_fill
 from axisfold.planning.passes import Pass
 from axisfold.planning.problems import input_operands, most_outputs
 from axisfold.planning.recipe import RecipeBuilder, launched
+from axisfold.planning.schedule.stretching import typical_job
 from axisfold.planning.space.canonical import STILL, Axis, Box, Stride, box_of
 from axisfold.planning.space.chunks import ALIGNED_CUT, check_chunk_count, cut, fits
 from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand, Window
@@ -94,7 +97,7 @@ def add_count(count: Count, builder: RecipeBuilder) -> None:
         check_chunk_count(job, limits)
         own = key_bins and key_bins.within(start, stop)
         finding = finding_for(keys, own) if own and job.box.count else None
-        carries = job.box.count >= 1 << 32
+        carries = highest(job.box.count) >= 1 << 32
         _Counter(builder, total, finding, stop - start, along.output, most_cells, carries).add(job)
     if count.density:
         add_densities(count, builder, sink)
@@ -126,7 +129,7 @@ class _Counter:
         in_place = replace(job, outputs=(replace(result, trailing=self.bins - 1),))
         low, high = job.box.span(len(job.inputs))
         shares_table = bool(self.table) and most_outputs(job.inputs, limits) == 1
-        is_near = high - low - 1 + self.bins <= self.most_cells
+        is_near = job.is_open or high - low - 1 + self.bins <= self.most_cells
         if result.packed or shares_table or not is_near or isinstance(self.total, PlainTotal):
             self._add_through_scratch(job, shares_table)
         elif self.finding and fits(in_place, limits) and self._has_whole_rows(in_place):
@@ -141,6 +144,9 @@ class _Counter:
         """Where the rows' totals, or else the rows themselves, are too many for one pass."""
         limits, axes = self.builder.limits, job.box.axes
         most_rows = min(self.most_cells // self.bins, limits.groups_per_dimension**3)
+        if job.is_open:
+            guard(job.box.outputs, most_rows)
+            return None
         units = [TEXEL_COMPONENTS if axis.is_packed else 1 for axis in axes]
         kept = [n for n, axis in enumerate(axes) if not axis.reduced and axis.extent > units[n]]
         if job.box.outputs > most_rows and kept:
@@ -160,8 +166,10 @@ class _Counter:
         first = ceil_div(padded_bytes(len(self.table)), cell_bytes) * shares_table
         plane, planes = job.box.outputs * self.bins, 1
         if isinstance(self.total, PlainTotal):
-            most = self.most_cells // plane
-            planes = plane_count(job, self.bins, most, builder.limits, builder.strategy)
+            most = max(self.most_cells // highest(plane), 1)
+            planes = plane_count(
+                typical_job(job), self.bins, most, builder.limits, builder.strategy
+            )
         nbytes = padded_bytes((first + planes * plane) * cell_bytes)
         resource = builder.temporary("scratch", nbytes)
         totals = Operand(SINK, resource, None, 8 * cell_bytes, nbytes)
@@ -178,7 +186,9 @@ class _Counter:
     def _to_scratch(self, job: Job, totals: Operand, first: int) -> Job:
         """The job with its axes as they are, and its rows side by side from the cell `first`."""
         axes, step = list(job.box.axes), self.bins
-        for number, axis in sorted(enumerate(axes), key=lambda pair: pair[1].output.step):
+        for number, axis in sorted(
+            enumerate(axes), key=lambda pair: magnitude(pair[1].output.step)
+        ):
             if not axis.reduced:
                 axes[number] = replace(axis, strides=(*axis.strides[:-1], Stride(step)))
                 step *= axis.extent
@@ -209,7 +219,7 @@ class _Counter:
     def _schedule(self, job: Job) -> CountSchedule:
         limits, strategy = self.builder.limits, self.builder.strategy
         if isinstance(self.total, PlainTotal):
-            return plane_schedule(job, self.planes)
+            return plane_schedule(typical_job(job), self.planes)
         return count_schedule(job, self.bins, self.total, len(self.table), limits, strategy)
 
     def _has_whole_rows(self, job: Job) -> bool:

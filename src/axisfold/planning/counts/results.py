@@ -18,6 +18,7 @@ from axisfold.planning.passes import Pass
 from axisfold.planning.planner import Planner
 from axisfold.planning.recipe import RecipeBuilder, launched
 from axisfold.planning.schedule.schedule import Schedule
+from axisfold.planning.schedule.stretching import typical_job
 from axisfold.planning.schedule.walk import walk_of
 from axisfold.planning.space.canonical import Axis, Box, Stride, box_of
 from axisfold.planning.space.chunks import cut, fits
@@ -48,7 +49,7 @@ def add_results(builder: RecipeBuilder, job: Job, total: BinTotal | None) -> Non
     limits = builder.limits
 
     def plan(job: Job) -> Pass:
-        smallest = tilings(job, 0, VECTOR_BITS)[0]
+        smallest = tilings(typical_job(job), 0, VECTOR_BITS)[0]
         tiling = Tiling(job, tuple(a.extent if a.reduced else tile for a, tile in smallest.axes))
         size = min(GPU_WORKGROUP_SIZE, limits.workgroup_size)
         schedule = Schedule(tiling.tile, size, threads=1, unroll=1, splits=1, subgroups=False)

@@ -3,14 +3,17 @@
 The times beside the constants are an H100's, under Vulkan.
 """
 
+import math
 from typing import NamedTuple
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.symbolic import highest
 from axisfold.planning.counts.specs import MERGED_ELEMENTS, Keeping
 from axisfold.planning.device.limits import KIB, Limits
 from axisfold.planning.device.machines import MACHINES
 from axisfold.planning.powers import ceil_power, floor_power
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule, Strategy
+from axisfold.planning.schedule.stretching import stretched, typical_job
 from axisfold.planning.schedule.walk import Walk, walk_of
 from axisfold.planning.space.jobs import Job
 from axisfold.planning.space.tile_shapes import tilings
@@ -72,6 +75,7 @@ def count_schedule(
     limits: Limits,
     strategy: Strategy | None,
 ) -> CountSchedule:
+    job, own = typical_job(job), job
     on_cpu, pitch = limits.device_class == "cpu", row_pitch(bins, total)
     room = limits.shared_bytes if on_cpu else min(limits.shared_bytes, MOST_SHARED_BYTES)
     room //= WORD_BYTES
@@ -101,6 +105,7 @@ def count_schedule(
         splits=_splits(tiling, schedule, held_bins, share, limits, strategy)
     )
 
+    usual, schedule = schedule, _for_all_extents(own, schedule, limits, strategy)
     if not most_teams:
         lines = floor_power(room // (total.shared_words + 1))
         if on_cpu or lines < 2:
@@ -108,12 +113,34 @@ def count_schedule(
         words = lines * total.shared_words
         return CountSchedule(schedule, Keeping("cache", words, 1, lines, table_words, merges=True))
     neighbours = min(threads, BANKS if tiling.is_row_walk else max(BANKS // schedule.teams, 1))
-    copies = _copies(tiling, schedule, total, pitch, min(most_copies, neighbours))
+    copies = _copies(tiling, usual, total, pitch, min(most_copies, neighbours))
     # Rounded up, so that many numbers of bins share a program.
     words = min(row_pitch(ceil_power(bins), total) * rows * copies, room - rows)
     merges = may_merge and (total.weight is not None or neighbours > copies * MOST_COLLIDING)
     tags, width = rows * (schedule.teams > 1), min(ceil_power(bins), size)
     return CountSchedule(schedule, Keeping("rows", words, copies, tags, table_words, merges, width))
+
+
+def _for_all_extents(
+    job: Job, schedule: Schedule, limits: Limits, strategy: Strategy | None
+) -> Schedule:
+    most_splits = 1 if strategy in ("serial", "workgroup") else limits.groups_per_dimension**3
+    if serving := stretched(job, schedule, most_splits, _most_trips(schedule, limits)):
+        return serving
+    raise _too_long(job, strategy)
+
+
+def _too_long(job: Job, strategy: Strategy | None) -> UnsupportedError:
+    return UnsupportedError(
+        f"strategy {strategy!r} cannot count {highest(job.box.count)} elements for each row "
+        "in one workgroup; leave the strategy to the planner"
+    )
+
+
+def _most_trips(schedule: Schedule, limits: Limits) -> int:
+    if limits.device_class == "cpu":
+        return MAX_TRIPS
+    return MOST_THREAD_ELEMENTS // (schedule.unroll * math.prod(schedule.tile))
 
 
 def needs_planes(bins: int, total: BinTotal, limits: Limits, strategy: Strategy | None) -> bool:
@@ -188,19 +215,15 @@ def _splits(
     """A large job starts that `share` of the threads that the device can hold."""
     machine, groups = MACHINES[limits.device_class], schedule.groups(tiling)
     if limits.device_class == "cpu":
-        wanted, least, most_trips = CPU_WORKGROUPS, CPU_THREAD_ELEMENTS, MAX_TRIPS
+        wanted, least = CPU_WORKGROUPS, CPU_THREAD_ELEMENTS
     else:
         held = share * machine.resident_threads // schedule.workgroup_size
         wanted = int(machine.units * min(max(held, 1), MOST_GROUPS_ON_A_UNIT))
         least = LEAST_THREAD_ELEMENTS
-        most_trips = MOST_THREAD_ELEMENTS // (schedule.unroll * tiling.elements)
-    needed = ceil_div(schedule.trips(tiling.steps), most_trips)
+    needed = ceil_div(schedule.trips(tiling.steps), _most_trips(schedule, limits))
     if strategy in ("serial", "workgroup"):
         if needed > 1:
-            raise UnsupportedError(
-                f"strategy {strategy!r} cannot count {tiling.job.box.count} elements for each row "
-                "in one workgroup; leave the strategy to the planner"
-            )
+            raise _too_long(tiling.job, strategy)
         return 1
     elements = tiling.steps * tiling.elements
     worth = elements // max(least * schedule.threads, 2 * bins * tiling.slots)

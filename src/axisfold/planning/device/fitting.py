@@ -1,6 +1,7 @@
 """Whether a device can hold a tensor."""
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.symbolic import lowest
 from axisfold.planning.device.limits import Limits
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.dtypes import FLOAT64, DType
@@ -55,14 +56,19 @@ def inherited_layout(
     return source.layout if source.layout and holds(source.layout, shape, dtype, limits) else None
 
 
+def side_limits(storage: Storage) -> tuple[str, str, str]:
+    """The names of those on a texture's x, y and z."""
+    side = "texture_3d" if storage is Storage.TEXTURE_3D else "texture_2d"
+    return side, side, "texture_layers" if storage is Storage.TEXTURE_ARRAY else side
+
+
 def _excess(layout: PackedLayout, storage: Storage, shape: Shape, limits: Limits) -> str | None:
     if storage is Storage.BUFFER:
         return None
-    side = "texture_3d" if storage is Storage.TEXTURE_3D else "texture_2d"
-    depth = "texture_layers" if storage is Storage.TEXTURE_ARRAY else side
+    shape = tuple(map(lowest, shape))  # Guards refuse the run-time extents that are too long.
     size = (1, 1, 1) if 0 in shape else layout.size(shape)
     needs = f"needs a {storage.value} of {' x '.join(map(str, size))} texels"
-    for extent, name in zip(size, (side, side, depth), strict=True):
+    for extent, name in zip(size, side_limits(storage), strict=True):
         if extent > getattr(limits, name):
             return f"{needs}, past this device's {name} limit of {getattr(limits, name)}"
     if 0 not in shape and sum(layout.coordinate_bits(shape)) > MAX_COORDINATE_BITS:

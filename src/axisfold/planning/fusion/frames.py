@@ -3,10 +3,18 @@
 Views need no kernel: they only change the frame in which their operand is seen.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from axisfold.extents.symbolic import (
+    highest,
+    is_open,
+    larger,
+    long_division,
+    lowest,
+    magnitude,
+    smaller,
+)
 from axisfold.planning.space.canonical import Stride
 from axisfold.tensors.axes import Shape, dense_strides
 from axisfold.tensors.storage import TEXEL_COMPONENTS
@@ -88,6 +96,8 @@ def indices_along(frame: Frame, extents: Shape, shape: Shape) -> list[Frame]:
     strides = dense_strides(shape)
 
     def digits(position: int) -> list[int]:
+        if is_open(position, *shape):
+            return _open_digits(position, strides)
         return [position // stride % extent for extent, stride in zip(shape, strides, strict=True)]
 
     first = digits(frame.start)
@@ -99,21 +109,31 @@ def indices_along(frame: Frame, extents: Shape, shape: Shape) -> list[Frame]:
     if all(_stays_within(index, extents, n) for index, n in zip(indices, shape, strict=True)):
         return indices
     for axis, extent in enumerate(extents):
-        run = min(_run(index, axis, n) for index, n in zip(indices, shape, strict=True))
-        if run < extent and extent % run == 0:
-            raise SplitNeededError(axis, int(run))
+        runs = (_run(x, axis, n) for x, n in zip(indices, shape, strict=True) if x.steps[axis])
+        run = min([extent, *runs], key=magnitude)
+        if run not in (0, 1, extent) and lowest(run) > 0 and extent % run == 0:
+            raise SplitNeededError(axis, run)
     raise NotStridedError
+
+
+def _open_digits(position: int, strides: Shape) -> list[int]:
+    """Those of a position for long extents. `_stays_within` shows if they hold for all others."""
+    digits = []
+    for stride in strides:
+        digit, position = long_division(position, stride)
+        digits.append(digit)
+    return digits
 
 
 def _stays_within(index: Frame, extents: Shape, bound: int) -> bool:
     reaches = [step * (extent - 1) for step, extent in zip(index.steps, extents, strict=True)]
-    lowest, highest = (index.start + sum(pick(0, x) for x in reaches) for pick in (min, max))
-    return lowest >= 0 and highest < bound
+    first, last = (index.start + sum(pick(0, x) for x in reaches) for pick in (smaller, larger))
+    return lowest(first) >= 0 and highest(last - bound) < 0
 
 
-def _run(index: Frame, axis: int, bound: int) -> float:
+def _run(index: Frame, axis: int, bound: int) -> int:
     """The points along one axis of the space before the index leaves its range."""
     step = index.steps[axis]
-    if not step:
-        return math.inf
-    return (bound - 1 - index.start if step > 0 else index.start) // abs(step) + 1
+    return (bound - 1 - index.start if lowest(step) > 0 else index.start) // larger(
+        abs(step), 1
+    ) + 1

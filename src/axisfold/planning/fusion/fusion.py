@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from axisfold.extents.symbolic import magnitude
 from axisfold.formulas.formula import Formula, Load
 from axisfold.planning.space.canonical import STILL, Axis, Box, Stride, position_weights
 from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand
@@ -74,7 +75,8 @@ class Fusion:
         return math.prod(self.extents[axis] for axis in axes)
 
     def bytes_at(self, site: Site) -> int:
-        return self.size(site.axes) * site.operand.element_bytes
+        """For comparing sites."""
+        return magnitude(self.size(site.axes)) * site.operand.element_bytes
 
     def giving(self, steps: Sequence[int], outputs: Sequence[Site]) -> "Fusion":
         return replace(self, formula=self.formula.giving(steps), outputs=tuple(outputs))

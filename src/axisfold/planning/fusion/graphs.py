@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.symbolic import magnitude
 from axisfold.planning.device.fitting import check_dtype
 from axisfold.planning.fusion.fusion import Fusion
 from axisfold.planning.fusion.placing import Home, Surroundings, Target, place
@@ -32,7 +33,9 @@ def add_fused(task: FusedTask, builder: RecipeBuilder) -> None:
     inputs, results = homes[: len(task.inputs)], homes[len(task.inputs) :]
     around = Surroundings(graph, task.name, inputs, stored, store, builder.limits.ieee_builtins)
     targets = [Target(*pair) for pair in zip(graph.outputs, results, strict=True)]
-    targets = sorted((x for x in targets if x.home.tensor.size), key=lambda x: -x.home.tensor.size)
+    targets = sorted(
+        (x for x in targets if x.home.tensor.size), key=lambda x: -magnitude(x.home.tensor.size)
+    )
     known = None
     while known != len(stored):  # What one kernel finds that it needs, others may then load.
         known = len(stored)

@@ -88,7 +88,7 @@ def place(
 
     It computes the stored nodes that are its `own`, and loads the rest.
     """
-    space = _Space(tuple(n for n in around.graph.nodes[targets[0].node].shape if n > 1))
+    space = _Space(tuple(n for n in around.graph.nodes[targets[0].node].shape if n != 1))
     while True:
         try:
             return _Placing(around, space, own).of(targets)
@@ -173,7 +173,7 @@ class _Placing:
         if space.size(range(len(space.extents))) != space.size(still) * math.prod(node.shape):
             raise NotStridedError
         if space.reduced is None and not still:
-            extents = (*space.extents, *(n for n in inner if n > 1))
+            extents = (*space.extents, *(n for n in inner if n != 1))
             raise _OtherSpaceError(
                 _Space(extents, frozenset(range(len(space.extents), len(extents))))
             )

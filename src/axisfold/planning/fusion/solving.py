@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from axisfold.extents.symbolic import magnitude
 from axisfold.formulas.formula import Formula, Load, Step
 from axisfold.formulas.records import MOST_WORDS, record_dtype, words_in
 from axisfold.formulas.shortcuts import with_shortcuts
@@ -128,7 +129,7 @@ def _small_pair(fusion: Fusion) -> list[int]:
     for pair in itertools.combinations(fusion.sites, 2):
         loads = [n for n, x in enumerate(steps) if x.op == "load" and x.detail.operand in pair]
         words = sum(words_in(steps[number].dtype) for number in loads)
-        nbytes = 4 * words * fusion.size(pair[0].axes | pair[1].axes)
+        nbytes = 4 * words * magnitude(fusion.size(pair[0].axes | pair[1].axes))
         are_buffers = all(site.operand.storage is Storage.BUFFER for site in pair)
         if are_buffers and words <= MOST_WORDS and nbytes < room:
             best, room = loads, nbytes
@@ -188,7 +189,7 @@ def _site(fusion: Fusion, axes: frozenset[int], operand: Operand) -> Site:
     """Dense, in the order in which the fusion's first input lies."""
     lead, strides, step = fusion.sites[0].strides, {}, 1
     for axis in sorted(
-        axes, key=lambda n: (not lead[n].packed, not lead[n].step, abs(lead[n].step), -n)
+        axes, key=lambda n: (not lead[n].packed, not lead[n].step, magnitude(lead[n].step), -n)
     ):
         strides[axis] = Stride(step)
         step *= fusion.extents[axis]

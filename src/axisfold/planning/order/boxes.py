@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from axisfold.extents.symbolic import magnitude
 from axisfold.planning.space.canonical import STILL, Axis, Box, Stride
 from axisfold.planning.space.jobs import Job, Operand
 from axisfold.tensors.storage import TEXEL_COMPONENTS
@@ -80,7 +81,7 @@ def upright(job: Job) -> Job:
     """Canonical, but its one reduced axis keeps its direction, and stays even at an extent of 1."""
     (along,) = (axis for axis in job.box.axes if axis.reduced)
     kept = replace(job.box, axes=tuple(a for a in job.box.axes if not a.reduced)).canonical()
-    axes = sorted([along, *kept.axes], key=lambda axis: abs(axis.lead.step) or math.inf)
+    axes = sorted([along, *kept.axes], key=lambda axis: magnitude(axis.lead.step) or math.inf)
     return replace(job, box=replace(kept, axes=tuple(axes)))
 
 

@@ -21,7 +21,8 @@ from axisfold.planning.order.specs import COUNTS, SEARCHES, Counting, Digit
 from axisfold.planning.powers import floor_power
 from axisfold.planning.recipe import RecipeBuilder
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
-from axisfold.planning.space.chunks import cut, fits
+from axisfold.planning.schedule.stretching import stretched, typical_job
+from axisfold.planning.space.chunks import MAX_DISPATCH_ELEMENTS, cut, fits
 from axisfold.planning.space.jobs import Job, Operand
 from axisfold.planning.space.tiling import Tiling
 from axisfold.planning.tasks import add_passes
@@ -90,6 +91,12 @@ def add_counting(
 def _counting_schedule(
     builder: RecipeBuilder, tiling: Tiling, teams: int, digit: Digit
 ) -> Schedule:
+    if tiling.job.is_open:
+        usual = Tiling(typical_job(tiling.job), tiling.tile)
+        schedule = _counting_schedule(builder, usual, teams, digit)
+        serving = stretched(tiling.job, schedule, MAX_DISPATCH_ELEMENTS, MAX_TRIPS // 2)
+        assert serving
+        return serving
     limits, is_alone = builder.limits, works_alone(builder)
     unroll = floor_power(ELEMENTS_IN_FLIGHT // tiling.depth)
     size, unroll = (1, 1) if is_alone else (workgroup_size(limits), unroll)

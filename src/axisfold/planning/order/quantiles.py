@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.symbolic import highest
 from axisfold.operations.quantiles import Quantile
 from axisfold.planning.maps import add_fill
 from axisfold.planning.order.boxes import only, over_rows, row_steps, with_output
@@ -80,18 +81,18 @@ def add_quantiles(task: Quantile, builder: RecipeBuilder) -> None:
 
 class _Planner:
     def __init__(self, task: Quantile, builder: RecipeBuilder) -> None:
-        self.task, self.builder = task, builder
+        self.task, self.builder, self.longest = task, builder, highest(task.count)
         self.keys = Keys(loaded_dtype(task.source.dtype, task.source.storage))
         self.quantiles = Quantiles(self.keys, task.results[0].dtype, task.method, task.skips_nan)
         self.searches = len(task.q) * self.quantiles.sides
-        self.count_type = U32 if task.count <= MOST_NARROW_COUNT else U64
+        self.count_type = U32 if self.longest <= MOST_NARROW_COUNT else U64
 
     def plan(self) -> None:
         task, builder = self.task, self.builder
         kept = (n for n in range(len(task.source.shape)) if task.keepdims or n not in task.axes)
         reading = reading_job(task.inputs, task.axes)
         rows = Rows(builder, task, reading, [SINK], [*[None] * len(task.q_shape), *kept])
-        is_long = builder.strategy == "split" or (not builder.strategy and task.count >= LONG_ROW)
+        is_long = builder.strategy == "split" or (not builder.strategy and self.longest >= LONG_ROW)
         if is_long or not rows.can_be_whole:
             bits = self._digit_bits(reading.canonical())
             row_bytes = 4 * max(self._row_words(bits), self.searches * SEARCH_WORDS)
@@ -121,9 +122,9 @@ class _Planner:
         # Neighbouring columns of narrow elements share their words.
         per_word = WORD_BITS // min(self.keys.dtype.bits, WORD_BITS)
         for axis in job.box.axes[:1]:
-            is_aligned = len(task.q) == 1 or strides[SINK] % per_word == 0
+            is_aligned = len(task.q) == 1 or not strides[SINK] % per_word
             if not axis.reduced and axis.lead.step == 1 and is_aligned and not job.lead.packed:
-                tile = per_word if axis.extent >= per_word else 1
+                tile = per_word if highest(axis.extent) >= per_word else 1
                 schedule = schedule._replace(tile=(tile, *schedule.tile[1:]))
         all_count = len(job.inputs) == 1 and not (task.skips_nan and self.keys.dtype.is_float)
         (ranks,), (weights,) = task.places(np.array([task.count]))
@@ -140,13 +141,14 @@ class _Planner:
         tiling = row_tiling(job.canonical())
         schedule, bits = by_teams(self.builder, tiling, self.keys.type.words)
         rounds = sum(ceil_div(each, bits) for each in self.keys.word_bits) + 2
-        trips = rounds * (schedule.trips(tiling.steps) + (2 << bits) // schedule.threads)
-        most = Q_PER_PASS if schedule.trips(tiling.steps) <= MAX_TRIPS else 0
+        reading = highest(schedule.trips(tiling.steps))
+        trips = rounds * (reading + (2 << bits) // schedule.threads)
+        most = Q_PER_PASS if reading <= MAX_TRIPS else 0
         if self.builder.limits.device_class != "cpu":
             most = min(most, MAX_TRIPS // trips)
         if not most and self.builder.strategy:
             raise UnsupportedError(
-                f"strategy {self.builder.strategy!r} cannot select from {self.task.count} elements "
+                f"strategy {self.builder.strategy!r} cannot select from {self.longest} elements "
                 f"within {MAX_TRIPS} loop trips a thread; leave the strategy to the planner"
             )
         if not most:
@@ -165,7 +167,7 @@ class _Planner:
     def _digit_bits(self, job: Job) -> int:
         """The narrowest that take no more reads than the widest that fit."""
         histograms = counting_teams(self.builder, row_tiling(job)) * self.quantiles.sides
-        widest = WIDEST_DIGIT_BITS if self.task.count >= LONG_ROW else TEAM_DIGIT_BITS
+        widest = WIDEST_DIGIT_BITS if self.longest >= LONG_ROW else TEAM_DIGIT_BITS
         fitting = (
             bits
             for bits in range(widest, LEAST_DIGIT_BITS, -1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.symbolic import highest, is_open, larger, lowest, magnitude, smaller
 from axisfold.operations.inputs import Input
 from axisfold.operations.task import Task
 from axisfold.planning.maps import add_map
@@ -46,7 +47,7 @@ def scratch(
     """So many elements of a dtype, or records of so many words."""
     dtype, bits = (None, 32 * kind) if isinstance(kind, int) else (kind, kind.bits)
     nbytes = padded_bytes(count * bits // 8)
-    if nbytes > builder.limits.binding_bytes:
+    if lowest(nbytes) > builder.limits.binding_bytes:
         raise UnsupportedError(
             f"binding_bytes is {builder.limits.binding_bytes}, too small for the {nbytes} bytes "
             "of scratch that selecting from one row takes; raise the limit"
@@ -83,6 +84,8 @@ class Rows:
     @property
     def can_be_whole(self) -> bool:
         """Whether one pass can take all of a row, if need be from a copy."""
+        if self.reading.is_open:
+            return True
         least = min(self.reading.box.outputs, TEXEL_COMPONENTS ** len(self.task.tensors))
         is_packed = any(each.layout for each in self.task.tensors)
         rows = least if is_packed else 1
@@ -104,9 +107,9 @@ class Rows:
             operand = Operand.of(name, len(job.inputs) + number, tensor, number)
             job = with_output(job, operand, strides)
             if self._is_staged(operand):
-                row_bytes = self._slots * operand.element_bytes
-                most_rows = min(most_rows, scratch_budget(builder) // row_bytes)
-        for group in self._groups(job, max(most_rows, 1), whole):
+                row_bytes = highest(self._slots) * operand.element_bytes
+                most_rows = smaller(most_rows, scratch_budget(builder) // row_bytes)
+        for group in self._groups(job, larger(most_rows, 1), whole):
             self._add_group(group, add, whole)
 
     @property
@@ -116,7 +119,7 @@ class Rows:
 
     def _is_staged(self, result: Operand) -> bool:
         """A kernel scatters single elements, which only a plain buffer in one binding can take."""
-        return result.packed or result.nbytes > self.builder.limits.binding_bytes
+        return result.packed or lowest(result.nbytes) > self.builder.limits.binding_bytes
 
     def _groups(self, job: Job, most_rows: int, whole: bool) -> Iterator[Job]:
         axes, reading = job.box.axes, only(job, range(len(job.inputs)))
@@ -127,7 +130,7 @@ class Rows:
                 number = None
                 if whole:
                     most_rows = min(most_rows, self._most_gathered // job.box.count)
-        if number is None and job.box.outputs > most_rows:
+        if number is None and not job.is_open and job.box.outputs > most_rows:
             cuttable = [n for n, a in enumerate(axes) if not a.reduced and a.extent > _least(a)]
             number = max(cuttable, key=lambda n: abs(axes[n].lead.step), default=None)
             length = 0 if number is None else axes[number].extent * most_rows // job.box.outputs
@@ -140,8 +143,9 @@ class Rows:
 
     def _add_group(self, job: Job, add: Callable[[Job, SlotStrides], None], whole: bool) -> None:
         inputs, copies, slot_strides = len(job.inputs), [], {}
-        if whole and not fits(only(job, range(inputs)), self.builder.limits):
-            for number in range(inputs):
+        for number in range(inputs):
+            own = only(job, [number])
+            if _has_open_components(own) or (whole and not fits(own, self.builder.limits)):
                 job = self._gathered(job, number)
         slot_axis = self.places.index(None) if None in self.places else None
         for number, (operand, tensor) in enumerate(
@@ -162,15 +166,13 @@ class Rows:
             add_map(self.builder, copy.canonical())
 
     def _gathered(self, job: Job, number: int) -> Job:
-        """An input whose rows span more than a binding is read from a dense copy of a few."""
+        """An input that is read from a dense copy of the job's rows."""
         own, operand = only(job, [number]), job.inputs[number]
-        if fits(own, self.builder.limits):
-            return job
         assert operand.dtype
         moving = {n: axis for n, axis in enumerate(own.box.axes) if axis.lead.step}
         size = math.prod(axis.extent for axis in moving.values())
         dense = scratch(self.builder, SINK, _GATHERED + number, size, operand.dtype)
-        steps = dense_steps(moving, lambda axis: abs(axis.lead.step))
+        steps = dense_steps(moving, lambda axis: magnitude(axis.lead.step))
         copy = with_output(replace(own, inputs=(replace(operand, name=SOURCE),)), dense, steps)
         axes = tuple(replace(copy.box.axes[n], reduced=False, weight=0) for n in moving)
         add_map(self.builder, replace(copy, box=Box(axes, copy.box.bases)).canonical())
@@ -184,7 +186,7 @@ class Rows:
         dense = scratch(self.builder, SOURCE, depth, rows * self._slots, operand.dtype)
         kept = {n: axis for n, axis in enumerate(own.box.axes) if not axis.reduced}
         axes = kept | {-1: Axis(self._slots, False, (slot_stride,))}
-        steps = dense_steps(axes, lambda axis: 0 if axis.is_packed else axis.lead.step)
+        steps = dense_steps(axes, lambda axis: 0 if axis.is_packed else magnitude(axis.lead.step))
         paired = tuple(replace(axis, strides=(steps[n], axis.lead)) for n, axis in axes.items())
         copy = Job(Box(paired, (0, *own.box.bases)), (dense,), (replace(operand, name=SINK),))
         return (
@@ -192,6 +194,11 @@ class Rows:
             steps[-1].step,
             copy,
         )
+
+
+def _has_open_components(job: Job) -> bool:
+    """Whether the rows in its last texel are known only at run time."""
+    return any(x.is_packed and not x.reduced and is_open(x.extent) for x in job.box.axes)
 
 
 def _least(axis: Axis) -> int:

@@ -5,12 +5,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.guards import guard
+from axisfold.extents.symbolic import highest, is_open, lowest, typical
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.order.specs import team_words
 from axisfold.planning.powers import ceil_power, floor_power
 from axisfold.planning.recipe import RecipeBuilder, launched
 from axisfold.planning.schedule.schedule import Schedule
 from axisfold.planning.schedule.spec import KernelSpec
+from axisfold.planning.schedule.stretching import typical_job
 from axisfold.planning.schedule.walk import BRANCHING_TILE, Walk, walk_of, without_blocking
 from axisfold.planning.space.jobs import Job, Window
 from axisfold.planning.space.tiling import VECTOR_BITS, Tiling
@@ -56,7 +59,11 @@ def workgroup_size(limits: Limits) -> int:
 
 
 def is_sorted_in_registers(builder: RecipeBuilder, count: int, words: int) -> bool:
-    return builder.strategy in (None, "serial") and count * words <= SORTED_WORDS
+    return (
+        builder.strategy in (None, "serial")
+        and not is_open(count)
+        and count * words <= SORTED_WORDS
+    )
 
 
 def by_threads(builder: RecipeBuilder, job: Job, tile: tuple[int, ...] | None = None) -> Schedule:
@@ -70,13 +77,14 @@ def row_tiling(job: Job, length: int | None = None) -> Tiling:
 
     def along(number: int) -> int:
         axis = job.box.axes[number]
+        longest = highest(axis.extent)
         if axis.reduced and axis.is_packed:
-            return min(TEXEL_COMPONENTS, axis.extent)
+            return min(TEXEL_COMPONENTS, longest)
         if axis.reduced and length:
-            return min(length, axis.extent)
+            return min(length, longest)
         if axis.reduced and axis.lead.step == 1:
             wanted = floor_power(VECTOR_BITS // job.lead.element_bits)
-            return min(wanted, MOST_TILE_ELEMENTS, axis.extent)
+            return min(wanted, MOST_TILE_ELEMENTS, longest)
         return 1
 
     return Tiling(job, tuple(map(along, range(len(job.box.axes)))))
@@ -86,7 +94,7 @@ def most_threads(builder: RecipeBuilder, tiling: Tiling) -> int:
     """In a team."""
     if works_alone(builder):
         return 1
-    side_by_side = 1 if tiling.is_row_walk else min(ceil_power(tiling.teams), COLUMN_TEAMS)
+    side_by_side = 1 if tiling.is_row_walk else min(ceil_power(typical(tiling.teams)), COLUMN_TEAMS)
     return max(workgroup_size(builder.limits) // side_by_side, 2)
 
 
@@ -100,6 +108,15 @@ def by_teams(
     builder: RecipeBuilder, tiling: Tiling, words: int, splits: int = 1
 ) -> tuple[Schedule, int]:
     """A team for each split of each row, and the bits of its digits."""
+    if tiling.job.is_open:  # Its longest rows have so many splits, and shorter ones fewer.
+        longest = Tiling(typical_job(tiling.job, longest=True), tiling.tile)
+        schedule, bits = by_teams(builder, longest, words, splits)
+        if schedule.splits > 1:
+            trips = schedule.trips(longest.steps)
+            stretch = trips * schedule.threads * schedule.unroll
+            schedule = schedule._replace(splits=ceil_div(tiling.steps, stretch))
+            guard(schedule.trips(tiling.steps), trips)
+        return schedule, bits
     steps, unroll = ceil_div(tiling.steps, splits), held_tiles(builder.limits, tiling, words)
     if works_alone(builder):
         size = threads = unroll = 1
@@ -151,7 +168,7 @@ def launch(
     """Results and scratch are bound whole. Unless it `streams`, each split has a stretch."""
     limits, tiling = builder.limits, Tiling(job, schedule.tile)
     is_cpu = limits.device_class == "cpu"
-    if schedule.groups(tiling) > math.pow(limits.groups_per_dimension, 3):
+    if lowest(schedule.groups(tiling)) > math.pow(limits.groups_per_dimension, 3):
         raise UnsupportedError(
             f"groups_per_dimension is {limits.groups_per_dimension}, too few for selecting from "
             "even one row; raise the limit"

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.symbolic import highest, is_open, typical
 from axisfold.operations.top_k import TopK
 from axisfold.planning.order.boxes import only, over_rows, row_steps, slices, upright, with_output
 from axisfold.planning.order.rows import (
@@ -38,6 +39,7 @@ from axisfold.planning.order.specs import (
 from axisfold.planning.powers import ceil_power
 from axisfold.planning.recipe import RecipeBuilder
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
+from axisfold.planning.schedule.stretching import typical_job
 from axisfold.planning.space.canonical import STILL, Axis, Stride
 from axisfold.planning.space.chunks import cut, fits
 from axisfold.planning.space.jobs import SOURCE, Job, Operand
@@ -76,18 +78,24 @@ def add_top_k(task: TopK, builder: RecipeBuilder) -> None:
 
 class _Planner:
     def __init__(self, task: TopK, builder: RecipeBuilder) -> None:
-        self.task, self.builder, self.k = task, builder, task.k
+        self.task, self.builder, self.k, self.most = task, builder, task.k, highest(task.k)
         keys = Keys(loaded_dtype(task.source.dtype, task.source.storage))
-        self.best = Best(keys, task.largest, U32 if task.count <= MOST_NARROW_COUNT else U64)
-        self.list_bytes = 4 * self.best.candidate_words * task.k
+        self.best = Best(
+            keys, task.largest, U32 if highest(task.count) <= MOST_NARROW_COUNT else U64
+        )
+        self.list_bytes = 4 * self.best.candidate_words * self.most
 
     def plan(self) -> None:
         task, builder = self.task, self.builder
         reading = reading_job(task.inputs, [task.axis], weight=1)
         places = [None if n == task.axis else n for n in range(len(task.source.shape))]
         rows = Rows(builder, task, reading, [VALUES, INDICES], places)
-        whole = task.count < GATHERED_ROW and rows.can_be_whole
-        if whole and is_sorted_in_registers(builder, task.count, self.best.keys.type.words):
+        whole = highest(task.count) < GATHERED_ROW and rows.can_be_whole
+        if (
+            whole
+            and not is_open(self.k)
+            and is_sorted_in_registers(builder, task.count, self.best.keys.type.words)
+        ):
             rows.each(self._add_sorted, reading.box.outputs, whole)
             return
         splits = self._splits(row_tiling(upright(reading)))
@@ -105,11 +113,11 @@ class _Planner:
         chosen = self._lists(job, 1, FIRST_DEPTH)
         self._add_selection(only(job, [0]), chosen, row_steps(job, k), 0, FIRST_DEPTH + 1)
         is_cpu = self.builder.limits.device_class == "cpu"
-        run, group, turn = 1, k if k <= RANKED_AT_ONCE else FIRST_RUN, 0
-        while run < k or not turn:
+        run, group, turn = 1, self.most if self.most <= RANKED_AT_ONCE else FIRST_RUN, 0
+        while run < self.most or not turn:
             turn += 1
             source, ordered = replace(chosen, name=SOURCE), job
-            if group < k:
+            if group < self.most:
                 chosen = self._lists(job, 1, FIRST_DEPTH + turn % 2)
                 ordered = with_output(only(job, [0]), chosen, row_steps(job, k))
             ordered = over_rows(ordered, Axis(k, False, (STILL,)), source, k)
@@ -124,21 +132,22 @@ class _Planner:
 
     def _tiling(self, job: Job) -> Tiling:
         screens = works_alone(self.builder) and not job.reads_states
-        is_worth_it = job.box.count >= 2 * SCREENED_TILE * self.k
+        is_worth_it = highest(job.box.count) >= 2 * SCREENED_TILE * self.most
         return row_tiling(job, SCREENED_TILE if screens and is_worth_it else None)
 
     def _splits(self, tiling: Tiling) -> int:
-        builder = self.builder
+        builder, k = self.builder, self.most
+        tiling = Tiling(typical_job(tiling.job, longest=True), tiling.tile)
         if builder.strategy in ("serial", "workgroup"):
             return 1
         tiles = held_tiles(builder.limits, tiling, self._words)
         held = most_threads(builder, tiling) * tiles * tiling.depth
-        alone = max(LONE_STRETCH, 4 * SCREENED_TILE * self.k)
-        stretch = alone if works_alone(builder) else max(held, THINNING * self.k)
+        alone = max(LONE_STRETCH, 4 * SCREENED_TILE * k)
+        stretch = alone if works_alone(builder) else max(held, THINNING * k)
         count = tiling.job.box.count
         # A stretch must still drop half of what it reads, or the lists would never get fewer.
-        while stretch > 2 * self.k and not self._can_finish(tiling, ceil_div(count, stretch)):
-            stretch = max(stretch // 2, 2 * self.k)
+        while stretch > 2 * k and not self._can_finish(tiling, ceil_div(count, stretch)):
+            stretch = max(stretch // 2, 2 * k)
         splits = ceil_div(count, stretch)
         return max(splits, 2) if builder.strategy and not tiling.job.reads_states else splits
 
@@ -149,12 +158,12 @@ class _Planner:
         rounds = ceil_div(self.best.keys.dtype.bits + tie_bits, bits) + 3
         rounds *= 2 if tiling.depth == SCREENED_TILE else 1
         loops = 1 if self.builder.limits.device_class == "cpu" else rounds
-        return bool(loops * schedule.trips(tiling.steps) <= MAX_TRIPS)
+        return bool(loops * highest(schedule.trips(tiling.steps)) <= MAX_TRIPS)
 
     def _tie_bits(self, tiling: Tiling, schedule: Schedule) -> int:
         """Ties go by an element's number within its stretch, and by a candidate's position."""
         places = self.task.count if tiling.job.reads_states else _stretch(tiling, schedule)
-        return (places - 1).bit_length()
+        return (highest(places) - 1).bit_length()
 
     @property
     def _words(self) -> int:
@@ -166,10 +175,12 @@ class _Planner:
         """Each row's k best, in no order, to a list in `into`. The job has no outputs."""
         builder, k = self.builder, self.k
         number, along = next(pair for pair in enumerate(job.box.axes) if pair[1].reduced)
-        most_lists = max(scratch_budget(builder) // (self.list_bytes * job.box.outputs), 2)
+        most_lists = max(scratch_budget(builder) // (self.list_bytes * typical(job.box.outputs)), 2)
         tiling = self._tiling(job)
         splits = self._splits(tiling)
-        if not job.reads_states and (not fits(job, builder.limits) or splits > most_lists):
+        if not (job.reads_states or job.is_open) and (
+            not fits(job, builder.limits) or splits > most_lists
+        ):
             length = ceil_div(along.extent, ceil_div(splits, most_lists))
             if not fits(job, builder.limits):
                 cut_axis, fitting = cut(job, builder.limits)
@@ -200,7 +211,7 @@ class _Planner:
     def _add_teams(self, job: Job, splits: int) -> None:
         builder, tiling = self.builder, self._tiling(job)
         schedule, bits = by_teams(builder, tiling, self._words, splits)
-        trips, stretch = schedule.trips(tiling.steps), _stretch(tiling, schedule)
+        trips, stretch = highest(schedule.trips(tiling.steps)), _stretch(tiling, schedule)
         if not self._can_finish(tiling, splits):
             raise UnsupportedError(
                 f"a team of {schedule.threads} cannot select {self.k} of {stretch} elements within "

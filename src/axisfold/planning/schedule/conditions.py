@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from axisfold.extents.guards import guard
+from axisfold.extents.reals import Real
 from axisfold.planning.schedule.schedule import MAX_TRIPS
 from axisfold.planning.schedule.walk import Walk
 from axisfold.planning.space.chunks import MAX_DISPATCH_ELEMENTS
@@ -16,8 +18,14 @@ class Condition(NamedTuple):
     multiple_of: int = 1
 
     def holds(self, quantities: Mapping[str, float]) -> bool:
-        value = quantities[self.quantity]
-        return self.least <= value <= self.most and value % self.multiple_of == 0
+        """Of run-time extents, it becomes a guard unless their bounds prove it."""
+        value: Any = quantities[self.quantity]
+        value = value.operands[0] if isinstance(value, Real) else value  # a count, as a float
+        return (
+            (not self.least or guard(self.least, value))
+            and (self.most == math.inf or guard(value, int(self.most)))
+            and value % self.multiple_of == 0
+        )
 
     def __str__(self) -> str:
         if self.least == self.most:

@@ -12,6 +12,7 @@ from axisfold.tensors.storage import WORD_BYTES, ceil_div
 Arguments = dict[str, int | float]
 #: The index that the arg functions return moves like an operand's address.
 POSITION = "position"
+HALF_WORD = 1 << 16
 
 
 def folded_grid(groups: int, limit: int) -> tuple[int, int, int]:
@@ -54,7 +55,7 @@ def launch_arguments(
         name = operand.name
         values[f"{name}_x_bits"], values[f"{name}_y_bits"], _ = operand.coordinate_bits
     for number, ((axis, tile), count) in enumerate(zip(tiling.axes, tiling.counts, strict=True)):
-        values |= _divisor(f"axis{number}_tiles", max(count, 1))
+        values |= _divisor(f"axis{number}_tiles", count or 1)
         values[f"axis{number}_extent"] = axis.extent
         for name, each in _strides(tiling, number).items():
             values[f"axis{number}_{name}_stride"] = each.step
@@ -80,7 +81,9 @@ def _strides(tiling: Tiling, number: int) -> dict[str, Stride]:
 def _divisor(name: str, divisor: int) -> Arguments:
     """n // divisor is (n + the high word of n * magic) >> shift, for any n below 2^31."""
     shift = (divisor - 1).bit_length()
-    magic = ((1 << shift) - divisor << 32) // divisor + 1
+    # In two halves, so that a host which works it out in doubles stays exact.
+    high, rest = divmod(((1 << shift) - divisor) * HALF_WORD, divisor)
+    magic = high * HALF_WORD + rest * HALF_WORD // divisor + 1
     return {name: divisor, f"{name}_magic": magic, f"{name}_shift": shift}
 
 
@@ -94,7 +97,7 @@ def _odometer(tiling: Tiling, stride: int) -> Arguments:
     values: Arguments = {f"{name}_advance": 0 for name in names}
     rest = stride
     for (number, count, steps), outer in zip(looped, [*looped[1:], None], strict=False):
-        rest, digit = divmod(rest, max(count, 1)) if outer else (0, rest)
+        rest, digit = divmod(rest, count or 1) if outer else (0, rest)
         values[f"axis{number}_advance"] = digit
         for name, step in steps.items():
             values[f"{name}_advance"] += digit * step

@@ -14,7 +14,7 @@ Merge = Literal["last workgroup", "second pass"]
 TRIPS_PER_LEVEL = 32
 LEVELS = 3
 #: Mesa's software drivers silently end a shader's loops at 65,535 trips in all.
-MAX_TRIPS = TRIPS_PER_LEVEL**LEVELS
+MAX_TRIPS: int = TRIPS_PER_LEVEL**LEVELS
 
 
 class Schedule(NamedTuple):
@@ -28,7 +28,7 @@ class Schedule(NamedTuple):
 
     @property
     def strategy(self) -> Strategy:
-        if self.splits > 1:
+        if self.splits != 1:
             return "split"
         return "serial" if self.threads == 1 else "subgroup" if self.subgroups else "workgroup"
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from axisfold.extents.symbolic import highest
 from axisfold.formulas.formula import Formula
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.schedule.conditions import Condition, walk_conditions
@@ -199,7 +200,7 @@ def reduce_spec(
 ) -> ReduceSpec:
     """With `most_trips`, it also serves jobs that are like this one but for their trips."""
     walk = walk_of(tiling, schedule, limits, reducers.position_type, most_trips)
-    trips = (most_trips or schedule.trips(tiling.steps)) if walk.loops else 1
+    trips = (most_trips or highest(schedule.trips(tiling.steps))) if walk.loops else 1
     tiling = one_lane(tiling) if walk.blocked else tiling
     collects = schedule.merge == "last workgroup"
     spec = ReduceSpec(
@@ -214,7 +215,7 @@ def reduce_spec(
         subgroup_sizes=limits.subgroup_sizes if schedule.subgroups else (1, 1),
         exchanged_slots=walk.slots,
         merge=schedule.merge,
-        collected=ceil_div(schedule.splits, schedule.threads) if collects else 0,
+        collected=ceil_div(highest(schedule.splits), schedule.threads) if collects else 0,
         closing=tuple(each.name for each in tiling.job.inputs if each.is_closing),
         most_trips=most_trips_of(tiling, reducers, limits, schedule.unroll),
     )

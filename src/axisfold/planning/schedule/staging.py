@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from axisfold.extents.symbolic import highest
 from axisfold.planning.device.limits import KIB, Limits
 from axisfold.planning.device.machines import MACHINES
+from axisfold.planning.schedule.stretching import typical_job
 from axisfold.planning.schedule.walk import Walk
 from axisfold.planning.space.tiling import SECTOR_BYTES, WORD_BITS, Access, Tiling
 from axisfold.tensors.storage import WORD_BYTES, Storage
@@ -54,6 +56,10 @@ def is_staged(tiling: Tiling, size: Any, threads: Any, unroll: Any, limits: Limi
     """For one schedule, or NumPy columns of many. It leaves a quarter of shared memory free."""
     if not can_stage(tiling, limits):
         return np.zeros_like(threads, bool)
+    if tiling.job.is_open:
+        usual = Tiling(typical_job(tiling.job), tiling.tile)
+        is_held = threads * unroll >= highest(tiling.steps)
+        return is_held and is_staged(usual, size, threads, unroll, limits)
     (access,), simd_width = tiling.outputs, MACHINES[limits.device_class].simd_width
     room = min(MOST_STAGED_BYTES, limits.shared_bytes * 3 // 4) // WORD_BYTES
     least = STAGED_SCATTER if tiling.job.box.count > 1 else MAP_STAGED_SCATTER

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from axisfold.extents.symbolic import highest, is_open
 from axisfold.planning.device.limits import Limits
 from axisfold.planning.schedule.lanes import Lanes, is_blocked, lanes_of, one_lane
 from axisfold.planning.schedule.schedule import Schedule
@@ -96,11 +97,12 @@ def walk_of(
     most_trips: int | None = None,
 ) -> Walk:
     """With `most_trips`, it holds for any number of trips up to that, and any number of splits."""
-    trips, on_cpu = most_trips or schedule.trips(tiling.steps), limits.device_class == "cpu"
+    trips = most_trips or highest(schedule.trips(tiling.steps))
+    on_cpu = limits.device_class == "cpu"
     is_ragged = any(axis.extent % tile for axis, tile in tiling.axes)
     has_edges = schedule.unroll == 1 and is_ragged and tiling.elements >= BRANCHING_TILE
     # Together, a GPU's splits then read one stretch of memory, which ran 1 to 3% faster.
-    interleaved = schedule.splits > 1 and not on_cpu
+    interleaved = schedule.splits != 1 and not on_cpu
     stride = schedule.threads * (schedule.splits if interleaved and not most_trips else 1)
     walk = Walk(
         axes=tuple(
@@ -127,8 +129,8 @@ def walk_of(
         trip_layout=None if on_cpu else _trip_layout(tiling, schedule, bool(most_trips)),
         branches_on_edges=on_cpu and has_edges,
         lanes=None,
-        folded=schedule.groups(tiling) > limits.groups_per_dimension,
-        is_split=schedule.splits > 1,
+        folded=highest(schedule.groups(tiling)) > limits.groups_per_dimension,
+        is_split=schedule.splits != 1,
         interleaved=interleaved,
     )
     blocked = on_cpu and is_blocked(tiling, schedule.workgroup_size, schedule.unroll)
@@ -157,7 +159,7 @@ def drift(tiling: Tiling, operand: int, stride: int) -> int:
     steps = [axis.strides[operand].offset(tile) for axis, tile, _ in tiling.loops]
     moves = [steps[0] * stride] if len(steps) == 1 else steps
     bits = tiling.inputs[operand].element_bits
-    return max((move * bits % WORD_BITS for move in moves), default=0)
+    return max((highest(move * bits % WORD_BITS) for move in moves), default=0)
 
 
 def last_trip(tiling: Tiling, schedule: Schedule, looped: int) -> tuple[int, int]:
@@ -167,10 +169,12 @@ def last_trip(tiling: Tiling, schedule: Schedule, looped: int) -> tuple[int, int
 
 
 def _trip_layout(tiling: Tiling, schedule: Schedule, is_shared: bool) -> TripLayout | None:
+    shared = TripLayout(loops=True, last_tiles=schedule.unroll, last_sure_tiles=0)
     trips = schedule.trips(tiling.steps)
+    if is_open(tiling.steps, schedule.splits):
+        has_one_last_trip = highest(tiling.steps - tiling.full_steps) <= 1 < highest(trips)
+        return shared if tiling.is_large and has_one_last_trip else None
     looped = schedule.full_trips(tiling) if trips > 1 else 0
     if not tiling.is_large or trips > looped + 1:
         return None
-    if is_shared:
-        return TripLayout(loops=True, last_tiles=schedule.unroll, last_sure_tiles=0)
-    return TripLayout(looped > 0, *last_trip(tiling, schedule, looped))
+    return shared if is_shared else TripLayout(looped > 0, *last_trip(tiling, schedule, looped))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from axisfold.extents.symbolic import larger, magnitude, smaller
 from axisfold.tensors.axes import Shape, dense_strides
 from axisfold.tensors.storage import TEXEL_COMPONENTS
 from axisfold.tensors.tensor import Tensor
@@ -74,10 +75,14 @@ class Box:
         # A broadcast axis goes last: neighbouring threads gain nothing from following it.
         axes = sorted(
             (axis for axis in box.axes if axis.extent != 1),
-            key=lambda axis: (abs(axis.lead.step) or math.inf, axis.output.step, abs(axis.weight)),
+            key=lambda axis: (
+                magnitude(axis.lead.step) or math.inf,
+                magnitude(axis.output.step) * (-1 if axis.output.step < 0 else 1),
+                magnitude(axis.weight),
+            ),
         )
         if axes and axes[-1].lead == STILL and not any(axis.reduced for axis in axes):
-            axes.sort(key=lambda axis: abs(axis.output.step))  # More is written than is read.
+            axes.sort(key=lambda axis: magnitude(axis.output.step))  # More is written than is read.
         return replace(box, axes=_merged(axes))
 
     @property
@@ -94,9 +99,10 @@ class Box:
 
     def span(self, operand: int) -> tuple[int, int]:
         """The lowest address that it touches, and one past the highest."""
-        reaches = [axis.strides[operand].offset(max(axis.extent - 1, 0)) for axis in self.axes]
+        reaches = [axis.strides[operand].offset(larger(axis.extent - 1, 0)) for axis in self.axes]
         base = self.bases[operand]
-        return base + sum(min(0, r) for r in reaches), base + sum(max(0, r) for r in reaches) + 1
+        low = base + sum(smaller(0, each) for each in reaches)
+        return low, base + sum(larger(0, each) for each in reaches) + 1
 
     def sliced(self, number: int, start: int, stop: int) -> "Box":
         """A range of one axis. On a packed axis it must start on a texel."""

@@ -23,23 +23,26 @@ ALIGNED_CUT = VECTOR_BYTES
 
 
 def fits(job: Job, limits: Limits) -> bool:
-    return _work(job) <= _most_work(limits) and _oversized(job, limits) is None
+    """A job with run-time extents is never cut. Those that do not fit are refused instead."""
+    return job.is_open or (_work(job) <= most_work(limits) and _oversized(job, limits) is None)
 
 
 def check_chunk_count(job: Job, limits: Limits) -> None:
     """Refuse a job that is too large however it is cut."""
-    if _work(job) // _most_work(limits) > MAX_CHUNKS:
+    if job.is_open:
+        return
+    if _work(job) // most_work(limits) > MAX_CHUNKS:
         amount = f"{_work(job)} {'elements' if job.box.size else 'outputs'}"
-        raise _too_many(amount, f"{MAX_CHUNKS} dispatches of {_most_work(limits)}")
+        raise _too_many(amount, f"{MAX_CHUNKS} dispatches of {most_work(limits)}")
     stored = max(map(job.distinct_bytes, range(len(job.inputs))))
-    if stored // _most_bytes(limits) > MAX_CHUNKS:
-        most = f"{MAX_CHUNKS} dispatches that bind {_most_bytes(limits)} bytes"
+    if stored // most_bytes(limits) > MAX_CHUNKS:
+        most = f"{MAX_CHUNKS} dispatches that bind {most_bytes(limits)} bytes"
         raise _too_many(f"an input of {stored} bytes", most)
 
 
 def check_pass_count(passes: int, limits: Limits) -> None:
     if passes > MAX_PASSES:
-        each = f"{_most_work(limits)} elements and {_most_bytes(limits)} bytes of an operand"
+        each = f"{most_work(limits)} elements and {most_bytes(limits)} bytes of an operand"
         raise _too_many(
             "the chunks of this call and their merges",
             f"{MAX_PASSES} dispatches of at most {each}",
@@ -66,7 +69,7 @@ def cut(job: Job, limits: Limits, kept_only: bool = False) -> tuple[int, int]:
     axis = job.box.axes[number]
     # A later slice may start up to one unit of alignment into its window.
     slack = replace(
-        limits, binding_bytes=_most_bytes(limits) - limits.offset_alignment - VECTOR_BYTES
+        limits, binding_bytes=most_bytes(limits) - limits.offset_alignment - VECTOR_BYTES
     )
     short, long = 1, axis.extent
     while long - short > 1:
@@ -126,13 +129,13 @@ def _work(job: Job) -> int:
     return max(job.box.size, job.box.outputs)
 
 
-def _most_work(limits: Limits) -> int:
+def most_work(limits: Limits) -> int:
     """Even with a thread for each element, the grid stays within its limits."""
     threads = limits.groups_per_dimension**3 * min(limits.workgroup_size, 64)
     return min(MAX_DISPATCH_ELEMENTS, max(threads // 4, TEXEL_COMPONENTS**2))
 
 
-def _most_bytes(limits: Limits) -> int:
+def most_bytes(limits: Limits) -> int:
     return min(limits.binding_bytes, MAX_WINDOW_BYTES)
 
 
@@ -144,7 +147,7 @@ def _oversized(job: Job, limits: Limits) -> int | None:
     """The first operand that one binding cannot hold."""
     for number, operand in enumerate(job.operands):
         widest = operand.widest_window(job.box.span(number), limits.offset_alignment)
-        if widest > _most_bytes(limits):
+        if widest > most_bytes(limits):
             return number
     return None
 

@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
+from axisfold.extents.symbolic import is_open, smaller
 from axisfold.planning.space.canonical import STILL, Axis, Box
 from axisfold.reducers import fused
 from axisfold.tensors.dtypes import DType
@@ -80,7 +82,7 @@ class Operand:
             return Window(self.resource)
         unit = self._window_unit(alignment)
         start = span[0] * self.element_bytes // unit * unit
-        stop = min(
+        stop = smaller(
             round_up((span[1] + self.trailing) * self.element_bytes, VECTOR_BYTES), self.nbytes
         )
         return Window(self.resource, start, stop - start)
@@ -119,6 +121,13 @@ class Job:
     @property
     def reads_states(self) -> bool:
         return self.lead.dtype is None
+
+    @cached_property
+    def is_open(self) -> bool:
+        """Whether it stands for many, by its run-time extents."""
+        box, sizes = self.box, (each.nbytes for each in self.operands)
+        steps = (stride.step for axis in box.axes for stride in axis.strides)
+        return is_open(*(axis.extent for axis in box.axes), *steps, *box.bases, *sizes)
 
     def distinct_bytes(self, operand: int) -> int:
         """Those of an operand's elements, with broadcast ones counted once."""

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from axisfold.extents.symbolic import magnitude
 from axisfold.planning.space.canonical import STILL, Axis, Box, Stride
 from axisfold.planning.space.jobs import Job, Operand
 
@@ -74,7 +75,7 @@ def in_scan_order(job: Job) -> Job:
             scanned.append(replace(axis, strides=strides, weight=-axis.weight))
         elif axis.reduced:
             scanned.append(axis)
-    ordered = iter(sorted(scanned, key=lambda axis: axis.weight))
+    ordered = iter(sorted(scanned, key=lambda axis: magnitude(axis.weight)))
     return replace(job, box=Box(tuple(next(ordered) if a.reduced else a for a in box.axes), bases))
 
 

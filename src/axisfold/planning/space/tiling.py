@@ -18,6 +18,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from axisfold.extents.symbolic import common_factor, is_open, magnitude, open_one, typical
 from axisfold.planning.space.canonical import STILL, Axis, Stride
 from axisfold.planning.space.jobs import Job, Operand
 from axisfold.tensors.dtypes import DType
@@ -82,8 +83,9 @@ class Tiling:
 
     @cached_property
     def counts(self) -> tuple[int, ...]:
-        """The tiles along each axis."""
-        return tuple(ceil_div(axis.extent, tile) for axis, tile in self.axes)
+        """The tiles along each axis. A run-time extent is never baked in, even if one holds it."""
+        counts = ((axis.extent, ceil_div(axis.extent, tile)) for axis, tile in self.axes)
+        return tuple(open_one(n) if count == 1 and is_open(n) else count for n, count in counts)
 
     @cached_property
     def teams(self) -> int:
@@ -157,13 +159,14 @@ class Tiling:
     @cached_property
     def row_tiles(self) -> int:
         """The tiles along the innermost axis that has several."""
-        return next((count for count in self.counts if count > 1), 1)
+        return next((count for count in self.counts if _is_several(count)), 1)
 
     @cached_property
     def is_row_walk(self) -> bool:
         """Whether neighbouring tiles in memory belong to the same outputs."""
         return next(
-            (a.reduced for (a, _), n in zip(self.axes, self.counts, strict=True) if n > 1), True
+            (a.reduced for (a, _), n in zip(self.axes, self.counts, strict=True) if _is_several(n)),
+            True,
         )
 
     @cached_property
@@ -214,11 +217,11 @@ class Tiling:
         if operand.packed:
             return tuple(number for number in tiled if strides[number].packed)
         run, length = [], 1
-        for number in sorted(tiled, key=lambda number: strides[number].step):
+        for number in sorted(tiled, key=lambda number: magnitude(strides[number].step)):
             if strides[number].step == length:
                 run.append(number)
                 length *= self.tile[number]
-                if self.counts[number] > 1:
+                if _is_several(self.counts[number]):
                     break
         return tuple(run)
 
@@ -230,14 +233,14 @@ class Tiling:
         length = TEXEL_COMPONENTS if operand.packed else math.prod(self.tile[n] for n in run)
         boundaries = [job.box.bases[index]]
         for number, (stride, tile) in enumerate(zip(strides, self.tile, strict=True)):
-            if self.counts[number] > 1:
+            if _is_several(self.counts[number]):
                 boundaries.append(stride.offset(tile))
             if tile > 1 and (number not in run or stride.packed):
                 boundaries.append(stride.step)
         if is_output and not operand.packed:
             boundaries += [length, *self._cut_short(run, index)]
         widest = min(VECTOR_BITS, 1 << (length * operand.element_bits - 1).bit_length())
-        granule = math.gcd(
+        granule = common_factor(
             widest,
             8 * operand.nbytes if operand.storage is Storage.BUFFER else 0,
             *(boundary * operand.element_bits for boundary in boundaries),
@@ -273,4 +276,9 @@ class Tiling:
 
 
 def is_large(job: Job) -> bool:
-    return job.box.size * job.lead.element_bytes >= LARGE_BYTES
+    return typical(job.box.size) * job.lead.element_bytes >= LARGE_BYTES
+
+
+def _is_several(count: int) -> bool:
+    """Or may be, at run time."""
+    return count not in (0, 1)

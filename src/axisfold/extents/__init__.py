@@ -1,0 +1,1 @@
+"""Extents that are known only at run time, and the arithmetic on them."""

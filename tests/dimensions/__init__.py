@@ -1,0 +1,1 @@
+"""Plans whose extents are known only at run time."""
