@@ -13,7 +13,35 @@ from frontends.onnx_models import in_onnx_runtime
 
 pytestmark = pytest.mark.long
 
-MINILM_MEANS, MINILM_VOCABULARY = 26, 30522
+MINILM_MEANS, MINILM_FUSED, MINILM_VOCABULARY = 26, 19, 30522
+PHONEMES = np.int64([[0, 50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 158, 54, 46, 0]])
+#: Where each is from, its inputs, its extents, and how many nodes it has.
+ONNX_MODELS = {
+    "minilm.onnx": (
+        "onnx/model.onnx of Xenova/all-MiniLM-L6-v2",
+        {},
+        {"batch_size": 1, "sequence_length": 32},
+        MINILM_FUSED,
+    ),
+    "whisper_encoder.onnx": (
+        "onnx/encoder_model.onnx of Xenova/whisper-tiny",
+        {},
+        {"batch_size": 1, "feature_size": 80, "encoder_sequence_length": 3000},
+        13,
+    ),
+    "kokoro.onnx": (
+        "onnx/model.onnx of onnx-community/Kokoro-82M-v1.0-ONNX",
+        {"input_ids": PHONEMES, "style": np.zeros((1, 256), np.float32), "speed": np.float32([1])},
+        {},
+        111,
+    ),
+    "piper.onnx": (
+        "en_US-ljspeech-medium.onnx of rhasspy/piper-voices",
+        {"input": PHONEMES, "input_lengths": np.int64([15]), "scales": np.float32([0, 1, 0])},
+        {},
+        60,
+    ),
+}
 
 
 def model_file(name, origin):
@@ -23,9 +51,10 @@ def model_file(name, origin):
     return path
 
 
-def test_minilm(device):
-    path = model_file("minilm.onnx", "onnx/model.onnx of Xenova/all-MiniLM-L6-v2")
-    session = Session(path, device)
+@pytest.mark.parametrize("fused", [False, True])
+def test_minilm(device, fused):
+    path = model_file("minilm.onnx", ONNX_MODELS["minilm.onnx"][0])
+    session = Session(path, device, fused=fused)
     for shape in [(2, 16), (1, 100)]:
         feeds = {
             "input_ids": np.random.default_rng(0).integers(MINILM_VOCABULARY, size=shape),
@@ -34,8 +63,15 @@ def test_minilm(device):
         }
         before = device.counters.dispatches
         (result,), (expected,) = session.run(None, feeds), in_onnx_runtime(path, feeds)
-        assert device.counters.dispatches - before >= MINILM_MEANS
+        assert device.counters.dispatches - before >= (MINILM_FUSED if fused else MINILM_MEANS)
         np.testing.assert_allclose(result, expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ONNX_MODELS)
+def test_every_node_of_an_onnx_model(device, name):
+    origin, feeds, dims, count = ONNX_MODELS[name]
+    observed = observe(model_file(name, origin), feeds, dims, fused=True)
+    assert [compare(seen, device).status for seen in observed] == ["same"] * count
 
 
 def test_hand_landmarks(device):
