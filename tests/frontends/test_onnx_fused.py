@@ -8,6 +8,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import axisfold as af
+from axisfold.frontends.bounded_extents import with_extents
 from axisfold.frontends.onnx import Backend, Session, load, observe
 from axisfold.frontends.verification import compare
 from frontends.onnx_models import in_onnx_runtime, parse
@@ -146,6 +147,14 @@ def test_a_pool_over_an_open_map_is_decided_for_each_input(one_device):
         feeds, before = {"x": values(1, 2, extent)}, one_device.counters.dispatches
         np.testing.assert_array_equal(session.run(None, feeds), in_onnx_runtime(model, feeds))
         assert one_device.counters.dispatches - before == dispatches
+
+
+@pytest.mark.parametrize("body", ["y = ReduceMax(x)", "y = Softmax<axis = 0>(x)"])
+def test_an_open_extent_may_become_a_dimension(body):
+    (node,) = load(model_of(13, body, ("n", 5)), fused=True)
+    plan = with_extents(node, {"n": af.Dim("n", 64)}).plan("numpy")
+    for x in (values(3, 5), values(64, 5)):
+        np.testing.assert_allclose(plan(x), node(x, "numpy"), 1e-6)
 
 
 def test_a_malformed_operator_is_named():

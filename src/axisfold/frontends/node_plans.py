@@ -72,7 +72,7 @@ def _planned(
         return _fused(node.function).plan(x, axes, **specs, **options, **place)
     if node.ops[0] not in NAMED:
         options = {"keepdims": node.keepdims, **options}
-    if node.count:
+    if all(specs[X].shape[axis] != 0 for axis in axes):
         options.pop("initial", None)  # it only stands in for the extreme of no elements
     request = NamedRequest(node.ops, None if node.ops == ("group_norm",) else axes)
     tensors = {name: tensor_of(spec) for name, spec in specs.items()}
