@@ -100,6 +100,11 @@ def test_only_what_holds_such_a_reduction_is_taken_apart():
     assert rewritten(result)[1] == []
 
 
+@pytest.mark.long
+def test_inside_no_grad():
+    check(torch.no_grad()(lambda x: x.logsumexp(0)), sample(*SHAPE))
+
+
 def test_float16_is_rounded_once():
     x = torch.full(SHAPE, 30000, dtype=torch.float16)
     x[1] = -30000

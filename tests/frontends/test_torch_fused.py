@@ -138,6 +138,7 @@ def test_edges(one_device):
             torch.ops.aten._safe_softmax(hidden, -1),
             last.permute(0, 2, 3, 1).view(2, -1),
             functional.rms_norm(x.half() * 1e-3, (5,)),
+            (x - x.mean(-1, True)) / (x.var(-1, False, True) + 1e-5).sqrt(),
             (x > 0).cumsum(1),
             functional.avg_pool2d(x, (5, 7), padding=1),
             functional.avg_pool2d(x, (3, 5), divisor_override=2),
@@ -145,7 +146,7 @@ def test_edges(one_device):
             *(functional.avg_pool2d(x, (3, 4)), functional.max_pool2d(x, 2)),
         )
 
-    ops = "softmax", "group_norm", "rms_norm", "cumsum", "mean", "mean", "max"
+    ops = "softmax", "group_norm", "rms_norm", "layer_norm", "cumsum", "mean", "mean", "max"
     lowered(Calling(function), sample(*SHAPE), one_device, ops)
 
 
@@ -155,6 +156,13 @@ def test_the_gradient_of_top_k_goes_to_the_elements_that_it_chose(one_device):
     (gradient,) = torch.autograd.grad(values, x, torch.tensor([1.0, 2, 3]))
     assert indices.tolist() == [0, 1, 2]
     assert gradient.tolist() == [1, 2, 3, *[0] * 37]
+
+
+@pytest.mark.long
+def test_verify_allows_any_choice_among_equal_elements(one_device, tmp_path):
+    model = Calling(lambda x: x.round().topk(3, sorted=False).values)
+    torch.export.save(torch.export.export(model, (sample(4, 40),)), tmp_path / "model.pt2")
+    assert "1 of 1" in succeeds("verify", tmp_path / "model.pt2", "--fused", "--device", one_device.name)
 
 
 def test_a_mean_that_is_needed_elsewhere_stays(one_device):

@@ -81,15 +81,16 @@ class _Watcher(torch.fx.Interpreter):  # type: ignore[misc]
             dtypes = {dtype_name(each.dtype) for each in (*tensors.values(), *results)}
             if node is None:
                 self.seen[site] = None
-            elif not node.refusal and dtypes <= {*DTYPES}:
+            elif not node.refusal and node.reduced_axes is not None and dtypes <= {*DTYPES}:
                 self.seen[site] = _observation(site, node, tensors, results)
         return returned
 
 
 def _observation(site: Site, node: Node, tensors: Mapping[str, Any], results: Any) -> Observation:
-    if node.ops == ("top_k",):  # the graph's own may leave its order open
+    if node.ops == ("top_k",):  # `topk` leaves the order of equal elements open, and may not sort
         (axis,), options = node.axes or (), node.options
-        results = tensors[X].topk(options["k"], axis, options["largest"])
+        ordered = tensors[X].sort(dim=axis, descending=options["largest"], stable=True)
+        results = [each.narrow(axis, 0, options["k"]) for each in ordered]
     elif node.is_fused and not site.later_dtypes:
         results = results[:1]
     # Copies, since the graph may go on to write to its inputs and buffers.

@@ -111,7 +111,7 @@ def _moment_axes(call: Any) -> tuple[int, ...]:
     if operator_of(call) not in ("var", "var_mean"):
         return ()
     given = arguments_of(call.target, call.args, call.kwargs)
-    return _kept_axes(given) if given.get("correction") == 0 else ()
+    return _kept_axes(given) if given.get("correction", given.get("unbiased")) == 0 else ()
 
 
 def _normalizing(call: Any) -> Translation | None:

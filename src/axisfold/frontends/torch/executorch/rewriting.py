@@ -9,7 +9,7 @@ from axisfold.errors import InvalidValueError
 from axisfold.frontends.optimizing import Change
 from axisfold.frontends.torch.decomposing import core_decompositions, retraced
 from axisfold.frontends.torch.executorch.rules import OPERATORS, rewrite_of
-from axisfold.frontends.torch.graphs import arguments_of, calls_in, name_of, traced_values
+from axisfold.frontends.torch.graphs import arguments_of, calls_in, graphs_in, name_of, traced_values
 
 #: The backend may find attention again by the pattern of its parts, so they must stay as they are.
 LEFT_WHOLE = torch.ops.aten.scaled_dot_product_attention.default
@@ -29,6 +29,8 @@ def rewritten(program: Any) -> tuple[Any, list[Change]]:
             "rewrite_for_executorch takes what torch.export.export returns, "
             f"not a {type(program).__name__}"
         )
+    if len(graphs_in(program.graph_module)) > 1:
+        program = retraced(program, {})  # which inlines what `no_grad` and `autocast` have wrapped
     table = core_decompositions()
     table.pop(LEFT_WHOLE, None)
     changes = _changes(program, {op: rule for op, rule in table.items() if op not in OPERATORS})
@@ -45,7 +47,7 @@ def _changes(program: Any, table: dict[Any, Any]) -> list[Change]:
 
     A change has the name and the kind of the program's own operator.
     """
-    changes: dict[str, Change] = {}
+    changes: dict[tuple[Any, str], Change] = {}
     for call in calls_in(retraced(program, table).graph_module):
         if call.target in OPERATORS and (
             rewrite := rewrite_of(
@@ -54,7 +56,7 @@ def _changes(program: Any, table: dict[Any, Any]) -> list[Change]:
         ):
             origin = call.meta["from_node"][0]
             name = name_of(call, origin.name)
-            changes.setdefault(name, Change(name, origin.target, rewrite.action, rewrite.reason))
+            changes.setdefault((call.graph, name), Change(name, origin.target, rewrite.action, rewrite.reason))
     return list(changes.values())
 
 

@@ -25,6 +25,7 @@ KERNELS = {
 }
 POSITIONS = ("argmax", "argmin")
 BUILT_OF = {"max": "amax", "min": "amin", "any": "amax", "var": "means", "vector_norm": "norm"}
+NO_AXES = "the backend needs the axes listed"
 FLOATS = ("float16", "float32")
 OPERATORS = (
     *KERNELS.values(),
@@ -66,7 +67,9 @@ def rewrite_of(name: str, target: Any, given: Mapping[str, Any]) -> Rewrite | No
     if node.refusal or not shape or 0 in shape or not axes or not _has_a_form(node):
         return None
     op = node.ops[0]
-    if target not in KERNELS.values():
+    if target in (aten.sum.default, aten.mean.default):
+        reason = NO_AXES
+    elif target not in KERNELS.values():
         reason = f"the backend has no {target}"
     elif node.options.get("dtype", node.dtype) != node.dtype:
         reason = "the backend's kernels do not change the dtype"
@@ -75,7 +78,7 @@ def rewrite_of(name: str, target: Any, given: Mapping[str, Any]) -> Rewrite | No
             return None
         reason = "the runtime finds positions only on a named last axis, without keepdim"
     elif not given["dim"]:
-        reason = "the runtime needs the axes listed"
+        reason = NO_AXES
     elif found := obstacle(shape, axes, node.keepdims):
         reason = found
     else:
