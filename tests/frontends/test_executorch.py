@@ -72,12 +72,17 @@ def test_other_ranks(shape):
     check(other_reductions, sample(*shape))
 
 
+@pytest.mark.long
 def test_other_reductions_with_open_extents_ties_and_special_values():
     ties, special = sample(5, 4, 2, 5).round(), sample(3, 4, 6, 5)
     special[0, 0, 0, 0], special[2, 1, 1, 1], special[2, 2, 2, 2] = math.nan, math.inf, -math.inf
     extents = {0: torch.export.Dim("batch", max=8), 2: torch.export.Dim("rows")}
     program = check(other_reductions, sample(*SHAPE), extents, (ties, special))
     assert not any(name in str(program.graph) for name in ("aten.var", "aten.max.", "aten.any"))
+
+
+def test_other_reductions():
+    check(other_reductions, sample(3, 4, 5))
 
 
 def test_only_what_holds_such_a_reduction_is_taken_apart():
@@ -115,6 +120,7 @@ def test_a_variance_far_from_zero():
     check(lambda x: x.var(0), sample(64, 3) + 1e6)
 
 
+@pytest.mark.long
 def test_a_saved_program_keeps_its_derived_extent():
     extents, file = {0: 2 * torch.export.Dim("half", max=8)}, io.BytesIO()
     torch.export.save(exported(lambda x: x.sum((0, 2)), sample(6, 4, 3, 5), extents), file)

@@ -74,6 +74,15 @@ def test_every_node_of_an_onnx_model(device, name):
     assert [compare(seen, device).status for seen in observed] == ["same"] * count
 
 
-def test_hand_landmarks(device):
-    path = model_file("hand_landmark_lite.tflite", "that model of the mediapipe 0.10.21 wheel")
-    assert [compare(seen, device).status for seen in observe(path)] == ["same"]
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("hand_landmark_lite", 1), ("selfie_segmentation", 10), ("selfie_segmentation_landscape", 10)],
+)
+def test_every_node_of_a_mediapipe_model(device, name, count):
+    path = model_file(f"{name}.tflite", "that model of the mediapipe 0.10.21 wheel")
+    assert [compare(seen, device).status for seen in observe(path, fused=True)] == ["same"] * count
+
+
+def test_every_node_of_t5(device):
+    path = model_file("t5-small-encoder.pt2", "an export of google-t5/t5-small's T5EncoderModel")
+    assert [compare(seen, device).status for seen in observe(path, fused=True)] == ["same"] * 19

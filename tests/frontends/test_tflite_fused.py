@@ -8,7 +8,7 @@ import axisfold as af
 from axisfold.frontends.tflite import load, observe
 from axisfold.frontends.verification import compare
 from frontends.tflite_models import Graph, in_litert
-from support.command import succeeds
+from support.command import fails, succeeds
 from support.sweeps import sweep
 
 NHWC = (2, 3, 5, 6)
@@ -165,6 +165,12 @@ def test_a_custom_operator_stops_only_what_follows_it(one_device, tmp_path):
     rows = succeeds("verify", graph.save(tmp_path), "--device", one_device.name).splitlines()
     assert "refused: LiteRT lacks the custom operator 'Mystery' before it" in rows[1]
     assert rows[2].endswith("same")
+
+
+def test_verify_fails_if_it_reaches_nothing(one_device, tmp_path):
+    graph = Graph(NHWC)
+    mean(graph, graph.add("Mystery", [graph.x]))
+    assert "Mystery" in fails("verify", graph.save(tmp_path), "--device", one_device.name)
 
 
 def test_a_softmax_that_cannot_run_does_not_fail_the_model(one_device, tmp_path):

@@ -87,8 +87,9 @@ def test_lower_with_gradients(one_device, kind):
     torch.testing.assert_close(ours, gradients(model, x, names.values()), rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("dynamic", [False, pytest.param(True, marks=pytest.mark.long)])
-@pytest.mark.parametrize("kind", [Norms, pytest.param(Others, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("kind", [Norms, Others])
 def test_compile_with_gradients(one_device, kind, dynamic):
     torch.compiler.reset()
     model, options = kind(), {"device": one_device.name, "fused": True}
@@ -162,7 +163,9 @@ def test_the_gradient_of_top_k_goes_to_the_elements_that_it_chose(one_device):
 def test_verify_allows_any_choice_among_equal_elements(one_device, tmp_path):
     model = Calling(lambda x: x.round().topk(3, sorted=False).values)
     torch.export.save(torch.export.export(model, (sample(4, 40),)), tmp_path / "model.pt2")
-    assert "1 of 1" in succeeds("verify", tmp_path / "model.pt2", "--fused", "--device", one_device.name)
+    assert "1 of 1" in succeeds(
+        "verify", tmp_path / "model.pt2", "--fused", "--device", one_device.name
+    )
 
 
 def test_a_mean_that_is_needed_elsewhere_stays(one_device):

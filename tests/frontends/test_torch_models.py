@@ -132,3 +132,6 @@ def test_executorch_edge_programs(one_device, name):
     edge = exir.to_edge(torch.export.export(model, (x,)))
     for program in (edge, edge.exported_program()):
         check(lower(program, one_device), model, x, one_device, reductions)
+    fused = lower(edge, one_device, fused=True)
+    assert len(fused.delegated) == (7 if name == "transformer" else reductions)
+    check(fused, model, x, one_device, len(fused.delegated))

@@ -26,7 +26,7 @@ class Run:
 
 
 def watch(model: Model, sites: Sequence[Site], feeds: Mapping[str, Values]) -> Run:
-    """Raises only if a plain reduction is out of reach, and no custom operator is the cause."""
+    """A failure raises, unless it stops only fused nodes, or only some by a custom operator."""
     graph, run = model.graphs[0], Run()
     # An operator with no result sets a variable or a table, which others may read.
     effects = [each for each in graph.operators if not each.outputs]
@@ -44,6 +44,8 @@ def watch(model: Model, sites: Sequence[Site], feeds: Mapping[str, Values]) -> R
             elif stopped := [site for site in left if site.is_fused]:
                 reason = str(error)
             else:
+                raise
+            if stopped == left and not all(site.is_fused for site in [*left, *run.obstacles]):
                 raise
             run.obstacles |= dict.fromkeys(stopped, reason)
     return run

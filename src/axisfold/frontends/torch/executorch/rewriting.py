@@ -9,7 +9,13 @@ from axisfold.errors import InvalidValueError
 from axisfold.frontends.optimizing import Change
 from axisfold.frontends.torch.decomposing import core_decompositions, retraced
 from axisfold.frontends.torch.executorch.rules import OPERATORS, rewrite_of
-from axisfold.frontends.torch.graphs import arguments_of, calls_in, graphs_in, name_of, traced_values
+from axisfold.frontends.torch.graphs import (
+    arguments_of,
+    calls_in,
+    graphs_in,
+    name_of,
+    traced_values,
+)
 
 #: The backend may find attention again by the pattern of its parts, so they must stay as they are.
 LEFT_WHOLE = torch.ops.aten.scaled_dot_product_attention.default
@@ -56,7 +62,9 @@ def _changes(program: Any, table: dict[Any, Any]) -> list[Change]:
         ):
             origin = call.meta["from_node"][0]
             name = name_of(call, origin.name)
-            changes.setdefault((call.graph, name), Change(name, origin.target, rewrite.action, rewrite.reason))
+            changes.setdefault(
+                (call.graph, name), Change(name, origin.target, rewrite.action, rewrite.reason)
+            )
     return list(changes.values())
 
 
