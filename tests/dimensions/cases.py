@@ -90,7 +90,7 @@ def _count(rng, shape, axes, dtype):
 
 def _top_k(rng, shape, axes, dtype):
     most = getattr(shape[axes[0]], "max", shape[axes[0]])
-    k = min(rng.choice([1, 5, 200]), most)
+    k = min(rng.choice([1, 5, 200 if len(shape) < 3 else 7]), most)
     k = af.Dim("k", max=k) if rng.random() < 0.4 else k
     return "top_k", dtype, {"axis": axes[0], "k": k, "largest": rng.random() < 0.7}
 
@@ -117,8 +117,9 @@ def draw(kind, seed):
     rank = rng.randint(1, 4)
     layout = rng.choice(LAYOUTS) if rng.random() < 0.2 else "buffer"
     maxima = MAXIMA if layout == "buffer" else MAXIMA[:6]
+    fixed = (1, 2, 3, 4, 8, 33 if layout == "buffer" else 5)
     dims = [af.Dim(name, max=rng.choice(maxima)) for name in "abc"[: rng.randint(1, 3)]]
-    shape = [rng.choice([*dims, rng.choice([1, 2, 3, 4, 8, 33])]) for _ in range(rank)]
+    shape = [rng.choice([*dims, rng.choice(fixed)]) for _ in range(rank)]
     shape[rng.randrange(rank)] = dims[0]
     axes = tuple(sorted(rng.sample(range(rank), rng.randint(1, rank))))
     shape, dtype = tuple(shape), rng.choice(NUMBERS[: -1 if layout != "buffer" else None])

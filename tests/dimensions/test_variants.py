@@ -10,12 +10,13 @@ import axisfold as af
 from axisfold.engine.verify.checking import Checker
 from axisfold.engine.verify.random_inputs import random_inputs
 from axisfold.planning.space.size_classes import MAX_VARIANTS
-from axisfold.planning.variants import plan_variants
+from axisfold.planning.variants import plan_variants, task_at
 from dimensions.cases import KINDS, draw, random_extents
 from support.schedules import DEVICE_CLASSES, as_discrete, can_merge_in_one_pass
 from support.sweeps import sweep
 
 MOST_ELEMENTS = 60_000
+MANY_RESULTS = 1 << 21
 
 
 @sweep(64, long=1200, kind=KINDS, limits=DEVICE_CLASSES, seed=range(1000))
@@ -27,7 +28,10 @@ def test_a_variant_serves_all_extents_within_its_kernels_conditions(kind, limits
     drawn = (random_extents(rng, case.dims) for _ in range(60))
     allowed = [x for x in drawn if all(each.holds(x) for each in variants.conditions)]
     for extents in [variants.typical, *allowed[:12]]:
-        assert variants.serving(extents), (case.text, extents)
+        if not variants.serving(extents):  # Only the scratch for very many bins or candidates.
+            assert kind in ("count", "top_k"), (case.text, extents)
+            assert task_at(variants.task, extents).results[0].size > MANY_RESULTS, case.text
+            continue
         recipe = variants.recipe_at(extents)
         for step in recipe.passes:
             assert all(each.holds(step.arguments) for each in step.spec.conditions), case.text
@@ -60,7 +64,8 @@ def test_a_variant_is_right_for_short_extents_too(device, kind, seed):
 
 
 def _size(variants, extents):
-    return max(each.size for each in variants.recipe_at(extents).task.tensors)
+    task = task_at(variants.task, extents)
+    return max(task.source.size, task.results[0].size // 16)
 
 
 def check(case, plan, extents):

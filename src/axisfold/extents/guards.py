@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from axisfold.extents.dim import Dim
 from axisfold.extents.evaluation import evaluated
-from axisfold.extents.symbolic import Symbolic, domain_of, highest, typical
+from axisfold.extents.symbolic import Symbolic, domain_of, highest, lowest
 from axisfold.extents.terms import constant_of
 
 
@@ -35,7 +35,7 @@ class MultipleOf(Guard):
 
 
 def guard(value: int, most: int) -> bool:
-    """Narrow its domain to where `value <= most`. False if that leaves out the typical extents.
+    """Narrow its domain to where `value <= most`. False if that is nowhere.
 
     From then on the planner can count on it, and each run checks it.
     """
@@ -48,4 +48,4 @@ def guard(value: int, most: int) -> bool:
     (monomial, factor), *rest = excess.terms
     if factor > 0 and not any(each for each, _ in rest):
         domain.cap(monomial, -constant_of(excess.terms) // factor)
-    return typical(excess) <= 0
+    return lowest(excess) <= 0

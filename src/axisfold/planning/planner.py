@@ -14,7 +14,6 @@ from axisfold.planning.device.limits import Limits
 from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import RecipeBuilder, launched
 from axisfold.planning.schedule.lanes import is_blocked
-from axisfold.planning.schedule.options import MAX_SPLITS
 from axisfold.planning.schedule.saved import restored
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Candidate, Schedule, Strategy
 from axisfold.planning.schedule.spec import most_trips_of, reduce_spec, runs_under
@@ -196,7 +195,7 @@ class Planner:
         size, unroll = schedule.workgroup_size, schedule.unroll
         if is_blocked(usual, size, unroll) != is_blocked(tiling, size, unroll):
             return None
-        most = MAX_SPLITS if strategy in (None, "split") else 1
+        most = MAX_TRIPS if strategy in (None, "split") else 1
         if schedule.merge == "last workgroup":
             most = schedule.splits
             if highest(tiling.teams) > usual.teams:

@@ -9,7 +9,6 @@ from axisfold.planning.cost.scans import ScanChoices
 from axisfold.planning.maps import add_map
 from axisfold.planning.passes import Pass
 from axisfold.planning.recipe import RecipeBuilder, launched
-from axisfold.planning.schedule.options import MAX_SPLITS
 from axisfold.planning.schedule.scan_spec import scan_spec, totals_spec
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
 from axisfold.planning.schedule.stretching import stretched, typical_job
@@ -173,7 +172,7 @@ class _ScanPlanner:
         if key not in self._chosen:
             strategy = None if job.reads_states else strategy
             usual = choices._replace(job=typical_job(job, longest=job.reads_states))
-            most = MAX_SPLITS if strategy in (None, "split") else 1
+            most = MAX_TRIPS if strategy in (None, "split") else 1
             serving = (stretched(job, each.schedule, most) for each in usual.ranked(strategy))
             if (best := next(filter(None, serving), None)) is None:
                 raise self._refusal(job)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from axisfold.errors import InvalidValueError, UnsupportedError
@@ -22,6 +23,8 @@ from axisfold.planning.space.size_classes import SizeClass, size_classes
 from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.storage import VECTOR_BYTES
 from axisfold.tensors.tensor import Tensor
+
+_TOO_MUCH_SCRATCH = "its scratch memory or its work would not fit one dispatch"
 
 
 class Variant(NamedTuple):
@@ -45,12 +48,15 @@ class Variants:
     conditions: Mapping[Guard, str]  # each with the refusal of the extents that fail it
     variants: tuple[Variant, ...]
 
-    @property
+    @cached_property
     def typical(self) -> Extents:
         """Those that the dimensions name, and otherwise the largest."""
         goal = {each.name: each.typical or each.max for each in self.dimensions}
-        found = grown(self.dimensions, tuple(self.conditions), [goal])
-        return found if found and self.runs(found) else self.variants[-1].size_class.typical
+        for variant in (None, *reversed(self.variants)):
+            guards = (*self.conditions, *(variant.when if variant else ()))
+            if (found := grown(self.dimensions, guards, [goal])) and self.runs(found):
+                return found
+        raise _refusal({each.name: each.min for each in self.dimensions}, _TOO_MUCH_SCRATCH)
 
     def serving(self, extents: Extents) -> Variant | None:
         return next((each for each in self.variants if each.serves(extents)), None)
@@ -70,7 +76,7 @@ class Variants:
     def recipe_at(self, extents: Extents, task: Task | None = None) -> Recipe:
         """With nothing planned. `task` may have other scalars than its own."""
         if (variant := self.serving(extents)) is None:
-            raise _refusal(extents, "its scratch memory or its work would not fit one dispatch")
+            raise _refusal(extents, _TOO_MUCH_SCRATCH)
         recipe, fixed = variant.recipe, task_at(task or self.task, extents)
         given = zip(recipe.resources, fixed.tensors, strict=False)
         resources = [each._replace(nbytes=tensor.nbytes, tensor=tensor) for each, tensor in given]

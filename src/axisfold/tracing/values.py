@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from axisfold.errors import DTypeError, InvalidValueError, OutOfRangeError, UnsupportedError
-from axisfold.extents.evaluation import typically
-from axisfold.extents.symbolic import is_open
+from axisfold.extents.symbolic import is_open, typical
 from axisfold.tensors.axes import Shape, broadcast, dense_strides
 from axisfold.tensors.dtypes import FLOAT32, DType
 from axisfold.tensors.tensor import Tensor
@@ -115,19 +114,23 @@ class Recorder:
         short = text if text is None or len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
         return self._scalar_type(self, len(self.samples) - 1, sample, short)
 
-    def extent(self, number: Any) -> Any:
-        """A plain number stays as it is."""
-        if is_open(number) and number not in self._extents:
+    def extent(self, number: Any, sample: Any = None) -> Any:
+        """A plain number stays as it is. A `sample` gives an unknown one its type."""
+        if not is_open(number):
+            return number
+        sample = typical(number) if sample is None else sample
+        if (key := (number, type(sample))) not in self._extents:
             self.calls.append(Call(operator.mul, (number, 1)))
-            self._extents[number] = self.scalar(typically(number), None)
-            self._extents[number].unknown = number
-        return self._extents.get(number, number)
+            self._extents[key] = self.scalar(sample, None)
+            self._extents[key].unknown = number
+        return self._extents[key]
 
     def derived(self, function: Callable[..., Any], operands: Sequence[Any], form: str) -> Any:
         """A scalar from others. `form` shows it, given the text of each operand."""
         known = unwrapped(list(operands))
         if is_open(*known) and not any(isinstance(each, Scalar) for each in known):
-            return self.extent(of_extents(function, known))
+            samples = (x.sample if isinstance(x, Scalar) else x for x in operands)
+            return self.extent(of_extents(function, known), function(*samples))
         self.count()
         given = tuple(Earlier(x.number) if isinstance(x, Scalar) else x for x in operands)
         self.calls.append(call := Call(function, given))

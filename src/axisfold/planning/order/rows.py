@@ -24,6 +24,7 @@ from axisfold.planning.space.canonical import STILL, Axis, Box, Stride, box_of
 from axisfold.planning.space.chunks import check_chunk_count, cut, fits
 from axisfold.planning.space.jobs import SINK, SOURCE, Job, Operand
 from axisfold.planning.space.partials import MAX_PARTIAL_BYTES
+from axisfold.reducers.numbers import loaded_dtype
 from axisfold.tensors.dtypes import DType
 from axisfold.tensors.storage import TEXEL_COMPONENTS, padded_bytes
 
@@ -171,7 +172,8 @@ class Rows:
         assert operand.dtype
         moving = {n: axis for n, axis in enumerate(own.box.axes) if axis.lead.step}
         size = math.prod(axis.extent for axis in moving.values())
-        dense = scratch(self.builder, SINK, _GATHERED + number, size, operand.dtype)
+        dtype = loaded_dtype(operand.dtype, operand.storage)  # as the keys expect it
+        dense = scratch(self.builder, SINK, _GATHERED + number, size, dtype)
         steps = dense_steps(moving, lambda axis: magnitude(axis.lead.step))
         copy = with_output(replace(own, inputs=(replace(operand, name=SOURCE),)), dense, steps)
         axes = tuple(replace(copy.box.axes[n], reduced=False, weight=0) for n in moving)

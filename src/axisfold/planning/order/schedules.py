@@ -79,7 +79,7 @@ def row_tiling(job: Job, length: int | None = None) -> Tiling:
         axis = job.box.axes[number]
         longest = highest(axis.extent)
         if axis.reduced and axis.is_packed:
-            return min(TEXEL_COMPONENTS, longest)
+            return TEXEL_COMPONENTS if is_open(axis.extent) else min(TEXEL_COMPONENTS, longest)
         if axis.reduced and length:
             return min(length, longest)
         if axis.reduced and axis.lead.step == 1:

@@ -4,7 +4,15 @@ from dataclasses import replace
 
 from axisfold.extents.evaluation import typically
 from axisfold.extents.guards import guard
-from axisfold.extents.symbolic import Symbolic, common_factor, highest, larger, smaller, typical
+from axisfold.extents.symbolic import (
+    Symbolic,
+    common_factor,
+    highest,
+    is_open,
+    larger,
+    smaller,
+    typical,
+)
 from axisfold.planning.schedule.schedule import MAX_TRIPS, Schedule
 from axisfold.planning.space.canonical import Axis
 from axisfold.planning.space.jobs import Job
@@ -30,7 +38,7 @@ def typical_job(job: Job, longest: bool = False) -> Job:
     def extent(axis: Axis) -> int:
         usual = highest(axis.extent) if is_longest and axis.reduced else typical(axis.extent)
         # A tile of another length would not be whole texels.
-        is_cut = axis.is_packed and highest(axis.extent) > usual
+        is_cut = axis.is_packed and is_open(axis.extent)
         return round_up(usual, TEXEL_COMPONENTS) if is_cut else usual
 
     for number, (operand, base) in enumerate(zip(job.operands, job.box.bases, strict=True)):

@@ -105,6 +105,10 @@ class _Space(NamedTuple):
         for known in self.guards(ceiling):
             guard(*evaluated((known.value, known.most), extents))
         domain.guards.clear()  # A run has passed these before it comes to the planner's own.
+        sizes = [x for x in self.guards(ceiling) if not is_open(x.most)]
+        for each in self.dimensions:  # A bound on `n*n` alone would leave `n` far too free.
+            if longest := grown(self.dimensions, sizes, [{each.name: each.max}]):
+                guard(extents[each.name], longest[each.name])
         return SizeClass(self.when(ceiling), extents, domain, usual)
 
 
