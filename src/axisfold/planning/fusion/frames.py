@@ -93,6 +93,8 @@ def in_memory(frame: Frame, extents: Shape, tensor: Tensor) -> tuple[int, tuple[
 
 def indices_along(frame: Frame, extents: Shape, shape: Shape) -> list[Frame]:
     """The index along each axis of `shape`, none of which may ever carry into the next."""
+    if len(shape) == 1:
+        return [frame]
     strides = dense_strides(shape)
 
     def digits(position: int) -> list[int]:

@@ -1,0 +1,184 @@
+"""Plans with dimensions, as users make and call them."""
+
+import math
+from unittest import mock
+
+import numpy as np
+import pytest
+from support.command import fails, succeeds
+
+import axisfold as af
+from axisfold.planning.recipe import RecipeBuilder
+
+N, SEQ = af.Dim("n", max=5000), af.Dim("seq", max=2048)
+BASELINE = {"profile": "webgpu-baseline"}
+
+
+def values(*shape):
+    return np.random.default_rng(0).integers(-40, 40, shape).astype(np.float32)
+
+
+@pytest.mark.one_runtime
+def test_any_extent_runs_with_no_new_planning(device):
+    plan = af.plan("sum", (3, N), "float32", axis=1, device=device)
+    with mock.patch.object(RecipeBuilder, "__init__", side_effect=AssertionError("it planned")):
+        for n in (1, 7, 4096, 4999, 5000):
+            x = values(3, n)
+            assert isinstance(host := plan(x), np.ndarray)
+            assert isinstance(resident := plan(af.asarray(x, device)), af.Array)
+            assert host.tolist() == resident.numpy().tolist() == x.sum(1).tolist()
+
+
+@pytest.mark.one_runtime
+def test_views_out_replay_and_timing_work_as_for_one_shape(device):
+    plan, x = af.plan("max", (N, 3), "float32", axis=0, device=device), values(3, 41)
+    assert plan(x.T).tolist() == x.max(1).tolist()
+    assert plan(af.asarray(x, device).T).numpy().tolist() == x.max(1).tolist()
+    whole, out = af.asarray(x.T.copy(), device), af.asarray(np.zeros(3, np.float32), device)
+    with device.capture() as graph:
+        assert plan(whole, out=out) is out
+    whole[...] = -x.T
+    graph.replay()
+    assert out.numpy().tolist() == (-x).max(1).tolist()
+    assert len(plan.time([whole], calls=1, repeats=2)) == 2
+
+
+def test_k_may_be_a_dimension_and_a_row_must_have_that_many():
+    plan = af.plan("top_k", (2, N), "float32", k=af.Dim("k", max=8), device="numpy")
+    best, _ = plan(x := values(2, 30), k=3)
+    assert best.tolist() == np.sort(x)[:, :-4:-1].tolist()
+    with pytest.raises(af.UnsupportedError, match="n=2, k=3: k is more than the elements"):
+        plan(x[:, :2], k=3)
+    with pytest.raises(TypeError, match="pass k="):
+        plan(x)
+
+
+@pytest.mark.one_runtime
+def test_channels_may_be_a_dimension_that_makes_whole_groups(device):
+    channels = af.Dim("c", max=12)
+    gain = af.Spec((channels,), "float32")
+    plan = af.plan("group_norm", (2, channels, 5), "float32", groups=3, weight=gain, device=device)
+    x, weight = values(2, 6, 5), values(6)
+    grouped = x.reshape(2, 3, -1).astype(np.float64)
+    centred = grouped - grouped.mean(-1, keepdims=True)
+    expected = (centred / np.sqrt(grouped.var(-1, keepdims=True) + 1e-5)).reshape(x.shape)
+    np.testing.assert_allclose(plan(x, weight=weight), expected * weight[:, None], atol=1e-4)
+    with pytest.raises(af.UnsupportedError, match="c is no multiple of 3"):
+        plan(values(2, 7, 5), weight=values(7))
+
+
+FUNCTIONS = {
+    "count": lambda x, gain: x.sum(0) / len(x.T) / x.shape[0] * gain,
+    "root": lambda x, gain: x * (gain / np.sqrt(x.size)) + x.shape[0] ** -0.5,
+    "integer": lambda x, gain: x.astype(np.int64) + (x.shape[0] // 2 - 3 * x.shape[0] ** 2),
+    "differences": lambda x, gain: np.diff(x, axis=0).max(0) + x[-1] - x[0],
+    "steps": lambda x, gain: x[::-2, 1:].T[None] * gain,
+    "halves": lambda x, gain: x.reshape(x.shape[0], 2, -1).sum(1).reshape(-1),
+    "broadcast": lambda x, gain: np.broadcast_to(x[:, :1], (2, *x.shape)).swapaxes(0, 2) + 1,
+    "flat transpose": lambda x, gain: x.T.reshape(-1) * 2,
+}
+
+
+@pytest.mark.one_runtime
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_fused_function_may_use_its_extents(device, name):
+    function, rows = FUNCTIONS[name], af.Dim("rows", min=2, max=9)
+    plan = af.fuse(function).plan(af.Spec((rows, 4), "float32"), 1.5, device=device)
+    for count, gain in ((2, 1.5), (3, -2.0), (3, 0.25)):
+        x = values(count, 4)
+        np.testing.assert_allclose(plan(x, gain), function(x, gain), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda x: x if x.shape[0] == 1 else -x, "only at run time"),
+        (lambda x: x if x.shape[0] > 4 else -x, "only at run time"),
+        (lambda x: x if x.shape[0] - 1 else -x, "branch"),
+        (lambda x: x / len(x), "n is known only at run time"),
+        (lambda x: x / math.sqrt(x.shape[0]), "n is known only at run time"),
+        (lambda x: x * np.log(x.shape[0]), "log of n"),
+        (lambda x: x * np.where(x.shape[0] - 1, 1, 2), "only at run time"),
+        (lambda x: x[1:], "sometimes empty"),
+        (lambda x: x[3], "only at run time"),
+        (lambda x: x.reshape(2, -1), "for every extent"),
+    ],
+)
+def test_a_trace_that_would_hold_for_only_some_extents_is_refused(function, cause):
+    with pytest.raises(af.Error, match=cause):
+        af.fuse(function).plan(af.Spec((N,), "float32"), **BASELINE)
+
+
+def test_a_plan_states_its_largest_element_count_and_refuses_more():
+    wide = af.Dim("wide", max=1 << 20)
+    plan = af.plan("mean", (N, wide), "float16", axis=0, device="numpy", **BASELINE)
+    assert plan.most_elements == 1 << 26
+    assert [(each.name, each.max) for each in plan.dimensions] == [("n", 5000), ("wide", 1 << 20)]
+    assert f"most elements in x: {1 << 26}" in str(plan)
+    with pytest.raises(af.UnsupportedError, match=f"more than {1 << 26} elements"):
+        plan(np.broadcast_to(np.float16(1), (65, 1 << 20)))
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"),
+    [
+        ((1, 0, 0), "seq is 0, and this plan is for 1 to 2048"),
+        ((1, 2049, 2049), "seq is 2049"),
+        ((1, 3, 4), r"for shape \(1, 3, 3\), not \(1, 3, 4\)"),
+        ((2, 3, 3), r"not \(2, 3, 3\)"),
+        ((3, 3), r"shape \(1, seq, seq\), not \(3, 3\)"),
+    ],
+)
+def test_a_call_with_another_shape_is_refused(shape, cause):
+    plan = af.plan("max", (1, SEQ, SEQ), "uint8", axis=-1, device="numpy")
+    with pytest.raises(ValueError, match=cause):
+        plan(np.zeros(shape, np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: af.Dim("n", max=0), "max of n"),
+        (lambda: af.Dim("n", max=8, min=0), "min of n"),
+        (lambda: af.Dim("n", max=8.0), "max of n"),
+        (lambda: af.Dim("n", max=8, typical=9), "typical of n"),
+        (lambda: af.Dim("a\nb", max=8), "printable"),
+        (lambda: af.Dim("$0", max=8), "does not start"),
+        (lambda: af.plan("sum", (N, af.Dim("n", max=3)), "int8", **BASELINE), "different bounds"),
+        (lambda: af.plan("sum", (N - 1,), "int8", **BASELINE), "less than 1"),
+        (lambda: af.plan("sum", (N,), "int8", where=af.Spec((SEQ,), "bool"), **BASELINE), "broad"),
+        (lambda: af.plan("sum", (N, 1 << 30), "int8", **BASELINE), "no extents within the bounds"),
+        (lambda: af.tune(af.plan("sum", (N,), "int8", **BASELINE)), "tuning"),
+        (lambda: af.top_k(np.zeros(3), N), "k must be an integer"),
+    ],
+)
+def test_a_bad_dimension_names_its_cause(make, cause):
+    with pytest.raises(af.Error, match=cause):
+        make()
+
+
+def test_a_typical_extent_gets_the_kernel_of_that_shape():
+    told = af.Dim("told", max=1 << 16, typical=768)
+    exact, open_ = (af.plan("softmax", (512, n), "float32", **BASELINE) for n in (768, told))
+    assert open_.passes[0].schedule == exact.passes[0].schedule
+
+
+@pytest.mark.parametrize("shape", ["1x12xctxxctx", "1,12,ctx,ctx", "(1, 12, ctx, ctx)"])
+def test_explain_takes_names_in_a_shape(shape):
+    options = "--axis", "-1", "--dim", "ctx=1:4", "--profile", "mali"
+    text = succeeds("explain", "max", "--shape", shape, *options)
+    assert "(1, 12, ctx, ctx)" in text
+    assert "dimensions: ctx from 1 to 4" in text
+
+
+@pytest.mark.parametrize(
+    ("shape", "dim", "cause"),
+    [
+        ("1xseq", "other=1:4", "in no shape"),
+        ("seqxbatch", "seq=1:4", "--dim NAME=MIN:MAX"),
+        ("seq", "seq=4:1", "max of seq"),
+        ("seq", "seq=1-4", "such as seq=1:2048"),
+    ],
+)
+def test_a_bad_dim_option_names_its_cause(shape, dim, cause):
+    assert cause in fails("explain", "sum", "--shape", shape, "--dim", dim, "--profile", "mali")
