@@ -1,6 +1,6 @@
 // Runs a bundle on its own test vector.
 
-import { inputNames } from "./bundle.js";
+import { inputNames, Reduction } from "./bundle.js";
 
 const RECORD_BYTES = 24;
 const LITTLE_ENDIAN = true;
@@ -22,23 +22,38 @@ const READERS = {
   uint64: (view, at) => view.getBigUint64(at, LITTLE_ENDIAN),
 };
 
+/** Check each of the bundle's test vectors, and return the number of values that were checked. */
+export async function checkEveryVector(device, bundle) {
+  const { test, tests = [test] } = bundle.manifest;
+  if (!tests.length) throw new Error("this bundle has no test vector");
+  let checked = 0;
+  for (const each of tests) {
+    const reduction = await Reduction.create(device, bundle, { extents: each?.extents });
+    checked += await checkBundle(bundle, reduction, each).finally(() => reduction.destroy());
+  }
+  return checked;
+}
+
 /** The number of values that were checked. Throws at the first that is wrong. */
-export async function checkBundle({ manifest, open }, reduction) {
-  if (!manifest.test) throw new Error("this bundle has no test vector");
+export async function checkBundle({ manifest, open }, reduction, test = manifest.test) {
+  if (!test) throw new Error("this bundle has no test vector");
   const read = async (name) => (await open(name)).arrayBuffer();
   const names = inputNames(manifest);
-  const patterns = manifest.version === 1 ? [manifest.test.input] : manifest.test.inputs;
-  if (patterns.length !== names.length) {
+  const patterns = manifest.version === 1 ? [test.input] : test.inputs;
+  if (patterns?.length !== names.length || test.results?.length !== reduction.results.length) {
     throw new Error("the test vector does not belong to this bundle");
   }
   const inputs = {};
   for (const [n, name] of names.entries()) {
-    inputs[name] = repeated(await read(patterns[n]), manifest.resources[n].tensor.bytes);
+    inputs[name] = repeated(await read(patterns[n]), reduction.descriptions[n].tensor.bytes);
   }
   let checked = 0;
   for (const [number, result] of (await reduction.run(inputs)).entries()) {
     const { dtype } = manifest.resources[names.length + number].tensor;
-    const records = new DataView(await read(manifest.test.results[number]));
+    const records = new DataView(await read(test.results[number]));
+    if (records.byteLength % RECORD_BYTES || (result.byteLength && !records.byteLength)) {
+      throw new Error(`${test.results[number]} is cut short`);
+    }
     const readBound = READERS[widest(dtype)];
     for (let at = 0; at < records.byteLength; at += RECORD_BYTES, checked++) {
       const offset = Number(READERS.uint64(records, at));

@@ -1,0 +1,1 @@
+"""The npm package, from its tarball, installed outside the checkout."""
