@@ -76,7 +76,6 @@ export class Kernel {
   #device: GPUDevice;
   #names: string[];
 
-  /** @internal */
   constructor(runner: Runner) {
     this.manifest = runner.manifest;
     this.#runner = runner;
@@ -88,7 +87,9 @@ export class Kernel {
   describe(inputs: Inputs<Shaped>, options: CallOptions = {}): Description[] {
     return resultsOf(this.#call(this.#inOrder(inputs), options)).map(
       ({ tensor: { shape, dtype }, bytes, format, size }) => ({
-        ...{ shape: [...shape], dtype, bytes },
+        shape: [...shape],
+        dtype,
+        bytes,
         ...(size && { format, size: [...size] }),
       }),
     );

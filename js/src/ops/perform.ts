@@ -25,7 +25,8 @@ export async function perform(
   plan: (x: Spec) => Job,
 ): Promise<Result<GPUBuffer | TypedArray>[]> {
   const created = new Set<GPUBuffer>();
-  const create = (resource: TensorResource, data?: ArrayBufferView) => {
+  const place = (resource: TensorResource, data?: GPUBuffer | TypedArray) => {
+    if (isBuffer(data)) return data;
     const buffer = createBuffer(device, resource.bytes);
     created.add(buffer);
     if (data) upload(device, buffer, resource, data);
@@ -34,33 +35,28 @@ export async function perform(
   try {
     checkDevice(device);
     checkForm(x, "x");
-    const spec = { shape: [...x.shape], dtype: dtypeOf(x) };
+    const spec = { shape: [...x.shape], dtype: dtypeOf(x, "x") };
     const job = plan(spec);
     const operands = job.operands ?? [];
     const given = [{ ...spec, name: "x", tensor: x }, ...operands].map((each) => {
       if (!each.tensor) return undefined;
       const [tensor, resource] = [each.tensor as Tensor, resourceOf(each)];
       checkForm(tensor, each.name);
-      checkContents(tensor, resource, each.name);
+      checkContents({ ...tensor, dtype: dtypeOf(tensor, each.name) }, resource, each.name);
       return { data: tensor.data as GPUBuffer | TypedArray, resource };
     });
     const results = job.results.map(resourceOf);
     const staysOnDevice = isBuffer(x.data);
 
     // Before the first wait, so that the caller may change its arrays at once.
-    const [inputs, outputs] = await checked(
-      device,
-      () =>
-        [
-          given.map(
-            (each) => each && (isBuffer(each.data) ? each.data : create(each.resource, each.data)),
-          ),
-          results.map((each) => {
-            const { dtype, bytes } = each.tensor;
-            return create(each, job.kernel ? undefined : filledWith(job.fill ?? 0, dtype, bytes));
-          }),
-        ] as const,
-    );
+    const [inputs, outputs] = await checked(device, () => {
+      const sources = given.map((each) => each && place(each.resource, each.data));
+      const sinks = results.map((each) => {
+        const { dtype, bytes } = each.tensor;
+        return place(each, job.kernel ? undefined : filledWith(job.fill ?? 0, dtype, bytes));
+      });
+      return [sources, sinks];
+    });
     const encode = await encoderOf(device, family, job, inputs, outputs);
     const downloads = await checked(device, () => {
       const encoder = device.createCommandEncoder();
@@ -100,13 +96,15 @@ async function encoderOf(
   return (encoder) => Library.of(device).encode(encoder, packed, job, inputs, outputs);
 }
 
-function dtypeOf({ data, dtype }: Tensor): DType {
+function dtypeOf({ data, dtype }: Tensor, label: string): DType {
   const name = arrayName(data);
-  if (isTexture(data)) throw new TypeError("x is a texture; export a bundle for its layout");
+  if (isTexture(data)) throw new TypeError(`${label} is a texture; export a bundle for its layout`);
   if (!dtype && name === "Uint16Array") {
-    throw new TypeError('x is a Uint16Array; if it holds float16 bits, add dtype: "float16"');
+    throw new TypeError(
+      `${label} is a Uint16Array; if it holds float16 bits, add dtype: "float16"`,
+    );
   }
   const found = dtype ?? (isBuffer(data) ? "float32" : name.replace("Array", "").toLowerCase());
   if (found === "float32" || found === "float16") return found;
-  throw new TypeError(`x must be float32 or float16, not ${dtype ?? name}`);
+  throw new TypeError(`${label} must be float32 or float16, not ${dtype ?? name}`);
 }

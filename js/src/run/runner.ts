@@ -44,13 +44,13 @@ export class Runner {
     const call = this.#calls.get(key) ?? this.#newCall(extents, fields);
     this.#calls.delete(key);
     this.#calls.set(key, call);
-    if (this.#calls.size > MOST_CALLS)
-      this.#calls.delete(this.#calls.keys().next().value as string);
+    const [oldest] = this.#calls.keys();
+    if (this.#calls.size > MOST_CALLS) this.#calls.delete(oldest);
     return call;
   }
 
-  /** Compile these shaders without stalling the queue, as `encode` would. */
-  async compile(shaders: Iterable<number>): Promise<void> {
+  /** Compile these shaders in the background. `encode` would stall the queue for them. */
+  async compile(shaders: number[]): Promise<void> {
     const { device } = this.workspace;
     const compileOne = async (n: number) => {
       this.#pipelines[n] ??= await device.createComputePipelineAsync(
@@ -58,7 +58,7 @@ export class Runner {
       );
     };
     for (const n of shaders) this.#compiling[n] ??= compileOne(n);
-    await Promise.all([...shaders].map((n) => this.#compiling[n]));
+    await Promise.all(shaders.map((n) => this.#compiling[n]));
   }
 
   /**

@@ -222,6 +222,10 @@ def test_an_op_loads_only_its_own_kernel(page):
         ("topK(device, x, {k: 4})", "k must be a whole number from 0 to 3, not 4"),
         ("topK(device, ones(20000), {k: 16385})", "from 0 to 16384"),
         ("layerNorm(device, x, {weight: ones(2)})", "weight has shape [2], not [3]"),
+        (
+            "layerNorm(device, {...onDevice(x), dtype: 'float16'}, {bias: onDevice(ones(3))})",
+            "bias is float32, but must be float16",
+        ),
         ("sum(device, destroyed(onDevice(x)))", "destroyed"),
     ],
 )
