@@ -90,7 +90,7 @@ def run(
         except WorkerError as error:
             sys.exit(f"error: {error}")
         # The slowest references start first.
-        order = sorted(workloads, key=lambda x: -sum(each.size for each in x.problem.tensors))
+        order = sorted(workloads, key=lambda each: (each.family == "plain", -each.size))
         prepared = share_out(workers, "prepare", order, arguments.patience)
         progress("checked")
         rows, lost = {}, []

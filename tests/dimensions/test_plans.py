@@ -5,10 +5,10 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from support.command import fails, succeeds
 
 import axisfold as af
 from axisfold.planning.recipe import RecipeBuilder
+from support.command import fails, succeeds
 
 N, SEQ = af.Dim("n", max=5000), af.Dim("seq", max=2048)
 BASELINE = {"profile": "webgpu-baseline"}

@@ -1,5 +1,6 @@
 """The example hosts. A headless browser with WebGPU shows a page served from this machine."""
 
+import contextlib
 import functools
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -9,9 +10,11 @@ from typing import Any, NamedTuple
 import pytest
 
 from export.browser_host import Browser
+from export.gles_host import GlesHost
+from export.opencl_host import OpenClHost
 from export.paths import EXAMPLES
 from export.vulkan_host import Native
-from support.machine import find_program, missing
+from support.machine import find_program, missing, needs_module, open_device
 
 CHROMIUM_FLAGS = (
     *("--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"),
@@ -61,6 +64,19 @@ def browser(site):
 @pytest.fixture(scope="session")
 def native(tmp_path_factory):
     return Native(tmp_path_factory.mktemp("build"))
+
+
+@pytest.fixture(scope="module")
+def gles():
+    open_device("opengl")
+    with contextlib.closing(GlesHost(needs_module("moderngl"))) as host:
+        yield host
+
+
+@pytest.fixture(scope="module")
+def opencl():
+    open_device("opencl")
+    return OpenClHost(needs_module("pyopencl"))
 
 
 @pytest.fixture(scope="module", params=["browser", "native"])

@@ -18,9 +18,6 @@ class OpenClHost(ManifestHost):
         device = max(devices, key=lambda x: (bool(x.type & cl.device_type.GPU), x.image_support))
         self._queue = cl.CommandQueue(cl.Context([device]))
 
-    def close(self):
-        self._queue.finish()
-
     def compile(self, text, shader):
         program = self._cl.Program(self._queue.context, text).build("-cl-std=CL1.2 -w")
         return self._cl.Kernel(program, shader["entry"])

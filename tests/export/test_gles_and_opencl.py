@@ -1,22 +1,15 @@
 """Bundles of the two targets that have no example host, run from their manifests alone."""
 
-import contextlib
-
 import numpy as np
 import pytest
 
 import axisfold as af
 from export.cases import CASES, LONG_CASES, RECORD, read_manifest
-from export.gles_host import GlesHost
 from export.hosts import assert_passes_its_test, assert_runs
-from export.opencl_host import OpenClHost
 from support.command import succeeds
-from support.machine import needs_module, open_device
 
-HOSTS = {"opengl": (GlesHost, "moderngl"), "opencl": (OpenClHost, "pyopencl")}
 #: Neither target's default profile has subgroups.
 WITHOUT_SUBGROUPS = [name for name, x in (CASES | LONG_CASES).items() if x.strategy != "subgroup"]
-QUICK = ("serial", "texture-array", "three-inputs")
 
 
 def long_unless(is_quick, *arguments):
@@ -24,16 +17,19 @@ def long_unless(is_quick, *arguments):
 
 
 @pytest.fixture(
-    scope="module", params=[pytest.param(api, marks=pytest.mark.runtime(api)) for api in HOSTS]
+    scope="module",
+    params=[
+        pytest.param("gles", marks=pytest.mark.runtime("opengl")),
+        pytest.param("opencl", marks=pytest.mark.runtime("opencl")),
+    ],
 )
 def host(request):
-    open_device(request.param)
-    kind, binding = HOSTS[request.param]
-    with contextlib.closing(kind(needs_module(binding))) as opened:
-        yield opened
+    return request.getfixturevalue(request.param)
 
 
-@pytest.mark.parametrize("name", [long_unless(name in QUICK, name) for name in WITHOUT_SUBGROUPS])
+@pytest.mark.parametrize(
+    "name", [long_unless(name == "texture-array", name) for name in WITHOUT_SUBGROUPS]
+)
 def test_a_reduction(host, name, tmp_path):
     (CASES | LONG_CASES)[name].export(host.target, tmp_path)
     assert_runs(host, tmp_path)

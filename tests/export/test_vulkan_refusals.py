@@ -150,7 +150,8 @@ def assert_no_edit_upsets(native, folder, seed: int) -> None:
         (folder / "manifest.json").write_text(original)
 
 
-@sweep(4, long=40, seed=range(1000))
+@pytest.mark.long
+@sweep(20, seed=range(1000))
 def test_any_edit_of_a_manifest(native, copy, seed):
     assert_no_edit_upsets(native, copy, seed)
 
