@@ -144,13 +144,14 @@ class Plan:
         """Write its shaders, a test vector and a manifest, and return the manifest's path.
 
         A file that is there already, with other contents, is replaced only with `force`.
+        With dimensions it has several test vectors, which `tests=False` saves the time of.
         """
         # Imported here, since most programs never export.
-        from axisfold.export.bundle import MANIFEST_FILE, bundle_files
+        from axisfold.export.bundle import MANIFEST_FILE, make_bundle
         from axisfold.export.folders import write_files
 
-        files = bundle_files(self._exported(target), target, self.profile, tests=tests)
-        write_files(Path(directory), files, force)
+        bundle = make_bundle(self._exported(target), target, self.profile, tests)
+        write_files(Path(directory), bundle.files(), force)
         return Path(directory, MANIFEST_FILE)
 
     def _exported(self, target: str) -> Recipe | Variants:

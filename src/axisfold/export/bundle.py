@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from functools import partial
 from importlib import metadata
-from typing import Any
+from typing import Any, NamedTuple
 
 from axisfold.dialects.generate import Generated, generate
 from axisfold.dialects.shader import Shader
@@ -28,14 +28,18 @@ _SUFFIXES = {"wgsl": "wgsl", "wgpu": "wgsl", "vulkan": "comp", "gles": "comp", "
 Files = dict[str, bytes]
 
 
-def bundle_files(
-    planned: Recipe | Variants,
-    target: str,
-    profile: str | None,
-    node: Mapping[str, Any] | None = None,
-    tests: bool = True,
-) -> Files:
-    """`node` is what a model says of the reduction. It goes in the manifest, and nowhere else."""
+class Bundle(NamedTuple):
+    manifest: Json
+    others: Files
+
+    def files(self, node: Mapping[str, Any] | None = None) -> Files:
+        """`node` is what a model says of the reduction. It goes in the manifest alone."""
+        return self.others | {MANIFEST_FILE: json_bytes(self.manifest | {"node": node})}
+
+
+def make_bundle(
+    planned: Recipe | Variants, target: str, profile: str | None, tests: bool = True
+) -> Bundle:
     check_target(target)
     task = planned.task
     assert task
@@ -61,7 +65,7 @@ def bundle_files(
         "generator": f"axisfold {metadata.version('axisfold')}",
         "target": target,
         "profile": profile,
-        "node": node,
+        "node": None,
         "reduction": manifest.reduction_entry(task, recipes[-1]),
         "requires": manifest.requirements_entry(recipes, shaders.distinct, limits),
         **resources,
@@ -69,7 +73,7 @@ def bundle_files(
         "shaders": shaders.entries,
         **launches,
     }
-    return shaders.files | files | {MANIFEST_FILE: json_bytes(document)}
+    return Bundle(document, shaders.files | files)
 
 
 class _Shaders:

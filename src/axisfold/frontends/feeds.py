@@ -68,6 +68,12 @@ def unsized_extents(
     return open_extents(unsized, dims)
 
 
+def default_extents(inputs: Sequence[Input]) -> dict[str, int]:
+    """The sizes that the file itself has for its open extents."""
+    axes = (zip(x.shape or (), x.default_shape or (), strict=False) for x in inputs)
+    return {name: size for pairs in axes for name, size in pairs if isinstance(name, str)}
+
+
 def check_names(given: Collection[str], known: Collection[str], what: str) -> None:
     for name in given:
         if name not in known:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+from axisfold.extents.dim import Dim
 from axisfold.frontends import trouble
+from axisfold.frontends.bounded_extents import with_extents
 from axisfold.frontends.feeds import Dims
 from axisfold.frontends.loading import FilePath, ModelError, first_bytes
 from axisfold.frontends.node import Node
@@ -58,6 +60,22 @@ def find_reductions(
     if inputs:
         return [seen.node for seen in observe(path, inputs, dims, fused=fused)]
     return list(_front_end(path).load(path, dims, fused=fused))
+
+
+def own_extents(path: FilePath) -> dict[str, int]:
+    """The size that a .tflite or a .pt2 has for each of its open extents. A .onnx has none."""
+    if format_of(path).package == "onnx":
+        return {}
+    return dict(importlib.import_module(f"{_front_end(path).__name__}.finding").own_extents(path))
+
+
+def bounded_reductions(path: FilePath, dims: Dims, *, fused: bool) -> list[Node]:
+    """Each of `dims` that is a `Dim` stays one, in the shapes of the nodes that it reaches."""
+    bounded = {name: each for name, each in dims.items() if isinstance(each, Dim)}
+    fixed = {name: each for name, each in dims.items() if name not in bounded}
+    bounds = {name: (each.min, each.max) for name, each in bounded.items()}
+    nodes = _front_end(path).load(path, fixed, fused=fused, bounds=bounds)
+    return [with_extents(each, bounded) for each in nodes]
 
 
 def observe(

@@ -15,7 +15,7 @@ from axisfold.cli.reduction import Reduction
 from axisfold.cli.terminal import plain, say
 from axisfold.dialects.targets import check_target, limits_for_target
 from axisfold.errors import InvalidValueError, UnsupportedError
-from axisfold.export.bundle import Files, bundle_files
+from axisfold.export.bundle import Bundle, make_bundle
 from axisfold.export.folders import write_files
 from axisfold.operations.task import Task
 from axisfold.planning.device.limits import Limits
@@ -48,10 +48,10 @@ class Destination:
             limits = replace(limits, subgroup_arithmetic=True, subgroup_shuffle=True)
         return limits_for_target(limits, self.target)
 
-    def bundle(self, problem: Task, node: dict[str, Any] | None = None) -> Files:
+    def bundle(self, problem: Task) -> Bundle:
         plan = plan_variants if problem.is_open else plan_recipe
         planned = plan(problem, self.limits, self.strategy, workspace=False)
-        return bundle_files(planned, self.target, self.profile, node)
+        return make_bundle(planned, self.target, self.profile)
 
 
 def export(
@@ -101,9 +101,8 @@ def export(
         raise InvalidValueError(f"--{'fused' if fused else 'input'} is for a model")
     else:
         dims = reduction.named_extents(shape, dim)
-        files = destination.bundle(
-            _typed_problem(subject, shape, dims, reduction, destination.limits)
-        )
+        problem = _typed_problem(subject, shape, dims, reduction, destination.limits)
+        files = destination.bundle(problem).files()
     write_files(output, files, force)
     for name in files:
         say(plain(output / name))

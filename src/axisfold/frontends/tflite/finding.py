@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from axisfold.frontends.bounded_extents import Bounds
-from axisfold.frontends.feeds import Dims, completed_feeds, unsized_extents
+from axisfold.frontends.feeds import Dims, completed_feeds, default_extents, unsized_extents
 from axisfold.frontends.loading import FilePath, reported_as
 from axisfold.frontends.node import Node, Operand
 from axisfold.frontends.tflite.extents import marked_shapes, named_shapes
@@ -38,6 +38,10 @@ def load(
         # Shapes that the graph computes are settled only by running it.
         run = watch(model, sites, completed_feeds(model.inputs, {}, dims)) if dims else None
         return list(filter(None, (_resized(site, run) for site in sites)))
+
+
+def own_extents(path: FilePath) -> dict[str, int]:
+    return default_extents(Model(path).inputs)
 
 
 def observe(

@@ -8,7 +8,7 @@ import torch
 
 from axisfold.api.other_libraries import from_torch
 from axisfold.frontends.bounded_extents import Bounds
-from axisfold.frontends.feeds import Dims, unsized_extents
+from axisfold.frontends.feeds import Dims, default_extents, unsized_extents
 from axisfold.frontends.loading import FilePath, reported_as
 from axisfold.frontends.node import Node, Operand
 from axisfold.frontends.torch.program import Program
@@ -32,6 +32,10 @@ def load(
     names = unsized_extents(program.inputs, dims, bounds or ())
     nodes = (_traced(program, site, dims, keep_open) for site in sites_in(program.module, fused))
     return [replace(node, open_extents=names if keep_open else ()) for node in nodes if node]
+
+
+def own_extents(path: FilePath) -> dict[str, int]:
+    return default_extents(Program(path, fused=False).inputs)
 
 
 def observe(
