@@ -89,5 +89,6 @@ def test_an_open_extent_is_never_frozen_in_silence(tmp_path):
     (node,) = read_index(tmp_path / "out")
     manifest = read_manifest(tmp_path / "out" / node["folder"])
     assert manifest["resources"][0]["tensor"]["shape"] == [1, "x:1", 6]
-    succeeds(*export, "--dim", "batch=2", "-o", tmp_path / "quiet")
+    export = *export, "--dim", "batch=2"
+    succeeds(*export, "-o", tmp_path / "quiet")
     assert "no open extent 'n'" in fails(*export, "--dim", "n=1:4", "-o", tmp_path / "never")
