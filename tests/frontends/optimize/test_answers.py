@@ -49,6 +49,7 @@ def test_float16_reductions(rewrite, kind, values, right):
         ("s = ReduceSum(x) y = Div(s, n)", 300),
         ("s = ReduceSum(x) t = Max(s, n) y = Div(t, n)", 300),
         ("q = Mul(x, x) s = ReduceSum(q) y = Sqrt(s)", 9600),
+        ("q = Mul(x, x) s = ReduceSum(q) m = Div(s, n) e = Add(m, n) y = Sqrt(e)", 301.7),
         ("q = Mul(x, x) s = ReduceMean(q) y = Sqrt(s)", 300),
     ],
 )
@@ -81,6 +82,33 @@ def test_written_out_norms(rewrite, centring, right, opset):
     assert_repaired(model, OUTLIER, right)
 
 
+@sweep(
+    12,
+    centring=("m = ReduceMean<axes = [-1]>(x) c = Sub(x, m)", ""),
+    scaling=("n = Div(c, d)", "r = Reciprocal(d) n = Mul(c, r)"),
+    ending=("y = Mul(n, gain)", "s = Mul(gain, n) y = Add(s, bias)"),
+    opset=(11, 14, 17),
+    long=24,
+)
+def test_norms_that_onnx_runtime_goes_on_to_fuse(rewrite, centring, scaling, ending, opset):
+    halves = ", ".join(["14336"] * 768)  # the bits of 0.5
+    graph = f"""norm (float16[1, 3, 768] x) => (float16[1, 3, 768] y)
+    <float16 two = {{16384}}, float16 eps = {{168}},
+     float16[768] gain = {{{halves}}}, float16[768] bias = {{{halves}}}> {{
+        {centring}
+        q = Pow(c, two)
+        v = ReduceMean<axes = [-1]>(q)
+        e = Add(v, eps)
+        d = Sqrt(e)
+        {scaling}
+        {ending}
+    }}"""
+    model = rewrite(graph if centring else graph.replace("(c,", "(x,"), opset)
+    right = np.sqrt(767 if centring else 768) / 2 + 0.5 * ("bias" in ending)
+    assert len(model.actions) == 1
+    np.testing.assert_allclose(model.run(x=np.stack([OUTLIER] * 3, 1))[..., 0], right, rtol=2e-3)
+
+
 def test_a_float16_norm_between_casts(rewrite):
     graph = """norm (float[1, 768] x) => (float[1, 768] y) {
         narrow = Cast<to = 10>(x)
@@ -91,7 +119,7 @@ def test_a_float16_norm_between_casts(rewrite):
         y = Cast<to = 1>(normal)
     }"""
     model = rewrite(graph, 13)
-    assert model.actions == ["all 4 nodes of its RMS norm in float32"]
+    assert model.actions == ["its RMS norm in float32 (4 nodes)"]
     np.testing.assert_allclose(model.run(x=np.float32(OUTLIER))[0, 0], 27.71, rtol=1e-3)
 
 

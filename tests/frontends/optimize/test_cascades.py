@@ -23,6 +23,7 @@ CLIFFS = {
     "whole": ((512, 512), None),
     "prime": ((262147,), (0,)),
     "prime rows": ((262147, 2), (0,)),
+    "rows": ((3, 65536), (-1,)),
     "columns": ((1024, 1024), (0,)),
     "image": ((240, 320, 3), (1, 0)),
     "apart": ((64, 4, 1024), (0, -1)),
@@ -99,6 +100,11 @@ def test_global_pools(rewrite, kind, reduce):
     x = 5 + normal((1, 2, 256, 256))
     assert model.actions and model.kinds[-1] == f"Global{kind}Pool"
     np.testing.assert_allclose(model.run(x=x), reduce(x, (2, 3), keepdims=True), rtol=1e-5)
+
+
+def test_padding_that_would_cost_more_than_it_saves_is_named(rewrite):
+    (change,) = rewrite(one_node("ReduceSum", "float32", (1031, 1021), (0,))).changes
+    assert change.action is None and "transposed" in change.reason and "pad" in change.reason
 
 
 def test_integer_extremes_are_exact_and_integer_sums_are_left(rewrite):

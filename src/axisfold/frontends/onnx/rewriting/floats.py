@@ -6,6 +6,7 @@ from dataclasses import replace
 import onnx
 
 from axisfold.frontends.node import Operand
+from axisfold.frontends.norms.finding import WrittenNorm
 from axisfold.frontends.onnx.pools import translate_pool
 from axisfold.frontends.onnx.rewriting.builder import Builder
 from axisfold.frontends.onnx.rewriting.reduction import Reduction, reductions
@@ -21,9 +22,12 @@ SUMS = ("ReduceSum", "ReduceSumSquare", "ReduceL1")
 #: These square or exponentiate, so they can overflow in either of the provider's kernels.
 ALWAYS = ("ReduceL2", "ReduceLogSumExp", "GlobalAveragePool")
 ACCUMULATING = (*SUMS, *ALWAYS, "ReduceMean", "ReduceProd", "ReduceLogSum")
-#: A sum that float16 cannot hold may pass through the first, and be made small by the second.
+#: A sum that float16 cannot hold may pass through the first, and be made small by the second. After
+#: a division or a product it may still be large, as a mean of squares is.
 PASSING = ("Add", "Max", "Clip", "Reshape", "Squeeze", "Unsqueeze", "Expand", "Identity")
-SHRINKING = ("Div", "Mul", "Sqrt", "Log", "Reciprocal")
+SCALING, ROOTS = ("Div", "Mul"), ("Sqrt", "Log", "Reciprocal", "Pow")
+#: Enough for a division, an epsilon, a reshape and a root. It keeps the rest of a model out.
+MOST_STEPS = 4
 #: The other inputs of these, and of reductions, are axes or shapes.
 ONE_OPERAND = ("Reshape", "Squeeze", "Unsqueeze", "Expand")
 BINARY = ("Add", "Sub", "Mul", "Div", "Max")  # not Pow, whose exponent may have another dtype
@@ -38,9 +42,9 @@ def widen_floats(scope: Scope) -> Iterator[Change]:
         regions: list[Region] = []
         for norm in find_written_norms(scope.view, scope.operands) if narrow else ():
             if means := [narrow.pop(n.output[0]) for n in norm.nodes if n.output[0] in narrow]:
-                regions.append(_between_casts(norm.nodes, [each.node for each in means]))
+                regions.append(_between_casts(_unscaled(norm), [each.node for each in means]))
                 what = "layer norm" if norm.op == "layer_norm" else "RMS norm"
-                action = f"all {len(regions[-1])} nodes of its {what} in float32"
+                action = f"its {what} in float32 ({len(regions[-1])} nodes)"
                 yield means[0].change(action, _reason(dtype, "a square overflows from 256 on"))
         neighbours = _Neighbours(scope)
         for each in narrow.values():
@@ -86,6 +90,21 @@ def _reason(dtype: str, overflow: str) -> str:
     return overflow if dtype == "float16" else f"the provider refuses {dtype}"
 
 
+def _unscaled(norm: WrittenNorm[onnx.NodeProto]) -> Region:
+    """Without a gain and a bias that come last. The normalized values are small by then.
+
+    ONNX Runtime would fuse them into a LayerNormalization of float16 values and a float32 gain,
+    which the provider fails on.
+    """
+    nodes = list(norm.nodes)
+    for kind, parameter in (("Add", norm.bias), ("Mul", norm.gain)):
+        while nodes[-1].op_type in ("Cast", "Identity"):
+            nodes.pop()
+        if nodes[-1].op_type == kind and parameter in nodes[-1].input:
+            nodes.pop()
+    return nodes
+
+
 def _between_casts(nodes: Region, means: Region) -> Region:
     """Those of a norm that are joined to `means` by no cast, and so have their dtype."""
     others = [node for node in nodes if node.op_type != "Cast"]
@@ -125,16 +144,18 @@ class _Neighbours:
         maker = self._makers.get(x)
         is_square = maker and maker.op_type in ("Pow", "Mul") and self._terms.base(x, 2)
         before = [maker] if maker and is_square and reduction.kind != "ReduceProd" else []
-        after = self._shrinking(node) if before or reduction.kind in SUMS else []
+        after = self._shrinking(node, MOST_STEPS) if before or reduction.kind in SUMS else []
         return [*before, node, *after]
 
-    def _shrinking(self, node: onnx.NodeProto) -> Region:
+    def _shrinking(self, node: onnx.NodeProto, steps: int, is_scaled: bool = False) -> Region:
         found: list[onnx.NodeProto] = []
-        for reader in self._readers[node.output[0]]:
+        for reader in self._readers[node.output[0]] if steps else ():
             if reader is None or reader.domain not in STANDARD_DOMAINS:
                 continue
-            if reader.op_type in SHRINKING:
+            kind = reader.op_type
+            if kind in ROOTS:
                 found.append(reader)
-            elif reader.op_type in PASSING and (rest := self._shrinking(reader)):
-                found += [reader, *rest]
+            elif kind in (*PASSING, *SCALING):
+                rest = self._shrinking(reader, steps - 1, is_scaled or kind in SCALING)
+                found += [reader, *rest] if rest or (kind in SCALING and not is_scaled) else []
         return found

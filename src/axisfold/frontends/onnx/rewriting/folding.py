@@ -1,14 +1,13 @@
-"""Viewing one axis as a table, whose columns are then reduced side by side.
+"""Viewing one axis as a table, whose columns or rows are then reduced side by side.
 
-Element `i` of the axis lies in row `i // columns`, so neighbouring threads read neighbouring
-elements. No other axis is touched, and its extent may be open.
+Element `i` of the axis lies in row `i // columns`. No other axis is touched, so its extent may be
+open.
 """
 
 import math
 from dataclasses import dataclass
 
 from axisfold.frontends.onnx.rewriting.builder import Builder, Number
-from axisfold.frontends.onnx.rewriting.scope import Facts
 
 #: In a Reshape, this stands for the input's extent at the same place.
 SAME_EXTENT = 0
@@ -20,15 +19,13 @@ class Table:
     length: Number  # of the axis, before any padding
     columns: Number
     is_padded: bool
-    without_rows: Facts
 
 
 def fold(build: Builder, x: str, axis: int, rows: int, filler: float | None) -> Table:
     """`filler` pads the last rows. With none, the last element repeats."""
     facts = build.scope.facts[x]
-    assert facts.extents is not None and facts.sizes is not None
+    assert facts.extents is not None
     extent, after = facts.extents[axis], facts.extents[axis + 1 :]
-    size = math.ceil(facts.sizes[axis] / rows)
     length: Number
     columns: Number
     padding: Number
@@ -38,12 +35,11 @@ def fold(build: Builder, x: str, axis: int, rows: int, filler: float | None) -> 
         columns = build.add("Div", build.add("Add", length, build.constant([rows - 1])), count)
         padding = build.add("Sub", build.add("Mul", columns, count), length)
     else:
-        length, columns, padding = extent, size, -extent % rows
+        length, columns, padding = extent, math.ceil(extent / rows), -extent % rows
     if padding:
         x = build.pad(x, [*[0] * (len(facts.extents) + axis), padding, *[0] * len(after)], filler)
     if extent is None or None in after:
         x = build.over("Unsqueeze", x, [axis])  # so that the open extents are at their places
     shape = [*[SAME_EXTENT] * axis, rows, columns, *(n or SAME_EXTENT for n in after)]
     name = build.add("Reshape", x, build.numbers(shape))
-    reduced = facts.with_axis(axis, None if extent is None else size, size)
-    return Table(name, length, columns, bool(padding), reduced)
+    return Table(name, length, columns, bool(padding))

@@ -15,9 +15,12 @@ from axisfold.frontends.onnx.rewriting.builder import Builder, Number
 from axisfold.frontends.onnx.rewriting.folding import fold
 from axisfold.frontends.onnx.rewriting.reduction import Reduction, reductions
 from axisfold.frontends.onnx.rewriting.scope import Scope
+from axisfold.frontends.onnx.rewriting.stages import copy_pays
 from axisfold.frontends.optimizing import Change
 
-LONG_COUNT, FEW_OUTPUTS = 4096, 4096
+#: On an H100, in microseconds without and with: 93 and 127 for one row of 2,048, 166 and 125 for
+#: one of 4,096, and 847 and 373 for 2,048 rows of 8,192. Twice as many rows gained nothing.
+LONG_COUNT, FEW_OUTPUTS = 4096, 2048
 #: Any of these that divides the axis saves padding it. The first is used where none does.
 ROWS = (*range(128, 31, -1), *range(129, 257))
 #: Of GatherElements and Range.
@@ -31,12 +34,12 @@ def split_indices(scope: Scope) -> Iterator[Change]:
         launch = each.launch
         if each.kind not in EXTREMES or each.source.dtype not in ("float32", "float16", "int32"):
             continue
-        if not (launch and launch.count >= LONG_COUNT and 0 < launch.outputs <= FEW_OUTPUTS):
+        if not (launch and launch.count >= LONG_COUNT and launch.outputs):
             continue
         reason = f"one thread reads all {launch.count:,} elements of an output"
         if scope.opset < FIRST_OPSET:
             yield each.change(None, f"{reason}, but two stages need opset {FIRST_OPSET}")
-        elif launch.count < INT32.max - max(ROWS):
+        elif copy_pays(launch, FEW_OUTPUTS) and launch.count < INT32.max - max(ROWS):
             rows = next((rows for rows in ROWS if (each.fixed_count or 1) % rows == 0), ROWS[0])
             _build(Builder(scope, each.node), each, launch.axes[0], rows)
             yield each.change(
@@ -49,6 +52,7 @@ def _build(build: Builder, reduction: Reduction, axis: int, rows: int) -> None:
     is_last = bool(graphs.attributes(reduction.node).get("select_last_index"))
     table = fold(build, x, axis, rows, filler=None)
     values, trailing = table.name, rank - axis - 1
+    per_column = reduction.source.shortened(axis, rows)
     row_numbers = list(range(rows))
     if reduction.source.dtype != "int32":
         # ONNX Runtime starts from the first element, and a NaN neither beats nor is beaten. With
@@ -62,7 +66,7 @@ def _build(build: Builder, reduction: Reduction, axis: int, rows: int) -> None:
         best = build.over(EXTREMES[kind], values, [axis], keepdims=0)
     else:
         best = build.over("Squeeze", build.add("GatherElements", values, row, axis=axis), [axis])
-    build.scope.facts[best] = table.without_rows
+    build.scope.facts[best] = per_column
 
     columns = _int32(build, table.columns)
     starts = build.add("Mul", build.constant(row_numbers, "int32"), columns)
@@ -76,9 +80,7 @@ def _build(build: Builder, reduction: Reduction, axis: int, rows: int) -> None:
     overall = build.over(EXTREMES[kind], best, [axis], keepdims=1)
     loses = build.add("Less" if kind == "ArgMax" else "Greater", best, overall)
     never = _int32(build, INT32.min if is_last else INT32.max)
-    index = build.add(
-        "Where", loses, never, index, facts=replace(table.without_rows, dtype="int32")
-    )
+    index = build.add("Where", loses, never, index, facts=replace(per_column, dtype="int32"))
     keepdims = int(reduction.keepdims)
     index = build.over("ReduceMax" if is_last else "ReduceMin", index, [axis], keepdims=keepdims)
     if is_last:

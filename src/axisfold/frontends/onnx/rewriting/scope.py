@@ -25,8 +25,10 @@ class Facts:
     extents: tuple[int | None, ...] | None = None  # None for one that is open, or for the rank
     sizes: Shape | None = None
 
-    def with_axis(self, axis: int, extent: int | None, size: int) -> "Facts":
+    def shortened(self, axis: int, factor: int) -> "Facts":
         assert self.extents is not None and self.sizes is not None
+        size = math.ceil(self.sizes[axis] / factor)
+        extent = None if self.extents[axis] is None else size
         extents = (*self.extents[:axis], extent, *self.extents[axis + 1 :])
         sizes = (*self.sizes[:axis], size, *self.sizes[axis + 1 :])
         return replace(self, extents=extents, sizes=sizes)
