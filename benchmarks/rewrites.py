@@ -93,9 +93,10 @@ def main() -> int:
     if arguments.json:
         write_json(arguments.json, run)
     print(run["runtime"])
-    print_faults(run["faults"])
-    print_times("Workloads", run["workloads"])
-    print_times("Flags", run["flags"])
+    if run["faults"]:
+        print_faults(run["faults"])
+    for part in filter(run.get, ("workloads", "flags")):
+        print_times(part.capitalize(), run[part])
     timed = [*run["workloads"].values(), *run["flags"].values()]
     is_wrong = any("error" in row or row["faults"]["optimized"] for row in timed)
     return int(is_wrong or not all(map(is_repaired, run["faults"].values())))
