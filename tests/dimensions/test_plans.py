@@ -67,6 +67,15 @@ def test_channels_may_be_a_dimension_that_makes_whole_groups(device):
         plan(values(2, 7, 5), weight=values(7))
 
 
+def test_a_tile_of_several_short_rows_is_stored_row_by_row():
+    shape = af.Dim("rows", max=1 << 22), af.Dim("n", max=4)
+    for dtype in ("float16", "float32"):
+        plan = af.fuse(lambda x: x - x.sum(1, keepdims=True)).plan(
+            af.Spec(shape, dtype), **BASELINE
+        )
+        assert all("@compute" in each for each in plan.sources())
+
+
 FUNCTIONS = {
     "count": lambda x, gain: x.sum(0) / len(x.T) / x.shape[0] * gain,
     "root": lambda x, gain: x * (gain / np.sqrt(x.size)) + x.shape[0] ** -0.5,

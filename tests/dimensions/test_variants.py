@@ -28,8 +28,8 @@ def test_a_variant_serves_all_extents_within_its_kernels_conditions(kind, limits
     drawn = (random_extents(rng, case.dims) for _ in range(60))
     allowed = [x for x in drawn if all(each.holds(x) for each in variants.conditions)]
     for extents in [variants.typical, *allowed[:12]]:
-        if not variants.serving(extents):  # Only the scratch for very many bins or candidates.
-            assert kind in ("count", "top_k"), (case.text, extents)
+        if not variants.serving(extents):  # Only scratch that is wider than a huge result.
+            assert kind in ("count", "top_k", "fused"), (case.text, extents)
             assert task_at(variants.task, extents).results[0].size > MANY_RESULTS, case.text
             continue
         recipe = variants.recipe_at(extents)

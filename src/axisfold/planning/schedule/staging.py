@@ -86,6 +86,8 @@ def can_stage(tiling: Tiling, limits: Limits) -> bool:
         return False
     if access.storage is not Storage.BUFFER or access.packed or access.element_bits > WORD_BITS:
         return False
+    if tiling.runs(access) > 1:  # as where a tile has several rows of a run-time length
+        return False
     length, is_whole = 1, True
     for (axis, tile), count in zip(tiling.axes, tiling.counts, strict=True):
         if axis.output.step != length or (not is_whole and (axis.reduced or tile > 1)):
