@@ -85,6 +85,7 @@ def test_other_reductions():
     check(other_reductions, sample(3, 4, 5))
 
 
+@pytest.mark.long
 def test_only_what_holds_such_a_reduction_is_taken_apart():
     def function(x):
         x = functional.hardswish(functional.adaptive_avg_pool2d(x, 1) + x.softmax(1))
@@ -116,6 +117,7 @@ def test_float16_is_rounded_once():
     check(lambda x: (x.sum(), x.mean((0, 2, 3)), x.sum(-1, dtype=torch.float32)), x)
 
 
+@pytest.mark.long
 def test_a_variance_far_from_zero():
     check(lambda x: x.var(0), sample(64, 3) + 1e6)
 

@@ -61,14 +61,12 @@ def along_rows(kind, dtype, result, beta):
     return graph
 
 
-@pytest.mark.parametrize(
-    ("kind", "dtype", "result", "beta"),
-    [(*row, beta) for row in ROWS for beta in (1.0, 0.3)[: 1 + (row[0] == "SOFTMAX")]],
-)
-def test_along_rows(one_device, tmp_path, kind, dtype, result, beta):
+@sweep(8, row=ROWS, beta=(1.0, 0.3))
+def test_along_rows(device, tmp_path, row, beta):
+    kind, dtype, result = row
     x = values(dtype)
     x[0, 0, 0] = 0 if dtype == "float32" else QUANTS[dtype][1]
-    check(along_rows(kind, dtype, result, beta), tmp_path, one_device, x)
+    check(along_rows(kind, dtype, result, beta), tmp_path, device, x)
 
 
 def test_an_int16_softmax_is_closer_to_the_truth_than_its_table(one_device, tmp_path):

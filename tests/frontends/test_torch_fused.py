@@ -131,6 +131,7 @@ def test_a_transformer(device):
     lowered(torch_models.transformer().eval(), sample(2, 7, 32), device, ops, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.long
 def test_edges(one_device):
     def function(x):
         hidden = x.masked_fill(torch.arange(3)[:, None] > 0, -math.inf)
@@ -151,6 +152,7 @@ def test_edges(one_device):
     lowered(Calling(function), sample(*SHAPE), one_device, ops)
 
 
+@pytest.mark.long
 def test_the_gradient_of_top_k_goes_to_the_elements_that_it_chose(one_device):
     model, x = Calling(lambda x: tuple(x.topk(3, sorted=False))), torch.ones(40, requires_grad=True)
     values, indices = lower(torch.export.export(model, (x,)), one_device, fused=True)(x)
@@ -168,6 +170,7 @@ def test_verify_allows_any_choice_among_equal_elements(one_device, tmp_path):
     )
 
 
+@pytest.mark.long
 def test_a_mean_that_is_needed_elsewhere_stays(one_device):
     def function(x):
         squares = (x * x).mean(-1, keepdim=True)
@@ -176,6 +179,7 @@ def test_a_mean_that_is_needed_elsewhere_stays(one_device):
     lowered(Calling(function), sample(*SHAPE), one_device, ["mean", "rms_norm"])
 
 
+@pytest.mark.long
 def test_a_saved_program(one_device, tmp_path):
     model, x, path = Norms(), sample(*SHAPE), tmp_path / "model.pt2"
     torch.export.save(torch.export.export(model, (x,)), path)
@@ -188,6 +192,7 @@ def test_a_saved_program(one_device, tmp_path):
     torch.testing.assert_close(torch.from_numpy(node(x.numpy(), one_device)), model.own[2](x))
 
 
+@pytest.mark.long
 def test_open_extents_keep_their_names_given_bounds(tmp_path):
     model, path = (
         Calling(lambda x: (x.softmax(1), x.view(-1, 2).sum(1), x[:, 1:].cumsum(0))),

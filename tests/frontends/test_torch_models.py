@@ -133,5 +133,5 @@ def test_executorch_edge_programs(one_device, name):
     for program in (edge, edge.exported_program()):
         check(lower(program, one_device), model, x, one_device, reductions)
     fused = lower(edge, one_device, fused=True)
-    assert len(fused.delegated) == (7 if name == "transformer" else reductions)
+    assert sum(node.is_fused for node in fused.delegated) == (7 if name == "transformer" else 0)
     check(fused, model, x, one_device, len(fused.delegated))
