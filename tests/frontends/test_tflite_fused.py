@@ -61,7 +61,7 @@ def along_rows(kind, dtype, result, beta):
     return graph
 
 
-@sweep(8, row=ROWS, beta=(1.0, 0.3))
+@sweep(4, long=16, row=ROWS, beta=(1.0, 0.3))
 def test_along_rows(device, tmp_path, row, beta):
     kind, dtype, result = row
     x = values(dtype)
@@ -103,7 +103,7 @@ POOLS = [(k, d) for k in ("AVERAGE_POOL_2D", "MAX_POOL_2D") for d in QUANTS] + [
 ]
 
 
-@sweep(8, pool=POOLS, activation=("NONE", "RELU", "RELU6", "RELU_N1_TO_1"))
+@sweep(4, long=16, pool=POOLS, activation=("NONE", "RELU", "RELU6", "RELU_N1_TO_1"))
 def test_pools(device, tmp_path, pool, activation):
     kind, dtype = pool
     graph = Graph(NHWC, dtype, QUANTS[dtype])
