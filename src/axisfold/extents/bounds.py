@@ -22,12 +22,16 @@ class Domain:
 
     guards: list[Any] = field(default_factory=list)
     #: The greatest values of some products, which follow from the guards.
-    ceilings: dict[Monomial, int] = field(default_factory=dict)
+    ceilings: list[tuple[Monomial, int]] = field(default_factory=list)
     ranges: dict[Monomial, tuple[int, int]] = field(default_factory=dict)
 
     def cap(self, monomial: Monomial, ceiling: int) -> None:
-        self.ceilings[monomial] = ceiling
+        self.ceilings.append((monomial, ceiling))
         self.ranges.clear()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Its atoms refer back to it, so they cannot be keys while it is being restored."""
+        return vars(self) | {"ranges": {}}
 
 
 def greatest(terms: Terms) -> int:
@@ -78,7 +82,7 @@ def _worked_out(monomial: Monomial) -> tuple[int, int]:
 
 def _by_ceilings(monomial: Monomial) -> list[int]:
     domain, found = monomial[0].domain, []
-    for bounded, ceiling in domain.ceilings.items() if domain else ():
+    for bounded, ceiling in domain.ceilings if domain else ():
         if (rest := without(monomial, bounded)) is not None:
             found.append(ceiling * _range_of(rest)[1])
         elif (rest := without(bounded, monomial)) and all(atom.low > 0 for atom in rest):

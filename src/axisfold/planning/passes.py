@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeVar, overload
 
 from axisfold.extents.evaluation import evaluated
@@ -41,6 +42,10 @@ class Pass:
         return 4 * self.spec.shared_words
 
 
+def _as_it_is(step: Pass, job: Job) -> Pass:
+    return step
+
+
 class Pattern:
     """A pass, which stands for `times` that differ from it only in where their jobs lie."""
 
@@ -52,7 +57,7 @@ class Pattern:
 
     @staticmethod
     def of(step: Pass, alignment: int) -> "Pattern":
-        return Pattern(step.job, lambda _: step, 1, alignment)
+        return Pattern(step.job, partial(_as_it_is, step), 1, alignment)
 
     def variant(self, shift: Shift) -> Pass:
         """A pass with the kernel and the grid of the one that is so far from the first."""
