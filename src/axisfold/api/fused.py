@@ -13,7 +13,7 @@ from axisfold.api.operators import run_time_operand
 from axisfold.api.plan import Plan, device_for
 from axisfold.api.requests import Request
 from axisfold.api.resident import Resident
-from axisfold.api.signatures import Arguments, is_array, signature_of, sort_arguments
+from axisfold.api.signatures import Arguments, is_array, parameters_of, signature_of, sort_arguments
 from axisfold.api.spec import Spec, tensor_of
 from axisfold.errors import InvalidValueError
 from axisfold.tensors.tensor import Tensor
@@ -85,11 +85,17 @@ class FusedPlan(Plan):
         options: dict[str, Any],
     ) -> None:
         self._function, self._key = function, _without_arrays(arguments)
+        self._keywords = arguments.keywords
         request = function._request(arguments)
         strategy = options.pop("strategy", None)
         super().__init__(
             request, tensors, request.traced.is_tuple, device, profile, strategy, options
         )
+
+    @property
+    def _parameters(self) -> set[str]:
+        own = (*parameters_of(self._function._function), *self._keywords)
+        return {"out", *own, *(each.name for each in self.problem.inputs)}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run it with the function's arguments, or with its arrays alone. Scalars may change."""

@@ -49,9 +49,9 @@ class VariantRequest(Request):
 
 
 def extents_of(
-    variants: Variants, shapes: Mapping[str, Shape], named: Mapping[str, Any]
+    variants: Variants, shapes: Mapping[str, Shape], named: Mapping[str, Any], taken: set[str]
 ) -> Extents:
-    """From the inputs' axes. A dimension that is none of those is given by name."""
+    """From the inputs' axes. Any other dimension is given by its name, unless that is `taken`."""
     found = {name: _whole(name, value) for name, value in named.items()}
     for each in variants.task.inputs:
         planned, shape = each.tensor.shape, shapes[each.name]
@@ -63,7 +63,9 @@ def extents_of(
             if dim := as_dim(own):
                 found.setdefault(dim.name, extent)
     if missing := [each.name for each in variants.dimensions if each.name not in found]:
-        raise OptionError(f"no input's shape tells the dimension {missing[0]}; pass {missing[0]}=")
+        name = missing[0]
+        way_out = f"rename it, as a call has its own {name}=" if name in taken else f"pass {name}="
+        raise OptionError(f"no input's shape tells the dimension {name}; {way_out}")
     return {each.name: found[each.name] for each in variants.dimensions}
 
 

@@ -190,8 +190,15 @@ class Plan:
         return self._run(request, self._by_input(x, {**further, "y": y}), out, extents)
 
     def _take_extents(self, keywords: dict[str, Any]) -> dict[str, Any]:
-        names = {x.name for x in self.dimensions} - {x.name for x in self.problem.inputs}
+        if not (self._is_open and keywords):
+            return {}
+        names = {each.name for each in self.dimensions} - self._parameters
         return {name: keywords.pop(name) for name in names if name in keywords}
+
+    @property
+    def _parameters(self) -> set[str]:
+        """The keywords of a call that are never a dimension's."""
+        return {X, "y", "out", *(each.name for each in self.problem.inputs)}
 
     def _settled(
         self, request: Request, device: Device, given: Mapping[str, Any], named: Mapping[str, Any]
@@ -202,7 +209,8 @@ class Plan:
         variants, task = self._variants_for(device.limits), self.problem
         if request is not self._request:
             task = request.pose(self._tensors, self._limits, self._options)  # for its scalars
-        extents = extents_of(variants, {name: x.shape for name, x in given.items()}, named)
+        shapes = {name: each.shape for name, each in given.items()}
+        extents = extents_of(variants, shapes, named, self._parameters)
         variants.check(extents)
         return VariantRequest(variants, task, extents, self._forced), inputs_at(task, extents)
 
