@@ -1,6 +1,7 @@
 """Axes, shapes and numbers, as people type them."""
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,8 @@ from axisfold.tensors.axes import Shape, as_open_shape
 from axisfold.tensors.quant import Quant
 
 BRACKETS = ("()", "[]")
+#: Python reads no longer integer.
+MOST_DIGITS = sys.int_info.default_max_str_digits
 #: Documents and web pages turn a hyphen into these.
 MINUS_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}", "--")
 COMMA_OR_SPACE = r"\s*,\s*|\s+"
@@ -33,15 +36,21 @@ def parse_axis_options(texts: Sequence[str]) -> tuple[int, ...] | None:
 
 def parse_shape(text: str, dims: Mapping[str, int] | None = None) -> Shape:
     """`1x128x7`, or any form of `parse_axes`. `()` is rank 0. An extent may name one of `dims`."""
+    items = shape_items(text, dims)
+    return as_open_shape([dims[each] if dims and each in dims else int(each) for each in items])
+
+
+def shape_items(text: str, dims: Mapping[str, int] | None) -> list[str]:
     separator, names = f"{TIMES}|{COMMA_OR_SPACE}", sorted(dims or (), key=len, reverse=True)
     # A name may have an x of its own, so each item is taken whole before a separator is sought.
     item = "|".join([*map(re.escape, names), r"[-+]?\d+(?:_\d+)*"])
     inner = _inside(text)
     items = re.findall(f"({item})(?:{separator}|$)", inner or "")
-    if inner is not None and not re.fullmatch(f"(?:{item})(?:(?:{separator})(?:{item}))*", inner):
+    is_shape = inner is None or re.fullmatch(f"(?:{item})(?:(?:{separator})(?:{item}))*", inner)
+    if not is_shape or any(len(each) > MOST_DIGITS and each not in names for each in items):
         hint = "; give a name in it its bounds with --dim NAME=MIN:MAX" * (dims is not None)
         raise InvalidValueError(f"a shape looks like 1x2048x7x7, not {text!r}{hint}")
-    return as_open_shape([dims[each] if dims and each in dims else int(each) for each in items])
+    return items
 
 
 def parse_quant(text: str | None) -> Quant | None:
