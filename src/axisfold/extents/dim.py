@@ -68,6 +68,7 @@ def as_dim(number: object) -> Dim | None:
 
 
 def _within(what: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__") or not low <= value <= high:
+    is_whole = not isinstance(value, bool) and hasattr(value, "__index__")
+    if not is_whole or getattr(value, "ndim", 0) > 0 or not low <= value <= high:
         raise InvalidValueError(f"the {what} is an integer from {low} to {high}, not {value!r}")
     return int(value)

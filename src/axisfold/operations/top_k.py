@@ -86,6 +86,10 @@ def _pose(
     if len(axes) != 1:
         raise AxisError(f"top_k takes one axis, not {axis!r}; reshape to join several")
     (along,), shape = axes, list(source.shape)
+    if isinstance(wanted, Symbolic) and lowest(wanted) < 1:
+        raise InvalidValueError(
+            f"k is {wanted}, which may be less than 1; raise its dimension's min"
+        )
     if lowest(wanted - shape[along]) > 0:
         raise InvalidValueError(f"k is {wanted}, but axis {along} has {shape[along]} elements")
     if highest(wanted) > MAX_K:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from axisfold.errors import AxisError, InvalidValueError, UnsupportedError
+from axisfold.extents.evaluation import dimensions_in, evaluated
 from axisfold.extents.symbolic import Symbolic, is_open, lowest
 
 Shape = tuple[int, ...]
@@ -47,8 +48,19 @@ def as_open_shape(spec: Any) -> Shape:
         raise InvalidValueError(
             f"the extent {low[0]} may be less than 1; raise its dimension's min"
         )
+    if falling := list(filter(_falls, shape)):
+        raise InvalidValueError(
+            f"the extent {falling[0]} falls as a dimension grows; give it a Dim of its own"
+        )
     as_shape([lowest(each) for each in shape])
     return shape
+
+
+def _falls(extent: int) -> bool:
+    dimensions = dimensions_in(extent)
+    least = {each.name: each.min for each in dimensions}
+    ends = (evaluated(extent, least | {each.name: each.max}) for each in dimensions)
+    return any(end < evaluated(extent, least) for end in ends)
 
 
 def as_shape(spec: Any) -> Shape:

@@ -11,6 +11,7 @@ import numpy as np
 from axisfold.errors import AxisError, InvalidValueError, OptionError, UnsupportedError
 from axisfold.extents.dim import as_dim
 from axisfold.extents.guards import MultipleOf
+from axisfold.extents.symbolic import is_open
 from axisfold.operations.checks import as_number, as_ord
 from axisfold.operations.definition import BIAS, WEIGHT, WHERE, X, floating
 from axisfold.operations.inputs import Input
@@ -88,7 +89,10 @@ def _groups(shape: Shape, axis: Any, given: Mapping[str, Any]) -> dict[str, int]
     except (TypeError, ValueError):
         raise InvalidValueError(f"groups must be an integer, not {given.get('groups')!r}") from None
     if groups < 1 or shape[channels[0]] % groups:
-        raise InvalidValueError(f"{shape[channels[0]]} channels do not make {groups} equal groups")
+        always = " for every extent" * is_open(shape[channels[0]])
+        raise InvalidValueError(
+            f"{shape[channels[0]]} channels do not make {groups} equal groups{always}"
+        )
     return {"groups": groups, "channel_axis": channels[0]}
 
 
@@ -154,7 +158,8 @@ def _channel_multiples(shape: Shape, options: Mapping[str, Any]) -> dict[Any, in
     """Where the channels are a dimension, it must make whole groups."""
     groups, axes = options.get("groups"), as_axes(options.get("channel_axis", 1), len(shape))
     dims = [dim for axis in axes if (dim := as_dim(shape[axis]))]
-    return dict.fromkeys(dims, groups) if isinstance(groups, int) and groups > 1 else {}
+    is_several = isinstance(groups, int | np.integer) and groups > 1
+    return dict.fromkeys(dims, int(groups or 1)) if is_several else {}
 
 
 for _name, (_, _known) in _OPTIONS.items():

@@ -113,7 +113,7 @@ def indices_along(frame: Frame, extents: Shape, shape: Shape) -> list[Frame]:
     for axis, extent in enumerate(extents):
         runs = (_run(x, axis, n) for x, n in zip(indices, shape, strict=True) if x.steps[axis])
         run = min([extent, *runs], key=magnitude)
-        if run not in (0, 1, extent) and lowest(run) > 0 and extent % run == 0:
+        if run not in (0, 1, extent) and lowest(run) > 0 and extent // run * run == extent:
             raise SplitNeededError(axis, run)
     raise NotStridedError
 

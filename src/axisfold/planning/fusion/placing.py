@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from axisfold.errors import UnsupportedError
+from axisfold.extents.symbolic import is_open
 from axisfold.formulas.formula import Formula, Load, Reduce, Step
 from axisfold.planning.fusion.frames import (
     Frame,
@@ -161,7 +162,12 @@ class _Placing:
                         return self._within_reduction(node, frame)
                 return frame
             except NotStridedError:
-                assert number not in self._own
+                if number in self._own:
+                    assert is_open(*self._space.extents)
+                    raise UnsupportedError(
+                        f"{around.title} has no strides that hold for every extent of "
+                        f"{node.shape}; give some of those as numbers"
+                    ) from None
                 around.store(number)
         return self._site(around.stored[number], frame)
 

@@ -44,7 +44,7 @@ def size_classes(
     task: Task, dimensions: Sequence[Dimension], conditions: Sequence[Guard]
 ) -> Iterator[SizeClass]:
     """The first whose guards hold serves a run. Each is right for all shorter rows too."""
-    size = max((each.size for each in task.tensors), key=magnitude)
+    size = max((x.size for x in task.tensors if is_open(x.size)), key=magnitude, default=1)
     measure, long = (task.row_length, LONG_ROW) if is_open(task.row_length) else (size, math.inf)
     left = MAX_VARIANTS
     for aligned in dict.fromkeys([_alignment(task), None]):
@@ -122,6 +122,7 @@ def _ceilings(space: _Space, size: int, long: float, count: int) -> list[int]:
         usual = min(evaluated(space.measure, {x.name: x.typical or 0 for x in wanted}), top)
     powers = sorted({top, usual, *(1 << each for each in range(top.bit_length()))})
     sizes = {x: evaluated(size, extents) for x in powers if (extents := space.largest(x))}
+    sizes.setdefault(top, evaluated(size, longest))  # where a row shrinks as an extent grows
     steps = list(sizes)
     places = [
         math.log2(min(x, long)) + LONG_ROW_WEIGHT * math.log2(max(x / long, 1)) for x in steps
