@@ -1,13 +1,20 @@
 """Plans with dimensions, as users make and call them."""
 
+import copy
+import itertools
 import math
+import pickle
 from unittest import mock
 
 import numpy as np
 import pytest
 
 import axisfold as af
+from axisfold.extents.evaluation import evaluated
 from axisfold.planning.recipe import RecipeBuilder
+from axisfold.tensors import views
+from axisfold.tensors.dtypes import FLOAT32
+from axisfold.tensors.tensor import Tensor
 from support.command import fails, succeeds
 
 N, SEQ = af.Dim("n", max=5000), af.Dim("seq", max=2048)
@@ -108,7 +115,13 @@ def test_a_fused_function_may_use_its_extents(device, name):
         (lambda x: x / math.sqrt(x.shape[0]), "n is known only at run time"),
         (lambda x: x * np.log(x.shape[0]), "log of n"),
         (lambda x: x * np.where(x.shape[0] - 1, 1, 2), "only at run time"),
-        (lambda x: x[1:], "sometimes empty"),
+        (lambda x: x[1:], "may be empty"),
+        (lambda x: x * (x.shape[0] in {1, 2}), "n is known only at run time"),
+        (lambda x: x * {1: 0}.get(x.size, 2), "n is known only at run time"),
+        (lambda x: np.squeeze(x[None]).sum(0), "squeeze drops the extent n"),
+        (lambda x: np.broadcast_to(x, (SEQ, *x.shape)).sum(0), "seq is in no argument's shape"),
+        (lambda x: x[:SEQ], "seq is in no argument's shape"),
+        (lambda x: N * x, "take it from x.shape"),
         (lambda x: x[3], "only at run time"),
         (lambda x: x.reshape(2, -1), "for every extent"),
     ],
@@ -116,6 +129,98 @@ def test_a_fused_function_may_use_its_extents(device, name):
 def test_a_trace_that_would_hold_for_only_some_extents_is_refused(function, cause):
     with pytest.raises(af.Error, match=cause):
         af.fuse(function).plan(af.Spec((N,), "float32"), **BASELINE)
+
+
+def test_a_run_time_scalar_is_not_looked_up_by_its_identity():
+    with pytest.raises(af.UnsupportedError, match="run-time value"):
+        af.fuse(lambda x, gain: x * (gain in {1.5}))(values(3), 1.5, device="numpy")
+
+
+def test_an_ordinary_call_or_view_takes_no_dimension():
+    with pytest.raises(af.UnsupportedError, match="n is in no argument's shape"):
+        af.fuse(lambda x: np.broadcast_to(x, (N, 3)).sum(0))(values(3), device="numpy")
+    with pytest.raises(af.Error, match="cannot index"):
+        af.asarray(values(3), "numpy")[:N]
+
+
+@pytest.mark.one_runtime
+def test_a_slice_may_end_at_an_extent_or_be_cut_short_by_one(device):
+    def function(x, table):
+        n = x.shape[0]
+        ends = x[-2:] - x[np.int64(0) : np.int64(2)]
+        return x + table[:n] * table[n - 1], ends, x[: np.minimum(n, 3)].sum(0)
+
+    table = values(12, 2)
+    plan = af.fuse(function).plan(af.Spec((af.Dim("n", max=3), 2), "float32"), table, device=device)
+    for x in (values(1, 2), values(3, 2)):
+        for found, expected in zip(plan(x, table), function(x, table), strict=True):
+            assert found.tolist() == expected.tolist()
+
+
+def test_a_slice_has_numpys_elements_for_every_extent():
+    ends, checked = (None, -7, -2, -1, 0, 1, 3, np.int64(2)), 0
+    for least, *parts in itertools.product((1, 4), ends, ends, (None, -1, 2, -3)):
+        whole = Tensor.whole((af.Dim("n", min=least, max=9),), FLOAT32)
+        expected = {n: list(range(n)[slice(*parts)]) for n in range(least, 10)}
+        if any(expected.values()) and not all(expected.values()):
+            with pytest.raises(af.UnsupportedError, match="may be empty"):
+                views.indexed(whole, slice(*parts), is_traced=True)
+            continue
+        view, checked = views.indexed(whole, slice(*parts), is_traced=True), checked + 1
+        for n, own in expected.items():
+            (length,), start = evaluated((view.shape, view.offset), {"n": n})
+            assert [start + view.strides[0] * each for each in range(length)] == own, parts
+    assert checked > 256
+
+
+@pytest.mark.one_runtime
+def test_a_variant_may_leave_a_dimension_only_one_extent(device):
+    def function(x):
+        return (x - x.sum(2, keepdims=True)).reshape(x.shape[2], -1) + 1
+
+    shape = af.Dim("a", min=2, max=3), 2, af.Dim("b", max=2)
+    plan = af.fuse(function).plan(af.Spec(shape, "float32"), device=device)
+    assert plan(x := values(3, 2, 1)).tolist() == function(x).tolist()
+
+
+def test_a_row_may_get_shorter_as_an_extent_grows():
+    def function(x, table):
+        return x + table[x.shape[0] :].sum()
+
+    table = values(12)
+    plan = af.fuse(function).plan(af.Spec((af.Dim("n", max=9),), "float32"), table, device="numpy")
+    for x in (values(1), values(9)):
+        assert plan(x, table).tolist() == function(x, table).tolist()
+
+
+def test_a_functions_own_argument_is_not_taken_for_a_dimension_of_its_name():
+    scaled, x = af.fuse(lambda x, n: x * n), values(3)
+    plan = scaled.plan(af.Spec((N,), "float32"), np.int16(2), device="numpy")
+    assert plan(x, n=np.int16(3)).tolist() == (x * 3).tolist()
+    with pytest.raises(af.InvalidValueError, match="other arguments"):
+        scaled.plan(af.Spec((N,), "float32"), 2, device="numpy")(x, n=3)
+    with pytest.raises(TypeError, match="rename it"):
+        af.plan("sum", (af.Dim("out", max=2) + 1,), "float32", device="numpy")(x)
+
+
+def test_a_plan_for_a_profile_can_be_pickled_and_copied():
+    plan = af.plan("sum", (af.Dim("n", max=40), 3), "float32", axis=0, **BASELINE)
+    for twin in (pickle.loads(pickle.dumps(plan)), copy.deepcopy(plan)):
+        with mock.patch.object(RecipeBuilder, "__init__", side_effect=AssertionError("it planned")):
+            assert (str(twin), twin.sources()) == (str(plan), plan.sources())
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "options"),
+    [
+        ("softmax", (N, 0), {}),
+        ("group_norm", (2, af.Dim("n", max=2)), {"groups": np.int64(2)}),
+    ],
+)
+def test_unusual_extents_have_a_variant(op, shape, options):
+    plan = af.plan(op, shape, "float32", device="numpy", **options)
+    x = values(*evaluated(shape, {"n": 2}))
+    assert plan(x, n=2).tolist() == getattr(af, op)(x, device="numpy", **options).tolist()
 
 
 def test_a_plan_states_its_largest_element_count_and_refuses_more():
@@ -158,6 +263,10 @@ def test_a_call_with_another_shape_is_refused(shape, cause):
         (lambda: af.plan("sum", (N,), "int8", where=af.Spec((SEQ,), "bool"), **BASELINE), "broad"),
         (lambda: af.plan("sum", (N, 1 << 30), "int8", **BASELINE), "no extents within the bounds"),
         (lambda: af.tune(af.plan("sum", (N,), "int8", **BASELINE)), "tuning"),
+        (lambda: af.plan("sum", (3, 5001 - N), "int8", **BASELINE), "a Dim of its own"),
+        (lambda: af.plan("top_k", (3, 9), "int8", k=SEQ - 1, **BASELINE), "less than 1"),
+        (lambda: af.Dim("n", max=np.array([3, 4])), "max of n"),
+        (lambda: N * np.arange(3), "no operand for an array"),
         (lambda: af.top_k(np.zeros(3), N), "k must be an integer"),
     ],
 )
@@ -185,6 +294,9 @@ def test_explain_takes_names_in_a_shape(shape):
     [
         ("1xseq", "other=1:4", "in no shape"),
         ("seqxbatch", "seq=1:4", "--dim NAME=MIN:MAX"),
+        ("3x4", "x=1:4", "in no shape"),
+        ("3x4", "4=1:9", "4 is a number"),
+        pytest.param("9" * 5000, "seq=" + "9" * 5000, "takes a name and a size", id="long"),
         ("seq", "seq=4:1", "max of seq"),
         ("seq", "seq=1-4", "such as seq=1:2048"),
     ],

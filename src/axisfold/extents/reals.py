@@ -48,12 +48,21 @@ class Unknown:
         return self * -1
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
+        numbers = [x.item() if isinstance(x, np.generic) else x for x in given]
+        if not all(isinstance(each, int | float | Unknown) for each in numbers):
+            raise UnsupportedError(
+                f"{self} is known only at run time, and is no operand for an array; "
+                "in a fused function, take it from x.shape"
+            )
         if ufunc not in _UFUNCS or method != "__call__" or options:
             raise UnsupportedError(
                 f"{ufunc.__name__} of {self} cannot be worked out, as that is known only at run "
                 "time; use arithmetic, np.sqrt, np.minimum or np.maximum on an extent"
             )
-        return _UFUNCS[ufunc](*(x.item() if isinstance(x, np.generic) else x for x in given))
+        return self._applied(ufunc, numbers)
+
+    def _applied(self, ufunc: np.ufunc, numbers: list[Any]) -> Any:
+        return _UFUNCS[ufunc](*numbers)
 
 
 @dataclass(frozen=True, repr=False)

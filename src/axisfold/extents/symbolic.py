@@ -9,6 +9,8 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from axisfold.errors import UnsupportedError
 from axisfold.extents.bounds import greatest, least
 from axisfold.extents.reals import Unknown
@@ -79,6 +81,13 @@ class Symbolic(_Whole):
 
     def __abs__(self) -> int:
         return larger(self, -self)
+
+    def _applied(self, ufunc: np.ufunc, numbers: list[Any]) -> Any:
+        if ufunc in (np.minimum, np.maximum) and all(
+            isinstance(each, int | Symbolic) for each in numbers
+        ):
+            return (smaller if ufunc is np.minimum else larger)(*numbers)
+        return Unknown._applied(self, ufunc, numbers)  # type: ignore[arg-type]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Symbolic) and self.terms == other.terms

@@ -1,6 +1,8 @@
 """Views of a whole tensor whose shape has run-time extents, which NumPy cannot work out."""
 
+import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -67,25 +69,42 @@ def reshaped(tensor: Tensor, wanted: Shape) -> Tensor:
     return replace(tensor, shape=shape, strides=dense_strides(shape))
 
 
+def slice_parts(items: Sequence[Any]) -> list[Any]:
+    return [x for each in items if isinstance(each, slice) for x in (each.start, each.stop)]
+
+
 def _range_of(item: slice, extent: int) -> tuple[int, int, int]:
     """Its start, its length and its step, which must follow one rule for every extent."""
     step = 1 if item.step is None else item.step
-    if isinstance(step, Symbolic) or not step:
+    if isinstance(step, Symbolic) or not (step := operator.index(step)):
         raise IndexingError(f"a slice's step is an integer other than 0, not {step}")
-    first, last = (0, extent) if step > 0 else (-1, extent - 1)
 
-    def clipped(end: int | None, default: int) -> int:
-        place = default if end is None else end + extent * (end < 0)
-        return smaller(larger(place, first), last)
+    def limits(end: Any, default: int) -> tuple[int, int]:
+        if end is None:
+            return default, default
+        end = end if isinstance(end, Symbolic) else operator.index(end)
+        return end + extent * (end < 0), default
 
-    start = clipped(item.start, first if step > 0 else last)
-    stop = clipped(item.stop, last if step > 0 else first)
-    length = ceil_div(stop - start if step > 0 else start - stop, abs(step))
+    starts = limits(item.start, 0 if step > 0 else extent - 1)
+    stops = limits(item.stop, extent if step > 0 else -1)
+    # Not the clipped ends' difference, whose bounds would not show that `x[-2:]` has an element.
+    spans = [stop - start if step > 0 else start - stop for start in starts for stop in stops]
+    length = ceil_div(_least(spans), abs(step))
     if lowest(length) <= 0 < highest(length):
         raise UnsupportedError(
-            f"this slice of an extent of {extent} is sometimes empty; raise the dimension's min"
+            f"this slice of an extent of {extent} may be empty; narrow the dimension's bounds"
         )
-    return start, larger(length, 0), step
+    return (larger if step > 0 else smaller)(*starts), larger(length, 0), step
+
+
+def _least(numbers: Sequence[int]) -> int:
+    """In one form, whatever their order."""
+    distinct = sorted({*numbers}, key=str)
+    kept: list[int] = []
+    for each in distinct:
+        if all(highest(other - each) > 0 for other in kept):
+            kept = [*(other for other in kept if highest(each - other) > 0), each]
+    return functools.reduce(smaller, kept)
 
 
 def _with_axes(tensor: Tensor, axes: Sequence[tuple[int, int]], offset: int) -> Tensor:

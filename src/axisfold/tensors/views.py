@@ -25,12 +25,13 @@ def transposed(tensor: Tensor, axes: Any) -> Tensor:
     return viewed(tensor, lambda ghost: ghost.transpose(order))
 
 
-def indexed(tensor: Tensor, key: Any) -> Tensor:
+def indexed(tensor: Tensor, key: Any, is_traced: bool = False) -> Tensor:
+    """The key of one that `is_traced` may have run-time extents."""
     try:
         items = [_basic(item) for item in (key if isinstance(key, tuple) else (key,))]
         # With an ellipsis NumPy returns a view, never an element.
         items += [...] * (... not in items)
-        if is_open(*tensor.shape):
+        if is_traced and is_open(*tensor.shape, *items, *open_views.slice_parts(items)):
             return open_views.indexed(tensor, items)
         return viewed(tensor, lambda ghost: ghost[tuple(items)])
     except Error:

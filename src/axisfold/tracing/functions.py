@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from axisfold.errors import Error, InvalidValueError, UnsupportedError
+from axisfold.extents.symbolic import is_open, lowest
 from axisfold.operations.numpy_calls import NUMPY_REDUCTIONS, as_reduction
 from axisfold.tensors import views
 from axisfold.tensors.axes import as_axes, as_open_shape, broadcast
@@ -51,6 +52,14 @@ def _reshape(a: Value, shape: Any, order: str = "C") -> Any:
     if order != "C":
         raise UnsupportedError(f"reshape with order={order!r} cannot be traced; transpose first")
     return view_of(a, lambda tensor: views.reshaped(tensor, unwrapped(shape)))
+
+
+def _squeeze(a: Value, axis: Any = None) -> Any:
+    if axis is None and (unsure := [n for n in a.extents if is_open(n) and lowest(n) < 2]):
+        raise UnsupportedError(
+            f"whether squeeze drops the extent {unsure[0]} is known only at run time; pass axis="
+        )
+    return _by_numpy(np.squeeze, a, axis)
 
 
 def _broadcast_to(array: Value, shape: Any) -> Any:
@@ -105,12 +114,13 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.size: lambda a, axis=None: math.prod(a.shape[n] for n in as_axes(axis, len(a.shape))),
     np.broadcast_to: _broadcast_to,
     np.reshape: _reshape,
+    np.squeeze: _squeeze,
     np.ravel: lambda a, order="C": _reshape(a, -1, order),
     **{
         function: partial(_by_numpy, function)
         for function in (
             *(np.transpose, np.swapaxes, np.moveaxis, np.matrix_transpose, np.flip),
-            *(np.expand_dims, np.squeeze),
+            np.expand_dims,
         )
     },
 }

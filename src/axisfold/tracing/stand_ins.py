@@ -142,7 +142,7 @@ class TracedArray(_StandIn, NDArrayOperatorsMixin, Value):
     def __getitem__(self, key: Any) -> Any:
         if any(isinstance(x, Value) for x in (key if isinstance(key, tuple) else [key])):
             raise UnsupportedError("indexing by an array cannot be traced; use np.where, or where=")
-        return view_of(self, lambda tensor: views.indexed(tensor, unwrapped(key)))
+        return view_of(self, lambda tensor: views.indexed(tensor, unwrapped(key), is_traced=True))
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise UnsupportedError("assigning to elements cannot be traced; use np.where")
@@ -165,6 +165,8 @@ class TracedArray(_StandIn, NDArrayOperatorsMixin, Value):
 class TracedScalar(_StandIn, Scalar):
     __class__ = property(lambda self: type(self.sample))
     shape, ndim, size = (), 0, 1
+    #: A set or a dict would otherwise say that it is none of their numbers.
+    __hash__ = _StandIn._has_no_value
 
     @property
     def dtype(self) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from axisfold.errors import DTypeError, InvalidValueError, OutOfRangeError, UnsupportedError
+from axisfold.extents.evaluation import dimensions_in
 from axisfold.extents.symbolic import is_open, typical
 from axisfold.tensors.axes import Shape, broadcast, dense_strides
 from axisfold.tensors.dtypes import FLOAT32, DType
@@ -115,9 +116,9 @@ class Recorder:
         return self._scalar_type(self, len(self.samples) - 1, sample, short)
 
     def extent(self, number: Any, sample: Any = None) -> Any:
-        """A plain number stays as it is. A `sample` gives an unknown one its type."""
+        """A plain number stays one. A `sample` gives it its type."""
         if not is_open(number):
-            return number
+            return number if sample is None else sample
         sample = typical(number) if sample is None else sample
         if (key := (number, type(sample))) not in self._extents:
             self.calls.append(Call(operator.mul, (number, 1)))
@@ -141,12 +142,21 @@ class Recorder:
     def view(self, node: int, viewed: Tensor) -> int:
         """`viewed` is a view of a whole tensor of the node's shape."""
         own = self.nodes[node]
+        if is_open(*viewed.shape, viewed.offset):
+            self._check_dimensions(viewed)
         if viewed.shape == own.shape and viewed.is_whole:
             return node
         strides = tuple(
             s * (n not in (0, 1)) for n, s in zip(viewed.shape, viewed.strides, strict=True)
         )
         return self.add("view", [node], viewed.shape, own.dtype, View(strides, viewed.offset))
+
+    def _check_dimensions(self, viewed: Tensor) -> None:
+        known = dimensions_in(tuple(each.shape for each in self.nodes if each.op == "input"))
+        if foreign := [each for each in dimensions_in(viewed) if each not in known]:
+            raise UnsupportedError(
+                f"the dimension {foreign[0].name} is in no argument's shape; take it from x.shape"
+            )
 
     def spread(self, node: int, shape: Shape, places: Sequence[int] | None = None) -> int:
         """Broadcast, with its axes along `places`, or else along the last ones."""
