@@ -223,6 +223,15 @@ def test_unusual_extents_have_a_variant(op, shape, options):
     assert plan(x, n=2).tolist() == getattr(af, op)(x, device="numpy", **options).tolist()
 
 
+@pytest.mark.one_runtime
+def test_many_short_rows_run_where_the_plan_is_for_long_ones(device):
+    shape = af.Dim("rows", max=600), af.Dim("n", max=1 << 18, min=9, typical=1 << 18)
+    small = device.restricted(binding_bytes=1 << 20)
+    plan, x = af.plan("median", shape, "float32", axis=1, device=small), values(600, 9)
+    assert plan(x).tolist() == np.median(x, 1).tolist()
+    assert "scratch would not fit" in str(plan)
+
+
 def test_a_plan_states_its_largest_element_count_and_refuses_more():
     wide = af.Dim("wide", max=1 << 20)
     plan = af.plan("mean", (N, wide), "float16", axis=0, device="numpy", **BASELINE)

@@ -62,6 +62,8 @@ def explain_variants(variants: Variants, where: str) -> str:
     ]
     for number, variant in enumerate(variants.variants, 1):
         when = " and ".join(map(str, variant.size_class.when))
+        if not all(each.size_class.when for each in variants.variants[: number - 1]):
+            when += " and the others' scratch would not fit"
         shown = ", ".join(f"{name}={extent}" for name, extent in variant.size_class.typical.items())
         lines.append(f"variant {number}, {f'where {when}' if when else 'otherwise'}; at {shown}:")
         for own, each in enumerate(variant.recipe.passes, 1):

@@ -1,5 +1,6 @@
 """A task with run-time extents as a few recipes, each for some of those extents."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +20,12 @@ from axisfold.planning.passes import Passes, Pattern
 from axisfold.planning.recipe import Recipe
 from axisfold.planning.schedule.schedule import Strategy
 from axisfold.planning.space.chunks import most_bytes, most_work
-from axisfold.planning.space.size_classes import SizeClass, size_classes
+from axisfold.planning.space.size_classes import (
+    MAX_VARIANTS,
+    SizeClass,
+    crowded_class,
+    size_classes,
+)
 from axisfold.planning.tasks import plan_recipe
 from axisfold.tensors.storage import VECTOR_BYTES
 from axisfold.tensors.tensor import Tensor
@@ -91,12 +97,33 @@ def plan_variants(
     task: Task, limits: Limits, strategy: Strategy | None = None, workspace: bool = True
 ) -> Variants:
     dimensions, conditions = _dimensions_of(task), _conditions(task, limits)
-    variants = []
-    for each in size_classes(task, dimensions, tuple(conditions)):
-        own = task_at(task, each.extents)
+    guards = tuple(conditions)
+
+    def planned(size_class: SizeClass, strategy: Strategy | None) -> Variant:
+        own = task_at(task, size_class.extents)
         _check_addresses(own)
-        recipe = plan_recipe(own, limits, strategy, workspace=workspace)
-        variants.append(Variant(each, recipe))
+        return Variant(size_class, plan_recipe(own, limits, strategy, workspace=workspace))
+
+    def by_size(most: int) -> list[Variant]:
+        return [planned(each, strategy) for each in size_classes(task, dimensions, guards, most)]
+
+    def for_crowded(others: list[Variant]) -> list[Variant]:
+        """A workgroup for each row needs no scratch, which very many short rows would overfill."""
+        crowded = crowded_class(
+            task, dimensions, guards, lambda extents: any(x.serves(extents) for x in others)
+        )
+        with contextlib.suppress(UnsupportedError):
+            if crowded and (found := planned(crowded, "workgroup")).serves(crowded.typical):
+                return [found]
+        return []
+
+    variants = by_size(MAX_VARIANTS)
+    ceilings = (x.most for each in variants for x in each.size_class.domain.guards)
+    may_overfill = strategy is None and most_bytes(limits) in ceilings
+    if may_overfill and (last := for_crowded(variants)):
+        if len(variants) == MAX_VARIANTS:
+            last = for_crowded(variants := by_size(MAX_VARIANTS - 1))
+        variants += last
     if not variants:
         least = {each.name: each.min for each in dimensions}
         cause = next(text for each, text in conditions.items() if not each.holds(least))

@@ -6,7 +6,7 @@ dimension sets the strides, some variants are for the extents that keep every ro
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from axisfold.extents.bounds import Domain
@@ -41,18 +41,43 @@ class SizeClass(NamedTuple):
 
 
 def size_classes(
-    task: Task, dimensions: Sequence[Dimension], conditions: Sequence[Guard]
+    task: Task, dimensions: Sequence[Dimension], conditions: Sequence[Guard], most: int
 ) -> Iterator[SizeClass]:
     """The first whose guards hold serves a run. Each is right for all shorter rows too."""
-    size = max((x.size for x in task.tensors if is_open(x.size)), key=magnitude, default=1)
-    measure, long = (task.row_length, LONG_ROW) if is_open(task.row_length) else (size, math.inf)
-    left = MAX_VARIANTS
+    size, measure, left = _size(task), _measure(task), most
+    long = LONG_ROW if is_open(task.row_length) else math.inf
     for aligned in dict.fromkeys([_alignment(task), None]):
         space = _Space(dimensions, conditions, measure, aligned)
         ceilings = _ceilings(space, size, long, ALIGNED_VARIANTS if aligned else left)
         left -= len(ceilings)
         for ceiling in ceilings:
             yield space.size_class(ceiling if ceiling < ceilings[-1] else None)
+
+
+def crowded_class(
+    task: Task,
+    dimensions: Sequence[Dimension],
+    conditions: Sequence[Guard],
+    is_served: Callable[[Extents], bool],
+) -> SizeClass | None:
+    """For the rows of which the bounds allow more than are served. Its `typical` has that many."""
+    space = _Space(dimensions, conditions, _measure(task), None)
+    goals = [{x.name: x.max for x in own} for own in (dimensions_in(space.measure), dimensions)]
+    top = evaluated(space.measure, space.largest(None) or goals[1])
+    # Just past a ceiling, a class has its most rows, and none of them is aligned.
+    for length in reversed([1, *((1 << each) + 1 for each in range(top.bit_length()))]):
+        crowded = grown(dimensions, space.guards(length), goals)
+        if crowded and not is_served(crowded):
+            return space.size_class(max(2 * (length - 1), 1))._replace(typical=crowded)
+    return None
+
+
+def _size(task: Task) -> int:
+    return max((x.size for x in task.tensors if is_open(x.size)), key=magnitude, default=1)
+
+
+def _measure(task: Task) -> int:
+    return task.row_length if is_open(task.row_length) else _size(task)
 
 
 def _alignment(task: Task) -> MultipleOf | None:
