@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from export.npm.project import JS, run
 from export.paths import EXAMPLES
@@ -53,6 +54,7 @@ def test_its_types_serve_a_typescript_project(project):
     assert run(JS / "node_modules/.bin/tsc", *flags, "use.ts", cwd=project) == ""
 
 
+@pytest.mark.long
 def test_a_bundler_keeps_the_kernels_of_only_the_ops_in_use(page, project):
     (project / "use.js").write_text(BUNDLED_USE)
     run(JS / "node_modules/.bin/rollup", "use.js", "--dir", "built", cwd=project)

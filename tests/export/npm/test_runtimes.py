@@ -46,7 +46,7 @@ def in_tfjs(page):
     return evaluate
 
 
-def test_tfjs_runs_our_kernels_and_none_of_its_own(in_tfjs):
+def test_tfjs_runs_our_kernels_and_none_of_its_own(in_tfjs, long):
     x = np.random.default_rng(0).integers(-50, 50, (3, 5, 67)).astype(np.float32) / 8
     order = np.argsort(-x, kind="stable")[..., :4]
     exact = x.astype(float)
@@ -67,6 +67,7 @@ def test_tfjs_runs_our_kernels_and_none_of_its_own(in_tfjs):
             normalizing.oracle("layer_norm", x, -1) + x[0, 0]
         ),
     }
+    expected = dict(list(expected.items())[:: 1 if long else 4])
     script = f"""
         const [t, kernel] = [tensor(x), (...all) => tf.engine().runKernel(...all)];
         return [await Promise.all([{", ".join(expected)}].map(read)), theirs];"""
@@ -101,6 +102,7 @@ def test_tfjs_keeps_its_order_its_memory_and_what_we_cannot_serve(in_tfjs):
     assert (integers.tolist(), runs.tolist(), rest) == (21, [[8, 8], [8, 8]], [0, 1, None])
 
 
+@pytest.mark.long
 def test_the_onnxruntime_example(page, project):
     onnx = needs_module("onnx")
     folder = shutil.copytree(EXAMPLES / "onnxruntime-web", project / "example", ignore=IGNORED)
