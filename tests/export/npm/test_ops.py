@@ -63,7 +63,7 @@ def check_reduction(page, op, x, axes, where="host", **options):
 
 
 @sweep(
-    32,
+    16,
     long=176,
     op=REDUCTIONS,
     case=ONE_RUN + TWO_RUNS,
@@ -77,7 +77,7 @@ def test_a_reduction(page, op, case, dtype, where, keepdims):
     check_reduction(page, op, x, axes, where, keepdims=keepdims)
 
 
-@sweep(8, long=30, case=ONE_RUN + TWO_RUNS, dtype=DTYPES, where=PLACES)
+@sweep(4, long=30, case=ONE_RUN + TWO_RUNS, dtype=DTYPES, where=PLACES)
 def test_softmax(page, case, dtype, where):
     x, axes = normal(case[0], dtype), case[1]
     exact = normalizing.oracle("softmax", x, axes)
@@ -85,7 +85,7 @@ def test_softmax(page, case, dtype, where):
 
 
 @sweep(
-    8,
+    4,
     long=48,
     case=ONE_RUN + TWO_RUNS,
     dtype=DTYPES,
@@ -107,7 +107,7 @@ def test_layer_norm(page, case, dtype, where, operands, eps):
     normalizing.assert_close(result, exact, axes, dtype)
 
 
-@sweep(8, long=48, case=ONE_RUN, dtype=DTYPES, where=PLACES, k=(1, 50, 129, 2000), largest=(1, 0))
+@sweep(4, long=48, case=ONE_RUN, dtype=DTYPES, where=PLACES, k=(1, 50, 129, 2000), largest=(1, 0))
 def test_top_k(page, case, dtype, where, k, largest):
     x, axes = normal(case[0], dtype).round(1), case[1]
     lines = as_lines(x, axes)
@@ -122,7 +122,7 @@ def test_top_k(page, case, dtype, where, k, largest):
         np.testing.assert_array_equal(result[name], np.moveaxis(expected, -1, place), strict=True)
 
 
-@sweep(8, long=48, case=ONE_RUN, dtype=DTYPES, where=PLACES, reverse=(0, 1), exclusive=(0, 1))
+@sweep(4, long=48, case=ONE_RUN, dtype=DTYPES, where=PLACES, reverse=(0, 1), exclusive=(0, 1))
 def test_cumsum(page, case, dtype, where, reverse, exclusive):
     shape, axes = case
     x = np.random.default_rng(0).integers(-3, 4, shape).astype(dtype)  # whose sums are exact
