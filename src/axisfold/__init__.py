@@ -34,6 +34,7 @@ from axisfold.api.functions import (
     vector_norm,
 )
 from axisfold.api.fused import equal, fuse, not_equal
+from axisfold.api.named_plans import plan
 from axisfold.api.normalizing import (
     group_norm,
     layer_norm,
@@ -51,7 +52,7 @@ from axisfold.api.order import (
     quantile,
     top_k,
 )
-from axisfold.api.plan import Plan, plan
+from axisfold.api.plan import Plan
 from axisfold.api.scans import cumprod, cumsum
 from axisfold.api.spec import Spec
 from axisfold.api.tuning import tune

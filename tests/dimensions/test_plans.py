@@ -34,6 +34,7 @@ def test_any_extent_runs_with_no_new_planning(device):
             assert isinstance(host := plan(x), np.ndarray)
             assert isinstance(resident := plan(af.asarray(x, device)), af.Array)
             assert host.tolist() == resident.numpy().tolist() == x.sum(1).tolist()
+            assert plan(af.asarray(-x, device)).numpy().tolist() == (-x).sum(1).tolist()
 
 
 @pytest.mark.one_runtime

@@ -29,7 +29,7 @@ def reduce_on_device(
     if isinstance(x, Resident) and _OTHER_PLACES.isdisjoint(options):
         prepared = prepare(x.device, names, x._tensor, axis, options)
         if len(prepared.problem.results) > 1 or prepared.unanswerable:
-            return _run(prepared, [x], None)
+            return run_prepared(prepared, [x], None)
         # The call that loops make, in as few steps as it can be.
         (memory,) = prepared.executable.run((x._memory,))
         return (type(x)(prepared.problem.results[0], memory, x.device),)
@@ -43,7 +43,7 @@ def run_on_device(
     asked, outs = options.pop("device", None), options.pop("out", None)
     if outs is not None:
         outs = adopt_out_options(outs, request.results, options)
-    return _run(*_gathered(request, given, options, asked, outs or ()), outs)
+    return run_prepared(*_gathered(request, given, options, asked, outs or ()), outs)
 
 
 def _gathered(
@@ -90,7 +90,9 @@ def _device_of(arrays: Mapping[str, Resident], asked: Device | str | None) -> De
     return device
 
 
-def _run(prepared: Prepared, inputs: list[Resident], outs: Sequence[Any] | None) -> Sequence[Any]:
+def run_prepared(
+    prepared: Prepared, inputs: list[Resident], outs: Sequence[Any] | None
+) -> Sequence[Any]:
     device, tensors, kind = prepared.device, prepared.problem.results, type(inputs[0])
     sources = [each._memory for each in inputs]
     if outs:

@@ -2,10 +2,8 @@
 
 import copy
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -13,21 +11,21 @@ import numpy as np
 from axisfold.api.array import Array
 from axisfold.api.creation import asarray
 from axisfold.api.dispatch import reduce, run
-from axisfold.api.inputs import further_inputs, host_input, is_dask_array
+from axisfold.api.inputs import host_input, is_dask_array
+from axisfold.api.on_device import run_prepared
 from axisfold.api.open_plans import VariantRequest, extents_of
+from axisfold.api.plan_inputs import check_input, check_whole, further_of, rotations
 from axisfold.api.requests import NamedRequest, Request, Tensors
-from axisfold.api.spec import Spec, tensor_of
 from axisfold.dialects.generate import generate
 from axisfold.dialects.targets import limits_for_target
 from axisfold.engine.devices import discovery
 from axisfold.engine.devices.device import Device
-from axisfold.engine.run.prepared import Prepared
+from axisfold.engine.run.prepared import Prepared, kept
 from axisfold.engine.tuning.search import Tuning
 from axisfold.engine.tuning.timing import time_calls, wake
 from axisfold.errors import InvalidValueError, OptionError, UnsupportedError
 from axisfold.extents.dim import Dim
-from axisfold.operations.checks import as_names, check_shared_initial, default_axis
-from axisfold.operations.definition import OTHER, X
+from axisfold.operations.definition import X
 from axisfold.operations.inputs import Input
 from axisfold.operations.problem import Problem
 from axisfold.planning.device.limits import Limits
@@ -39,10 +37,7 @@ from axisfold.planning.schedule.schedule import Strategy
 from axisfold.planning.schedule.workspace import has_workspace
 from axisfold.planning.tasks import plan_recipe
 from axisfold.planning.variants import Variants, inputs_at, most_elements, plan_variants
-from axisfold.tensors.axes import AxisSpec
-from axisfold.tensors.dtypes import as_dtype
 from axisfold.tensors.layouts import BUFFER
-from axisfold.tensors.quant import Quant
 
 
 class Plan:
@@ -217,6 +212,14 @@ class Plan:
     def _run(
         self, request: Request, given: dict[str, Any], out: Any, extents: Mapping[str, Any]
     ) -> Any:
+        arrays, key = list(given.values()), None
+        is_resident = self._is_open and out is None and all(isinstance(x, Array) for x in arrays)
+        if is_resident and request is self._request and {*map(type, extents.values())} <= {int}:
+            # A loop's later calls at the same extents need none of the checks below.
+            key = self, *extents.items(), *((each._tensor, each.device) for each in arrays)
+            if prepared := arrays[0].device.plans.get(key):
+                results = run_prepared(prepared, arrays, None)
+                return tuple(results) if self._gives_tuple else results[0]
         for name, each in given.items():
             if not (isinstance(each, Array) or is_dask_array(each)):
                 given[name] = host_input(each, request.name, name)
@@ -224,15 +227,17 @@ class Plan:
         device = self.device or discovery.device(own).restricted(self.profile)
         request, inputs = self._settled(request, device, given, extents)
         for each in inputs:
-            _check_input(each, given[each.name])
+            check_input(each, given[each.name])
         for name, tensor in ((each.name, each.tensor) for each in inputs):
-            if (tensor.layout or tensor.quant or self._is_open) and not isinstance(
-                given[name], Array
-            ):
+            needs_upload = tensor.layout or tensor.quant or self._is_open
+            if needs_upload and not isinstance(given[name], Array):
                 values = np.asarray(given[name], order="C") if self._is_open else given[name]
                 given[name] = asarray(values, device, layout=tensor.layout_name, quant=tensor.quant)
         is_uploaded = own is None and any(isinstance(each, Array) for each in given.values())
         results = run(request, given, {**self._options, "device": device, "out": out})
+        if key:
+            tensors = {name: each._tensor for name, each in given.items()}
+            kept(arrays[0].device, key, lambda: request.prepare(device, tensors, self._options))
         if is_uploaded and out is None and self._options.get("out_layout") in (None, BUFFER):
             results = [result.numpy()[()] for result in results]
         return tuple(results) if self._gives_tuple else results[0]
@@ -246,24 +251,12 @@ class Plan:
         A further input is one array, or a list that rotates likewise.
         """
         extents = self._take_extents(further)
-        given = self._by_input(inputs, further)
-        lists = [
-            inputs,
-            *([each] if isinstance(each, Array) else each for each in [*given.values()][1:]),
-        ]
-        for name, arrays in zip(given, lists, strict=True):
-            if not (
-                isinstance(arrays, Sequence)
-                and arrays
-                and all(isinstance(x, Array) and x._tensor == arrays[0]._tensor for x in arrays)
-            ):
-                raise _unfit_for_timing(name)
-        firsts = {name: arrays[0] for name, arrays in zip(given, lists, strict=True)}
+        given = rotations(self._by_input(inputs, further))
+        lists, firsts = given.values(), {name: arrays[0] for name, arrays in given.items()}
         device = self.device or inputs[0].device.restricted(self.profile)
         request, planned = self._settled(self._request, device, firsts, extents)
         for each in planned:
-            if replace(firsts[each.name]._tensor, form=each.tensor.form) != each.tensor:
-                raise _unfit_for_timing(each.name)
+            check_whole(each, firsts[each.name])
         tensors = {name: each._tensor for name, each in firsts.items()}
         if any(x.device.hardware is not device.hardware for arrays in lists for x in arrays):
             raise InvalidValueError(f"time needs arrays that are on {device.name}")
@@ -281,7 +274,7 @@ class Plan:
     def _by_input(self, x: Any, keywords: dict[str, Any]) -> dict[str, Any]:
         """What a call gives for each of the planned inputs, in their order."""
         planned = [each.name for each in self.problem.inputs]
-        further = _further(keywords) if isinstance(self._request, NamedRequest) else {}
+        further = further_of(keywords) if isinstance(self._request, NamedRequest) else {}
         given = {planned[0]: x, **further} | {
             n: keywords.pop(n) for n in planned[1:] if n in keywords
         }
@@ -302,80 +295,6 @@ class Plan:
         return explain(self.problem, self._recipe, self._limits, ", ".join(places), chosen_by)
 
     __repr__ = __str__
-
-
-def _unfit_for_timing(name: str) -> InvalidValueError:
-    return InvalidValueError(
-        f"for {name}, time needs a list of whole arrays of the planned shape, dtype and layout"
-    )
-
-
-def _further(keywords: dict[str, Any]) -> dict[str, Any]:
-    """Takes them out of `keywords`. `vecdot` calls its own `y`, so that name serves as well."""
-    if (y := keywords.pop("y", None)) is not None and keywords.setdefault(OTHER, y) is not y:
-        raise OptionError("y and other mean the same; give only one")
-    return further_inputs(keywords)
-
-
-def _check_input(planned: Input, given: Any) -> None:
-    tensor = planned.tensor
-    pairs: dict[str, tuple[object, object]] = {"shape": (tensor.shape, given.shape)}
-    if isinstance(given, Array):
-        pairs["dtype"] = tensor.dtype, given._tensor.dtype
-        pairs |= {
-            "layout": (tensor.layout_name, given.layout),
-            "quant": (tensor.quant, given.quant),
-        }
-    else:
-        pairs["dtype"] = tensor.dtype, as_dtype(given.dtype)
-    whose = f"{planned.name} of " * (planned.name != X)
-    for what, (expected, found) in pairs.items():
-        if expected != found:
-            raise InvalidValueError(
-                f"this plan is for {whose}{what} {expected}, not {found}; make another plan"
-            )
-
-
-def plan(
-    op: str | Sequence[str],
-    shape: Any,
-    dtype: Any,
-    axis: AxisSpec | EllipsisType = ...,
-    *,
-    layout: str = BUFFER,
-    quant: Quant | None = None,
-    device: Device | str | None = None,
-    profile: str | None = None,
-    strategy: Strategy | None = None,
-    out_dtype: Any = None,
-    **options: Any,
-) -> Plan:
-    """Plan a reduction, or a tuple of them as `stats` takes. A profile alone needs no driver.
-
-    `out_dtype` is the functions' `dtype=`, since `dtype` here is the input's. A mask, weights or
-    `vecdot`'s `other` is a `Spec`. With no `axis`, it reduces those that the function would.
-    """
-    if axis is ...:
-        axis = default_axis(as_names(op)) if isinstance(op, str) else None
-    tensors = {X: tensor_of(Spec(shape, dtype, layout, quant))}
-    for name, spec in _further(options).items():
-        if not isinstance(spec, Spec):
-            raise InvalidValueError(
-                f"a plan takes {name}=axisfold.Spec(shape, dtype), not a {type(spec).__name__}; "
-                "the data goes to the plan when it runs"
-            )
-        tensors[name] = tensor_of(spec)
-    if out_dtype is not None:
-        options["dtype"] = out_dtype
-    # Each call reads them again, by when the caller may have changed its own.
-    options |= {
-        n: each.copy() for n, each in options.items() if isinstance(each, list | np.ndarray)
-    }
-    request = NamedRequest(as_names(op), tuple(axis) if isinstance(axis, Iterator | list) else axis)
-    if not isinstance(op, str):
-        check_shared_initial(request.names, options.get("initial"))
-    gives_tuple = not isinstance(op, str) or request.results > 1
-    return Plan(request, tensors, gives_tuple, *device_for(device, profile), strategy, options)
 
 
 def device_for(

@@ -69,7 +69,8 @@ def _extremes(node: Node, operand: Estimate, values: Sequence[Values]) -> Iterat
         yield from (np.clip(each, operand.moved(-1), operand.moved(1)) for each in values)
     if node.op == "reduce":
         reals = operand.value.astype(float)
-        centred = reals - np.nanmean(reals, node.detail.axes, keepdims=True)
+        counts = np.sum(~np.isnan(reals), node.detail.axes, keepdims=True)
+        centred = reals - np.nansum(reals, node.detail.axes, keepdims=True) / counts
         leaders = np.where(reals == np.max(reals, node.detail.axes, keepdims=True), -1, 1)
         trailers = np.where(reals == np.min(reals, node.detail.axes, keepdims=True), 1, -1)
         signs = [np.sign(each.astype(float)) for each in (centred, *values)]
