@@ -30,7 +30,7 @@ def test_random_expressions_keep_their_values_and_bounds():
     for _ in range(600):
         function = expression(rng, rng.randint(1, 4))
         unknown = function(DIMS)
-        assert typical(unknown) == function([9, 37, 1 << 20]), unknown
+        assert typical(unknown) == function(list(map(typical, DIMS))), unknown
         for _ in range(8):
             values = [rng.choice([x.min, x.max, rng.randint(x.min, min(x.max, 50))]) for x in DIMS]
             expected = function(values)

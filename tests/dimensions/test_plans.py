@@ -233,6 +233,14 @@ def test_many_short_rows_run_where_the_plan_is_for_long_ones(device):
     assert "scratch would not fit" in str(plan)
 
 
+def test_a_trace_may_multiply_extents_whose_bounds_pass_64_bits():
+    n = af.Dim("n", max=1 << 30)
+    plan = af.fuse(lambda x: x / np.sqrt(x.size)).plan(
+        af.Spec((n, n, n), "float32"), device="numpy"
+    )
+    assert plan(np.ones((4, 4, 4), np.float32))[0, 0, 0] == 0.125
+
+
 def test_a_plan_states_its_largest_element_count_and_refuses_more():
     wide = af.Dim("wide", max=1 << 20)
     plan = af.plan("mean", (N, wide), "float16", axis=0, device="numpy", **BASELINE)

@@ -40,7 +40,9 @@ class Dim(Symbolic):
         high = _within(f"max of {name}", max, low, MAX_BOUND)
         usual = None if typical is None else _within(f"typical of {name}", typical, low, high)
         self._dimension = Dimension(name, low, high, usual)
-        super().__init__((((Atom(DIMENSION, (self._dimension, 1), low, high, usual or high),), 1),))
+        super().__init__(
+            (((Atom(DIMENSION, (self._dimension, 1), low, high, _sample(low, high)),), 1),)
+        )
 
     @property
     def name(self) -> str:
@@ -57,6 +59,11 @@ class Dim(Symbolic):
     @property
     def typical(self) -> int | None:
         return self._dimension.typical
+
+
+def _sample(low: int, high: int) -> int:
+    """For tracing. It is small, so that a product of several fits NumPy's integers."""
+    return min(low + 1, high)
 
 
 def as_dim(number: object) -> Dim | None:
