@@ -11,8 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import axisfold as af
 from axisfold.cli.benchmarking.workloads import Workload, load_workloads
 from axisfold.cli.files.writing import check_writable, write_json
+from axisfold.engine.tuning.timing import hold_clock_up
 from harness.provider_faults import FAULTS
 from harness.reporting import MISSING, machine, microseconds, names, print_table, progress, ratio
 from harness.workers import Worker, WorkerError
@@ -63,6 +65,7 @@ def main() -> int:
     arguments = parse_arguments()
     if arguments.json:
         check_writable(arguments.json)
+    hold_clock_up(af.device())  # or light rows take up to ten times as long
     workers = [Worker("harness.rewriting:Pair") for _ in range(arguments.workers)]
     run: dict[str, Any] = {"machine": machine(), "faults": {}, "workloads": {}, "flags": {}}
     run["runtime"] = workers[0].ask("describe", seconds=arguments.patience)
