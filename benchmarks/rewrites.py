@@ -65,7 +65,7 @@ def main() -> int:
     arguments = parse_arguments()
     if arguments.json:
         check_writable(arguments.json)
-    hold_clock_up(af.device())  # or light rows take up to ten times as long
+    hold_clock_up(af.device())  # for the workers too, as it is the whole GPU's
     workers = [Worker("harness.rewriting:Pair") for _ in range(arguments.workers)]
     run: dict[str, Any] = {"machine": machine(), "faults": {}, "workloads": {}, "flags": {}}
     run["runtime"] = workers[0].ask("describe", seconds=arguments.patience)
