@@ -132,3 +132,20 @@ def test_a_refused_norm_runs_whole_on_onnx_runtime(one_device):
     session = Session(model, one_device.restricted(float64=False), fused=True)
     with pytest.warns(UserWarning, match="float64"):
         np.testing.assert_allclose(session.run(None, feeds), in_onnx_runtime(model, feeds))
+
+
+RMS = "s = Mul(x, x)  m = Mean(s)  p = Add(m, eps)  r = Sqrt(p)  y = Div(x, r)"
+
+
+@pytest.mark.parametrize("shape, kind", [("1,1", "written-out RMS norm"), ("1,1,1", "ReduceMean")])
+def test_a_constant_that_adds_an_axis_makes_no_norm(shape, kind):
+    model = model_of(RMS, "(float[3, 4] x) => (y)", f"<float[{shape}] eps = {{0.5}}>")
+    assert [node.kind for node in load(model, fused=True)] == [kind]
+
+
+def test_an_eps_that_is_only_a_default_may_be_overridden(one_device):
+    model = model_of(RMS, "(float[2] x, float eps) => (y)", "<float eps = {3}>")
+    session, x = Session(model, one_device, fused=True), np.float32([1, -1])
+    np.testing.assert_allclose(session.run(None, {"x": x}), [x / 2], 1e-6)
+    with pytest.warns(UserWarning, match="'eps' was given another value"):
+        np.testing.assert_allclose(session.run(None, {"x": x, "eps": np.float32(15)}), [x / 4])

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Generic, Literal
 
 from axisfold.frontends.node import Operand
 from axisfold.frontends.norms.formulas import Formula, formulas
 from axisfold.frontends.norms.terms import FLOATS, Source, Step, Terms
+from axisfold.tensors.values import Values
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class WrittenNorm(Generic[Source]):
     means: tuple[Source, ...] = ()
     #: What it takes the mean of squares in; None is the input's dtype.
     mean_dtype: str | None = None
+    #: What it was recognised by, such as its eps, exponents and axes.
+    constants: Mapping[str, Values] = field(default_factory=dict, compare=False)
 
 
 def find_norms(terms: Terms[Source], operands: Mapping[str, Operand]) -> list[WrittenNorm[Source]]:
@@ -79,6 +82,12 @@ class _Finder(Generic[Source]):
             norm = replace(norm, bias=step[0], output=step[1])
         norm = self._with_casts(norm, sources)
         nodes = self._ancestors([norm.output], norm)
+        read = {name for node in nodes for name in node.inputs} - {norm.input, norm.gain, norm.bias}
+        constants = {name: x for name in read if (x := self._terms.constant(name)) is not None}
+        least_rank = max(axis + 1 if axis >= 0 else -axis for axis in axes)
+        rank = len(self._operands[norm.input].shape or ()) or least_rank
+        if any(each.ndim > rank for each in constants.values()):
+            return None  # broadcasting gives its result more axes than its input has
         wanted = [
             name
             for node in nodes[:-1]
@@ -92,6 +101,7 @@ class _Finder(Generic[Source]):
             shared=_sources(self._ancestors(wanted, norm)),
             means=_sources(means),
             mean_dtype=self._dtype(means[-1].outputs[0], norm),
+            constants=constants,
         )
 
     def _only_reader(self, name: str) -> Step[Source] | None:

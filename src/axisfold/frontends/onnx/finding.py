@@ -61,7 +61,7 @@ def observe(
         if site in watcher.blocked:
             if node := site.node(operands):
                 seen.append(Observation(node, obstacle=watcher.blocked[site]))
-        elif node := site.node_for(values):
+        elif node := site.node_for({**feeds, **values}):
             results = tuple(values[name] for name in site.outputs)
             seen.append(Observation(node, values[site.inputs[0]], results))
     return [*seen, *map(Observation, _in_control_flow(model, fused))]

@@ -1,7 +1,7 @@
 """The places in a graph that become nodes: one operator, or all those of a written-out norm."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,12 @@ class Site:
 
     def node_for(self, values: Mapping[str, Any]) -> Node | None:
         """The node as it is for these values of its inputs."""
-        return self.node({name: Operand.of(values[name]) for name in self.inputs})
+        node = self.node({name: Operand.of(values[name]) for name in self.inputs})
+        # An initializer that is also an input is only a default.
+        for name, assumed in self.norm.constants.items() if self.norm else ():
+            if node and not np.array_equal(values.get(name, assumed), assumed):
+                return replace(node, refusal=f"{name!r} was given another value than the model's")
+        return node
 
     def run(self, node: Node, values: Mapping[str, Any], device: Device) -> dict[str, Any]:
         returned = node(values[self.inputs[0]], device)
