@@ -194,3 +194,13 @@ assert all(main(["inspect", path, "--profile", "mali"]) == 1 for path in sys.arg
     lines = run_python("-c", script, *map(str, models.values())).splitlines()
     for line, extra in zip(lines, ["onnx", "tflite", "torch"], strict=True):
         assert line.startswith("error: ") and f'pip install ".[{extra}]"' in line
+
+
+@pytest.mark.parametrize("before", ["local.Unknown(x)", "Reshape(x, shape)"])
+def test_a_fused_node_that_is_not_reached_fails_only_when_asked_for(before, tmp_path):
+    np.save(tmp_path / "shape.npy", np.int64([3]))
+    graph = f"g (float[4] x, int64[1] shape) => (y) {{ odd = {before}  y = Softmax(odd) }}"
+    given = onnx_models.save(tmp_path, graph), "--input", f"shape={tmp_path / 'shape.npy'}"
+    assert "refused: ONNX Runtime cannot run" in succeeds("verify", *given, "--device", "numpy")
+    assert run("verify", *given, "--device", "numpy", "--fused")[0] == 1
+    assert "not known: ONNX Runtime cannot run" in succeeds("inspect", *given, "--profile", "mali")

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 
@@ -58,7 +58,7 @@ def find_reductions(
     Loading a .pt2 file can run code that is in it.
     """
     if inputs:
-        return [seen.node for seen in observe(path, inputs, dims, fused=fused)]
+        return list(map(_as_run, observe(path, inputs, dims, fused=fused)))
     return list(_front_end(path).load(path, dims, fused=fused))
 
 
@@ -105,6 +105,14 @@ def optimize(
         raise ModelError(f"{path} cannot be optimized; axisfold rewrites {able} models")
     optimized: Optimized = _front_end(path).optimize(path, feeds or {}, dims or {}, check)
     return optimized
+
+
+def _as_run(seen: Observation) -> Node:
+    """A node that the run did not reach has only a shape that no input can change."""
+    node = seen.node
+    if seen.obstacle and (node.known_shape is None or node.is_resizable):
+        return replace(node, refusal=f"its shape is not known: {seen.obstacle}")
+    return node
 
 
 def _front_end(path: FilePath) -> ModuleType:

@@ -45,7 +45,8 @@ def verify(
     runtime, dims, feeds = format_of(model).runtime, parse_dims(dim), read_inputs(inputs)
     target = open_device(device, profile)
     with working_on(f"verifying {model}"):
-        comparisons = [compare(seen, target) for seen in observe(model, feeds, dims, fused=True)]
+        observations = observe(model, feeds, dims, fused=True)
+        comparisons = [compare(seen, target) for seen in observations]
     counts = Counter(each.status for each in comparisons)
     if as_json:
         report = {"model": str(model), "device": target.name, "runtime": runtime}
@@ -64,6 +65,8 @@ def verify(
             say(f"In {excused}, only {runtime} is off the reference. --fused makes that a failure.")
     if failures := sum(each.fails(fused) for each in comparisons):
         raise Error(f"{failures} of {len(comparisons)} reductions do not match {runtime}")
+    if fused and observations and all(seen.obstacle for seen in observations):
+        raise Error(f"{runtime} reached none of the reductions")
 
 
 def _row(each: Comparison) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.bounded_extents import Bounds
 from axisfold.frontends.feeds import Dims, open_extents
+from axisfold.frontends.loading import ModelError
 from axisfold.frontends.node import UNNAMED_EXTENT, Node, Operand
 from axisfold.frontends.node_plans import open_shape_refusal
 from axisfold.frontends.onnx import graphs
@@ -18,6 +19,7 @@ from axisfold.frontends.onnx.model import Model, ModelSource
 from axisfold.frontends.onnx.pools import POOLS
 from axisfold.frontends.onnx.sites import Site, is_site, steps_of
 from axisfold.frontends.onnx.terms import Terms
+from axisfold.frontends.onnx.translation import is_reduction
 from axisfold.frontends.onnx.trials import operands_from_trials
 from axisfold.frontends.onnx.watching import Watcher
 from axisfold.frontends.verification import Observation
@@ -55,12 +57,12 @@ def observe(
 ) -> list[Observation]:
     model = Model(source)
     sites, operands = inferred_sites(model, dims, fused)
-    watcher = Watcher(model, sites, feeds)
-    values, seen = watcher.run(dims), []
+    values, blocked = _watched(model, sites, feeds, dims)
+    seen = []
     for site in sites:
-        if site in watcher.blocked:
+        if site in blocked:
             if node := site.node(operands):
-                seen.append(Observation(node, obstacle=watcher.blocked[site]))
+                seen.append(Observation(node, obstacle=blocked[site]))
         elif node := site.node_for({**feeds, **values}):
             results = tuple(values[name] for name in site.outputs)
             seen.append(Observation(node, values[site.inputs[0]], results))
@@ -75,6 +77,21 @@ def inferred_sites(model: Model, dims: Dims, fused: bool) -> tuple[list[Site], d
         if (values := terms.constant(name)) is not None:
             operands[name] = Operand.of(values)
     return sites, operands
+
+
+def _watched(
+    model: Model, sites: list[Site], feeds: Mapping[str, Values], dims: Dims
+) -> tuple[dict[str, Values], dict[Site, str]]:
+    """The values, and why sites were not reached. A failure raises, unless it stops fused ones."""
+    try:
+        watcher = Watcher(model, sites, feeds)
+        return watcher.run(dims), watcher.blocked
+    except ModelError as error:
+        stopped = {site: str(error) for site in sites if not any(map(is_reduction, site.protos))}
+        if not stopped:
+            raise
+        values, blocked = _watched(model, [s for s in sites if s not in stopped], feeds, dims)
+        return values, stopped | blocked
 
 
 def _is_settled(node: Node | None) -> bool:
