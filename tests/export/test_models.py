@@ -3,12 +3,15 @@
 import json
 import re
 
+import numpy as np
 import onnx
 import pytest
 from onnx import helper
 
+import axisfold as af
+from axisfold.frontends.models import bounded_reductions
 from export.cases import read_manifest
-from frontends import onnx_models
+from frontends import onnx_models, tflite_models
 from support.command import fails, run, succeeds
 
 AWKWARD_NAMES = (
@@ -106,3 +109,31 @@ def test_only_fused_makes_one_kernel_of_a_written_out_norm(tmp_path):
     manifest = read_manifest(tmp_path / "fused" / "000-y")
     shapes = [each["tensor"]["shape"] for each in manifest["resources"]]
     assert (len(manifest["dispatches"]), shapes) == (1, [[2, 5, 8], [8], [2, 5, 8]])
+
+
+def masked_tflite(folder, fused):
+    graph = tflite_models.Graph((1, 1), open_axes=[0, 1])
+    masked = graph.add(
+        "MUL", [graph.x, graph.input("mask", (1, 1), "float32", None, [0, 1])], "Mul"
+    )
+    if fused:
+        graph.add("SOFTMAX", [masked], "Softmax", name="y", beta=1.0)
+    else:
+        graph.add("SUM", [masked, np.int32([1])], "Reducer", shape=(), name="y")
+    return graph.save(folder)
+
+
+def masked_onnx(folder, fused):
+    body = f"masked = Mul(x, mask)  y = {'Softmax' if fused else 'ReduceSum'}(masked)"
+    return onnx_models.save(folder, f"g (float[?, ?] x, float[?, ?] mask) => (y) {{ {body} }}")
+
+
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("save", [masked_tflite, masked_onnx])
+def test_extents_that_must_agree_become_one_dimension(save, fused, tmp_path):
+    path = save(tmp_path, fused)
+    dims = {name: af.Dim(name, 9) for name in ("batch", "x:1", "mask:1")}
+    (node,) = bounded_reductions(path, dims, fused=fused)
+    assert [extent.name for extent in node.shape] == ["batch", "x:1"]
+    given = "--dim", "batch=1", "--dim", "x:1=1:9", "--dim", "mask:1=1:20", "--fused"
+    assert "the same bounds" in fails("export", path, *given, "--target", "wgsl", "-o", tmp_path)

@@ -1,15 +1,21 @@
 """Open extents that have bounds: learning how a node's shape follows them, and filling them in."""
 
+import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from axisfold.frontends.feeds import Dims
+from axisfold.frontends.loading import ModelError
 from axisfold.frontends.node import UNNAMED_EXTENT, Extent, Node, Operand
 
 #: The least and the greatest value of each name, both from 1 on.
 Bounds = Mapping[str, tuple[int, int]]
+#: Extents that must agree are sought among sets of up to this many, since each set takes a run.
+MOST_TIED = 4
+
+Seen = TypeVar("Seen")
 
 
 class Product(str):
@@ -27,7 +33,56 @@ class Product(str):
         return product
 
 
-def probes(bounds: Bounds) -> list[Dims]:
+def probed(bounds: Bounds, run: Callable[[Dims, int], Seen]) -> tuple[list[Dims], list[Seen]]:
+    """Values for the names, and what `run` gives for each of them with a seed of its own.
+
+    Extents that must agree, as those of tokens and their mask do, go by the first of their names.
+    """
+
+    def at_probes(leaders: Mapping[str, str]) -> tuple[list[Dims], list[Seen]]:
+        tried, seen = _probes({name: bounds[name] for name in leaders.values()}), []
+        for seed, probe in enumerate(tried):
+            extents = {name: probe[leader] for name, leader in leaders.items()}
+            try:
+                seen.append(run(extents, seed))
+            except ModelError as error:
+                at = ", ".join(f"{name}={extent}" for name, extent in extents.items())
+                differ = len(set(bounds.values())) > 1
+                hint = " (extents that must agree need the same bounds)" * differ
+                raise ModelError(f"at {at}, {error}{hint}" if at else str(error)) from error
+        return tried, seen
+
+    apart = {name: name for name in bounds}
+    try:
+        return at_probes(apart)
+    except ModelError:
+        if (leaders := _leaders(bounds, run)) == apart:
+            raise
+    return at_probes(leaders)
+
+
+def _leaders(bounds: Bounds, run: Callable[[Dims, int], object]) -> dict[str, str]:
+    """For each name, the first of the smallest set with it that can change while the rest stay."""
+    # Not from the least, since an extent of 1 broadcasts against any other.
+    start = {name: min(low + 2, high) for name, (low, high) in bounds.items()}
+
+    def can_change(names: Sequence[str]) -> bool:
+        try:
+            run(start | {name: max(start[name] - 1, bounds[name][0]) for name in names}, 1)
+        except ModelError:
+            return False
+        return True
+
+    leaders: dict[str, str] = {}
+    while left := [name for name in bounds if name not in leaders]:
+        first, *alike = (name for name in left if bounds[name] == bounds[left[0]])
+        others = (some for size in range(MOST_TIED) for some in itertools.combinations(alike, size))
+        tied = next(filter(can_change, ((first, *some) for some in others)), (first, *alike))
+        leaders |= dict.fromkeys(tied, first)
+    return leaders
+
+
+def _probes(bounds: Bounds) -> list[Dims]:
     """Values to run a model at: all at their least, each at its greatest, and all a little up."""
     least = {name: low for name, (low, _) in bounds.items()}
     raised = {name: min(low + 2 + n, high) for n, (name, (low, high)) in enumerate(bounds.items())}
@@ -35,7 +90,7 @@ def probes(bounds: Bounds) -> list[Dims]:
 
 
 def explained(seen: Sequence[int], tried: Sequence[Dims]) -> Extent:
-    """What gives these extents at those `probes`, if it is a number times some of the names."""
+    """What gives these extents at the values that `probed` tried, if it is a number times some of the names."""
     names = [name for name, extent in zip(tried[0], seen[1:], strict=False) if extent != seen[0]]
     products = [math.prod(each[name] for name in names) for each in tried]
     factor = seen[0] // products[0]

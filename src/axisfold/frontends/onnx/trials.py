@@ -2,31 +2,31 @@
 
 from collections.abc import Sequence
 
-from axisfold.frontends.bounded_extents import Bounds, explained, probes
+from axisfold.frontends.bounded_extents import Bounds, explained, probed
 from axisfold.frontends.feeds import Dims
-from axisfold.frontends.loading import ModelError
 from axisfold.frontends.node import Operand
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.inference import dependents_of_input_values
 from axisfold.frontends.onnx.model import Model
 from axisfold.frontends.onnx.sites import Site
 from axisfold.frontends.onnx.watching import Watcher
+from axisfold.tensors.axes import Shape
 
 
 def operands_from_trials(
     model: Model, sites: Sequence[Site], dims: Dims, bounds: Bounds
 ) -> dict[str, Operand]:
     """The sites' inputs. Each trial has its own seed, so an extent that follows the data shows."""
-    watcher, tried = Watcher(model, sites, {}), probes(bounds)
+    watcher = Watcher(model, sites, {})
     reached = [site for site in sites if site not in watcher.blocked]
-    values = watcher.run({**dims, **tried[0]})
-    shapes = [{name: each.shape for name, each in values.items()}]
-    for seed, probe in enumerate(tried[1:], start=1):
-        try:
-            shapes.append(watcher.shapes({**dims, **probe}, seed))
-        except ModelError as error:
-            at = ", ".join(f"{name}={extent}" for name, extent in probe.items())
-            raise ModelError(f"at {at}, {error}" if at else str(error)) from error
+    values = watcher.run({**dims, **{name: low for name, (low, _) in bounds.items()}})
+
+    def shapes_at(probe: Dims, seed: int) -> dict[str, Shape]:
+        if seed:
+            return watcher.shapes({**dims, **probe}, seed)
+        return {name: each.shape for name, each in values.items()}
+
+    tried, shapes = probed(bounds, shapes_at)
     varying = dependents_of_input_values(model)
     if bounds:
         varying = graphs.dependents(model.nodes, (each.name for each in model.required_inputs))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from axisfold.frontends.bounded_extents import Bounds, explained, probes
+from axisfold.frontends.bounded_extents import Bounds, explained, probed
 from axisfold.frontends.feeds import Dims, completed_feeds
 from axisfold.frontends.loading import ModelError
 from axisfold.frontends.node import UNNAMED_EXTENT, Extent
@@ -27,23 +27,21 @@ def marked_shapes(site: Site) -> Shapes:
 
 def named_shapes(model: Model, sites: Sequence[Site], dims: Dims, bounds: Bounds) -> list[Shapes]:
     """For each site, from runs at the bounds."""
-    tried = probes(bounds)
-    runs = [_shapes_at(model, sites, dims, probe, seed) for seed, probe in enumerate(tried)]
+    reached: list[Site] = []
+
+    def shapes_at(probe: Dims, seed: int) -> dict[Site, dict[int, Shape]]:
+        run = watch(model, sites, completed_feeds(model.inputs, {}, {**dims, **probe}, seed))
+        if not seed:
+            reached[:] = filter(run.reached, sites)
+        if lost := [site for site in reached if not run.reached(site)]:
+            raise ModelError(run.obstacles[lost[0]])
+        return {site: run.shapes(site) for site in reached}
+
+    tried, runs = probed(bounds, shapes_at)
     found = [marked_shapes(site) for site in sites]
     for site, shapes in zip(sites, found, strict=True):
-        for index in shapes if all(site in run for run in runs) else ():
+        for index in shapes if site in reached else ():
             seen = [run[site][index] for run in runs]
             if len(set(map(len, seen))) == 1:
                 shapes[index] = tuple(explained(each, tried) for each in zip(*seen, strict=True))
     return found
-
-
-def _shapes_at(
-    model: Model, sites: Sequence[Site], dims: Dims, probe: Dims, seed: int
-) -> dict[Site, dict[int, Shape]]:
-    try:
-        run = watch(model, sites, completed_feeds(model.inputs, {}, {**dims, **probe}, seed))
-    except ModelError as error:
-        at = ", ".join(f"{name}={extent}" for name, extent in probe.items())
-        raise ModelError(f"at {at}, {error}") from error
-    return {site: shapes for site in sites if (shapes := run.shapes(site))}
