@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from axisfold.frontends.models import find_reductions
 from frontends import onnx_models, tflite_models
 from frontends.torch_models import Calling, sample
 from support.command import fails, run, succeeds
@@ -204,3 +205,33 @@ def test_a_fused_node_that_is_not_reached_fails_only_when_asked_for(before, tmp_
     assert "refused: ONNX Runtime cannot run" in succeeds("verify", *given, "--device", "numpy")
     assert run("verify", *given, "--device", "numpy", "--fused")[0] == 1
     assert "not known: ONNX Runtime cannot run" in succeeds("inspect", *given, "--profile", "mali")
+
+
+def pool_over_an_open_map(suffix, folder):
+    """Returns the model, and the name of the map's height."""
+    if suffix == ".onnx":
+        pool = 'AveragePool<kernel_shape = [4, 4], strides = [4, 4], auto_pad = "SAME_UPPER">'
+        return onnx_models.save(folder, f"g (float[1, 2, h, 4] x) => (y) {{ y = {pool}(x) }}"), "h"
+    if suffix == ".tflite":
+        graph = tflite_models.Graph((1, 4, 4, 2), open_axes=[1])
+        window = dict.fromkeys(("filterHeight", "filterWidth", "strideH", "strideW"), 4)
+        graph.add("AVERAGE_POOL_2D", [graph.x], "Pool2D", **window)
+        return graph.save(folder), "x:1"
+    module, shapes = torch.nn.AvgPool2d(4, padding=1), [{2: torch.export.Dim.AUTO}]
+    program = torch.export.export(module, (sample(1, 2, 3, 3),), dynamic_shapes=shapes)
+    torch.export.save(program, folder / "model.pt2")
+    return folder / "model.pt2", "input_1:2"
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_pool_over_an_open_map_does_not_vanish_from_an_export(suffix, tmp_path):
+    path, height = pool_over_an_open_map(suffix, tmp_path)
+    given = "--fused", "--target", "wgsl", "-o", tmp_path / "out"
+    status, _, err = run("export", path, "--dim", f"{height}=3:9", *given)
+    assert status == 1 and "left out" in err and "is open" in err
+
+
+def test_an_input_settles_a_padded_pool_in_either_byte_order(tmp_path):
+    path, _ = pool_over_an_open_map(".onnx", tmp_path)
+    (node,) = find_reductions(path, fused=True, inputs={"x": np.ones((1, 2, 3, 4), ">f4")})
+    assert (node.shape, node.refusal) == ((1, 2, 3, 4), None)

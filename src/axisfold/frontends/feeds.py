@@ -111,7 +111,7 @@ def given_extents(inputs: Sequence[Input], feeds: Mapping[str, Values], dims: Di
     extents = dict(dims)
     for each in inputs:
         if each.name in feeds:
-            each.check(feeds[each.name])
+            each.check(feeds[each.name].view(feeds[each.name].dtype.newbyteorder("=")))
             for name, extent in zip(each.shape or (), feeds[each.name].shape, strict=False):
                 if isinstance(name, str) and dims.get(name, extent) != extent:
                     raise InvalidValueError(

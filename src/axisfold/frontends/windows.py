@@ -1,5 +1,7 @@
 """When a pool's window is the whole map."""
 
+OPEN_MAP = "the size of its map is open, so its window may not be the whole of it"
+
 
 def only_window(
     extent: int, kernel: int, stride: int, dilation: int, padding: tuple[int, int], ceil_mode: bool

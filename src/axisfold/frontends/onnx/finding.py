@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from axisfold.errors import InvalidValueError
 from axisfold.frontends.bounded_extents import Bounds
-from axisfold.frontends.feeds import Dims, open_extents
+from axisfold.frontends.feeds import Dims, given_extents, open_extents
 from axisfold.frontends.loading import ModelError
 from axisfold.frontends.node import UNNAMED_EXTENT, Node, Operand
 from axisfold.frontends.node_plans import open_shape_refusal
@@ -56,7 +56,9 @@ def observe(
     source: ModelSource, feeds: Mapping[str, Values], dims: Dims, *, fused: bool = False
 ) -> list[Observation]:
     model = Model(source)
-    sites, operands = inferred_sites(model, dims, fused)
+    extents = given_extents([*model.required_inputs, *model.optional_inputs], feeds, dims)
+    names = open_extents(model.required_inputs, {})
+    sites, operands = inferred_sites(model, {n: x for n, x in extents.items() if n in names}, fused)
     values, blocked = _watched(model, sites, feeds, dims)
     seen = []
     for site in sites:

@@ -12,7 +12,7 @@ from axisfold.frontends import functions
 from axisfold.frontends.node import Node, Operand
 from axisfold.frontends.onnx import graphs
 from axisfold.frontends.onnx.translation import FIRST_SPATIAL_AXIS, name_of
-from axisfold.frontends.windows import only_window
+from axisfold.frontends.windows import OPEN_MAP, only_window
 
 POOLS = {"AveragePool": "mean", "MaxPool": "max", "LpPool": "vector_norm"}
 
@@ -27,14 +27,13 @@ def translate_pool(proto: onnx.NodeProto, source: Operand) -> Node | None:
     if shape is not None and len(shape) != rank:
         return None
     extents = shape[FIRST_SPATIAL_AXIS:] if shape else ["?"] * len(axes)
-    windows = [_window(given, i, n) for i, n in enumerate(extents) if isinstance(n, int)]
+    # An open map is tried at the window's size. A pool that slides even then is not worth a line.
+    sizes = zip(extents, given.get("kernel_shape", ()), strict=True)
+    windows = [_window(given, i, n if isinstance(n, int) else k) for i, (n, k) in enumerate(sizes)]
     if 0 in windows:
         return None
-    if len(windows) < len(axes):
-        # Padding is there to let a window slide, so such a pool is not worth a line.
-        is_padded = any(given.get("pads", ())) or b"SAME" in given.get("auto_pad", b"")
-        reason = "the size of its map is open, so its window may not be the whole of it"
-        return None if is_padded else replace(node, refusal=reason)
+    if any(isinstance(extent, str) for extent in extents):
+        return replace(node, refusal=OPEN_MAP)
     if kind == "LpPool":
         return replace(node, options={"ord": given.get("p", 2)})
     if given.get("count_include_pad") and windows != list(extents):

@@ -7,11 +7,12 @@ from axisfold.frontends.bounded_extents import Bounds
 from axisfold.frontends.feeds import Dims, completed_feeds, default_extents, unsized_extents
 from axisfold.frontends.loading import FilePath, reported_as
 from axisfold.frontends.node import Node, Operand
-from axisfold.frontends.tflite.extents import marked_shapes, named_shapes
+from axisfold.frontends.tflite.extents import Shapes, marked_shapes, named_shapes
 from axisfold.frontends.tflite.model import Model
 from axisfold.frontends.tflite.sites import Site, sites_of
 from axisfold.frontends.tflite.watching import Run, watch
 from axisfold.frontends.verification import Observation
+from axisfold.frontends.windows import OPEN_MAP
 from axisfold.tensors.values import Values
 
 
@@ -33,7 +34,7 @@ def load(
                 if is_bounded
                 else map(marked_shapes, sites)
             )
-            nodes = map(Site.model_node, sites, shapes)
+            nodes = map(_over_open_extents, sites, shapes)
             return [replace(node, open_extents=names) for node in nodes if node]
         # Shapes that the graph computes are settled only by running it.
         run = watch(model, sites, completed_feeds(model.inputs, {}, dims)) if dims else None
@@ -58,6 +59,14 @@ def _sites(model: Model, fused: bool) -> list[Site]:
     """Without the pools that slide over a fixed map, for which no run should wait."""
     sites = (site for graph in model.graphs for site in sites_of(graph, fused))
     return [site for site in sites if site.graph.open_axes(site.source) - {0} or site.node()]
+
+
+def _over_open_extents(site: Site, shapes: Shapes) -> Node | None:
+    """A pool that takes the whole map at the file's own size stays listed, as refused."""
+    node, shape = site.model_node(shapes), shapes[site.source]
+    if node is None and any(isinstance(n, str) for n in shape[1:3]) and (own := site.node()):
+        return replace(own, shape=shape, refusal=OPEN_MAP)
+    return node
 
 
 def _resized(site: Site, run: Run | None) -> Node | None:

@@ -15,6 +15,7 @@ from axisfold.frontends.torch.program import Program
 from axisfold.frontends.torch.sites import Site, sites_in
 from axisfold.frontends.torch.tensors import as_tuple, dtype_name
 from axisfold.frontends.verification import Observation
+from axisfold.frontends.windows import OPEN_MAP
 from axisfold.operations.definition import X
 from axisfold.tensors.dtypes import DTYPES
 from axisfold.tensors.values import Values
@@ -58,7 +59,9 @@ def observe(
 
 def _traced(program: Program, site: Site, dims: Dims, keep_open: bool) -> Node | None:
     if (node := site.traced_node(program.extent_reader(dims, keep_open))) is None:
-        return None
+        # A pool that takes the whole of the example's map stays listed.
+        at_example = site.traced_node(program.extent_reader(dims, keep_open=False))
+        return at_example and replace(at_example, refusal=OPEN_MAP)
     calls = site.tensors(site.call.args)
     further = {
         name: replace(each, values=program.constant(calls[name]))
