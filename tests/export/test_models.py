@@ -137,3 +137,10 @@ def test_extents_that_must_agree_become_one_dimension(save, fused, tmp_path):
     assert [extent.name for extent in node.shape] == ["batch", "x:1"]
     given = "--dim", "batch=1", "--dim", "x:1=1:9", "--dim", "mask:1=1:20", "--fused"
     assert "the same bounds" in fails("export", path, *given, "--target", "wgsl", "-o", tmp_path)
+
+
+def test_extents_that_fail_for_another_reason_are_not_taken_as_one(tmp_path):
+    body = "cells = SpaceToDepth<blocksize = 2>(x)  y = ReduceSum(cells)"
+    path = onnx_models.save(tmp_path, f"g (float[1, 1, h, w] x) => (y) {{ {body} }}")
+    given = "--dim", "h=2:8", "--dim", "w=2:8", "--target", "wgsl", "-o", tmp_path / "out"
+    assert "at h=4, w=5" in fails("export", path, *given)

@@ -12,8 +12,8 @@ from axisfold.frontends.node import UNNAMED_EXTENT, Extent, Node, Operand
 
 #: The least and the greatest value of each name, both from 1 on.
 Bounds = Mapping[str, tuple[int, int]]
-#: Extents that must agree are sought among sets of up to this many, since each set takes a run.
-MOST_TIED = 4
+#: Sets of extents that are tried for each name, at one run each. That is all those of seven names.
+MOST_SETS = 64
 
 Seen = TypeVar("Seen")
 
@@ -56,12 +56,12 @@ def probed(bounds: Bounds, run: Callable[[Dims, int], Seen]) -> tuple[list[Dims]
     try:
         return at_probes(apart)
     except ModelError:
-        if (leaders := _leaders(bounds, run)) == apart:
+        if (leaders := _leaders(bounds, run)) is None or leaders == apart:
             raise
     return at_probes(leaders)
 
 
-def _leaders(bounds: Bounds, run: Callable[[Dims, int], object]) -> dict[str, str]:
+def _leaders(bounds: Bounds, run: Callable[[Dims, int], object]) -> dict[str, str] | None:
     """For each name, the first of the smallest set with it that can change while the rest stay."""
     # Not from the least, since an extent of 1 broadcasts against any other.
     start = {name: min(low + 2, high) for name, (low, high) in bounds.items()}
@@ -76,8 +76,10 @@ def _leaders(bounds: Bounds, run: Callable[[Dims, int], object]) -> dict[str, st
     leaders: dict[str, str] = {}
     while left := [name for name in bounds if name not in leaders]:
         first, *alike = (name for name in left if bounds[name] == bounds[left[0]])
-        others = (some for size in range(MOST_TIED) for some in itertools.combinations(alike, size))
-        tied = next(filter(can_change, ((first, *some) for some in others)), (first, *alike))
+        sizes = range(len(alike) + 1)
+        sets = ((first, *some) for size in sizes for some in itertools.combinations(alike, size))
+        if (tied := next(filter(can_change, itertools.islice(sets, MOST_SETS)), None)) is None:
+            return None
         leaders |= dict.fromkeys(tied, first)
     return leaders
 
