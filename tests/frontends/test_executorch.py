@@ -81,6 +81,11 @@ def test_other_reductions_with_open_extents_ties_and_special_values():
     assert not any(name in str(program.graph) for name in ("aten.var", "aten.max.", "aten.any"))
 
 
+def test_any_and_all_of_an_open_extent_that_is_empty():
+    extents = {0: torch.export.Dim("rows")}
+    check(lambda x: ((x > 0).any(0), (x > 0).all()), sample(3, 4), extents, [sample(0, 4)])
+
+
 def test_other_reductions():
     check(other_reductions, sample(3, 4, 5))
 

@@ -24,7 +24,7 @@ KERNELS = {
     "argmin": aten.argmin.default,
 }
 POSITIONS = ("argmax", "argmin")
-BUILT_OF = {"max": "amax", "min": "amin", "any": "amax", "var": "means", "vector_norm": "norm"}
+BUILT_OF = {"max": "amax", "min": "amin", "any": "sum", "var": "means", "vector_norm": "norm"}
 NO_AXES = "the backend needs the axes listed"
 FLOATS = ("float16", "float32")
 OPERATORS = (
@@ -99,7 +99,7 @@ def _result(op: str, x: Any, axes: Axes, options: Mapping[str, Any]) -> Any:
     if op in POSITIONS:
         return _stepped(op, x, as_rows(x.ndim, axes))
     if op == "any":
-        return _reduced("max", x.float(), axes) > 0
+        return _reduced("sum", x.float(), axes) > 0  # an open extent may be 0, where `amax` raises
     if op == "var":
         return _variance(x.float(), axes, options["ddof"]).to(x.dtype)
     if op == "vector_norm":
