@@ -214,3 +214,19 @@ def test_open_extents_keep_their_names_given_bounds(tmp_path):
     assert shapes(bounds={}) == [("batch", "x:1", 4), ("2*batch*x:1", 2), ("batch", "?", 4)]
     with pytest.raises(af.InvalidValueError, match="batch cannot be 7"):
         shapes({"batch": 7})
+
+
+def test_no_gradient_passes_detach_or_no_grad(one_device):
+    class Stopping(nn.Linear):
+        def forward(self, x):
+            with torch.no_grad():
+                size = (x * self.weight).norm(dim=-1, keepdim=True)
+            return x * torch.rsqrt(x.detach().pow(2).mean(-1, True)) * self.weight / size, size
+
+    model, x = Stopping(4, 3), sample(3, 4).requires_grad_()
+    program = torch.export.export(model, (x,))
+    before = str(program)
+    result, size = lower(program, one_device, fused=True)(x)
+    found = [torch.autograd.grad(y.sum(), (x, model.weight)) for y in (result, model(x)[0])]
+    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-4)
+    assert not size.requires_grad and str(program) == before

@@ -42,7 +42,8 @@ def lower(
             "lower takes what torch.export.export or ExecuTorch's to_edge returns, "
             f"not a {type(exported_program).__name__}"
         )
-    return Lowered(decomposed(exported_program, fused).module(), discovery.device(device), fused)
+    program = decomposed(exported_program, fused, for_gradients=True)
+    return Lowered(program.module(), discovery.device(device), fused)
 
 
 def backend(
