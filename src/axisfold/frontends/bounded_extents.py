@@ -92,7 +92,7 @@ def _probes(bounds: Bounds) -> list[Dims]:
 
 
 def explained(seen: Sequence[int], tried: Sequence[Dims]) -> Extent:
-    """What gives these extents at the values that `probed` tried, if it is a number times some of the names."""
+    """What gives these extents at the values that were tried, if it is a number times names."""
     names = [name for name, extent in zip(tried[0], seen[1:], strict=False) if extent != seen[0]]
     products = [math.prod(each[name] for name in names) for each in tried]
     factor = seen[0] // products[0]

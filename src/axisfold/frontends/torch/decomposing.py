@@ -2,6 +2,8 @@
 
 import copy
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -51,7 +53,8 @@ def _detached_after_no_grad(program: Any) -> Any:
 
     if not blocks(program.graph_module):
         return program
-    module = copy.deepcopy(program.graph_module)
+    with _without_own_deprecations():
+        module = copy.deepcopy(program.graph_module)
     for result in [result for block in blocks(module) for result in block.users]:
         if isinstance(result.meta.get("val"), torch.Tensor):
             # The result's own node becomes the detach, since the signature may know it by name.
@@ -68,7 +71,13 @@ def core_decompositions() -> dict[Any, Any]:
 
 def retraced(program: Any, table: dict[Any, Any]) -> Any:
     mend_derived_extents(program)
-    with warnings.catch_warnings():
-        # PyTorch warns of its own use of a class that it has deprecated.
-        warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+    with _without_own_deprecations():
         return program.run_decompositions(table)
+
+
+@contextmanager
+def _without_own_deprecations() -> Iterator[None]:
+    """PyTorch warns of its own use of a class that it has deprecated."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+        yield
