@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from export.cases import RECORD, check_on_new_input, read_manifest
-from export.manifest_host import vectors_of
+from export.manifest_host import at_extents, vectors_of
 
 
 def assert_passes_its_test(host, folder: Path) -> None:
@@ -13,6 +13,7 @@ def assert_passes_its_test(host, folder: Path) -> None:
     assert host.check(folder) == f"ok: {count} values are right"
 
 
-def assert_runs(host, folder: Path) -> None:
+def assert_runs(host, folder: Path, extents: dict[str, int] | None = None) -> None:
     assert_passes_its_test(host, folder)
-    check_on_new_input(read_manifest(folder), lambda inputs: host.run(folder, inputs))
+    manifest = at_extents(read_manifest(folder), extents)
+    check_on_new_input(manifest, lambda inputs: host.run(folder, inputs, extents))

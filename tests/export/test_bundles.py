@@ -67,6 +67,13 @@ def test_a_new_manifest_has_every_name_of_version_2(tmp_path):
     assert names(manifest) >= names(read_manifest(STORED / "v2" / "wgsl"))
 
 
+def test_a_new_manifest_with_dimensions_has_every_stored_name(tmp_path):
+    shape = af.Dim("m", max=2), af.Dim("n", min=2, max=3)
+    plan = af.plan("mean", shape, "float16", 1, strategy="split", profile="webgpu-baseline")
+    plan.export(tmp_path, "wgsl")
+    assert names(read_manifest(tmp_path)) >= names(read_manifest(STORED / "v2-dimensions/wgsl"))
+
+
 MASK, ROW = af.Spec((4, 1), "bool"), af.Spec((100,), "float16")
 
 

@@ -28,6 +28,12 @@ def test_a_stored_bundle_runs(host, version):
     assert_runs(host, folder)
 
 
+def test_a_stored_bundle_with_dimensions_runs(host):
+    folder = STORED / "v2-dimensions" / host.target
+    assert any(variant["resources"] for variant in read_manifest(folder)["variants"])
+    assert_runs(host, folder, {"m": 2, "n": 20_001})
+
+
 @pytest.mark.parametrize("mask", [None, (3, 2500)])
 def test_a_bundle_in_pieces_runs(host, mask, tmp_path):
     device = af.device("numpy").restricted("vulkan-baseline", binding_bytes=4096)

@@ -6,9 +6,8 @@ import pytest
 
 import axisfold as af
 from dimensions.cases import KINDS, draw
-from export.cases import check_on_new_input, read_manifest
-from export.hosts import assert_passes_its_test
-from export.manifest_host import at_extents
+from export.cases import read_manifest
+from export.hosts import assert_passes_its_test, assert_runs
 from export.test_vulkan_refusals import assert_no_edit_upsets
 from support.sweeps import sweep
 
@@ -63,9 +62,8 @@ def export(make_plan, target, folder, **options):
 @pytest.mark.parametrize("name", quick_only(PLANS, "texture"))
 def test_a_reduction_at_its_tests_extents_and_at_others(host, name, tmp_path):
     manifest = export(PLANS[name], host.target, tmp_path)
-    assert_passes_its_test(host, tmp_path)
     extents = {each["name"]: each["max"] * 5 // 7 for each in manifest["dimensions"]}
-    check_on_new_input(at_extents(manifest, extents), lambda x: host.run(tmp_path, x, extents))
+    assert_runs(host, tmp_path, extents)
 
 
 @pytest.mark.parametrize("name", quick_only(FUNCTIONS))
