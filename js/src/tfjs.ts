@@ -170,7 +170,8 @@ function kernelOf(
     // It joins the backend's own batch of commands.
     backend.ensureCommandEncoderReady();
     backend.endComputePassEncoder();
-    Library.of(backend.device).encode(backend.commandEncoder, packed, job, inputs, outputs);
+    const library = Library.of(backend.device, backend);
+    library.encode(backend.commandEncoder, packed, job, inputs, outputs);
     if (++backend.dispatchCountInPass >= tf.env().getNumber("WEBGPU_DEFERRED_SUBMIT_BATCH_SIZE")) {
       backend.submitQueue();
     }

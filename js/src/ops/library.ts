@@ -21,17 +21,18 @@ export function filledWith(value: number, dtype: DType, bytes: number) {
 }
 
 export class Library {
-  static #ofDevice = new WeakMap<GPUDevice, Library>();
+  static #ofOwner = new WeakMap<object, Library>();
 
-  static of(device: GPUDevice): Library {
-    const library = Library.#ofDevice.get(device) ?? new Library(device);
-    Library.#ofDevice.set(device, library);
+  /** An `owner` that submits its commands later has its own, which `release` leaves alone. */
+  static of(device: GPUDevice, owner: object = device): Library {
+    const library = Library.#ofOwner.get(owner) ?? new Library(device);
+    Library.#ofOwner.set(owner, library);
     return library;
   }
 
   static release(device: GPUDevice): void {
-    Library.#ofDevice.get(device)?.workspace.destroy();
-    Library.#ofDevice.delete(device);
+    Library.#ofOwner.get(device)?.workspace.destroy();
+    Library.#ofOwner.delete(device);
   }
 
   readonly workspace: Workspace;

@@ -189,6 +189,19 @@ def test_calls_at_once_keep_their_own_values(page):
     assert [each.item() for each in page.evaluate(script)] == [0, 90_000, 10, 210_003, 360_000]
 
 
+def test_release_destroys_the_memory_that_was_outgrown_too(page):
+    script = """
+        const { Library } = await import("/project/node_modules/axisfold/dist/ops/library.js");
+        const { workspace } = Library.of(device);
+        const made = new Set([1e3, 1e6, 1e7].map((bytes) => workspace.scratch("growing", bytes)));
+        for (let n = 0; n < 1025; n++) made.add(workspace.argumentBlock([n]).buffer);
+        const alive = new Set(made);
+        for (const buffer of made) buffer.destroy = () => alive.delete(buffer);
+        af.release(device);
+        return [made.size, alive.size];"""
+    assert page.evaluate(script) == [5, 0]
+
+
 def test_an_op_loads_only_its_own_kernel(page):
     page.reload()
     script = """

@@ -102,6 +102,14 @@ def test_tfjs_keeps_its_order_its_memory_and_what_we_cannot_serve(in_tfjs):
     assert (integers.tolist(), runs.tolist(), rest) == (21, [[8, 8], [8, 8]], [0, 1, None])
 
 
+def test_release_leaves_what_tfjs_has_yet_to_submit(in_tfjs):
+    script = """
+        const sums = tf.sum(tensor(x), 1);
+        af.release(backend.device);
+        return read(sums);"""
+    assert in_tfjs(script, x=np.float32([[1, 2, 3], [4, 5, 6]])).tolist() == [6, 15]
+
+
 @pytest.mark.long
 def test_the_onnxruntime_example(page, project):
     onnx = needs_module("onnx")
