@@ -1,4 +1,4 @@
-import { ARRAY_TYPES, roundUp, type TypedArray } from "./bundle/dtypes.js";
+import { ARRAY_TYPES, type NumberArray, roundUp, type TypedArray } from "./bundle/dtypes.js";
 import { checked } from "./gpu/device.js";
 import { isBuffer, startDownload } from "./gpu/memory.js";
 import {
@@ -11,10 +11,10 @@ import {
 } from "./run/tensors.js";
 
 /** The tensor in a typed array. Its buffer needs the usage COPY_SRC. */
-export async function download(
+export async function download<A extends TypedArray = NumberArray>(
   device: GPUDevice,
   tensor: Tensor<GPUBuffer>,
-): Promise<Result<TypedArray>> {
+): Promise<Result<A>> {
   checkDevice(device);
   checkForm(tensor, "the tensor");
   const { data, shape, dtype = "float32" } = tensor;
@@ -29,5 +29,5 @@ export async function download(
     device.queue.submit([encoder.finish()]);
     return started;
   });
-  return { data: new ARRAY_TYPES[dtype](await finish()), shape: [...shape], dtype };
+  return { data: new ARRAY_TYPES[dtype](await finish()) as A, shape: [...shape], dtype };
 }

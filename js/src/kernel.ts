@@ -1,4 +1,4 @@
-import type { TypedArray } from "./bundle/dtypes.js";
+import type { NumberArray, TypedArray } from "./bundle/dtypes.js";
 import { type Extents, resolveExtents } from "./bundle/extents.js";
 import { type Bundle, loadBundle } from "./bundle/fetch.js";
 import {
@@ -48,10 +48,12 @@ export interface Description {
 
 type Shaped = Pick<Tensor, "shape">;
 
+const isBundle = (source: unknown): source is Bundle => "manifest" in Object(source);
+
 /** Fetch and compile the bundle in the folder at `url`. */
 export async function load(url: string | URL | Bundle, device: GPUDevice): Promise<Kernel> {
   checkDevice(device);
-  const bundle = typeof url === "object" && "manifest" in url ? url : await loadBundle(url);
+  const bundle = isBundle(url) ? url : await loadBundle(url);
   const { manifest } = bundle;
   checkManifest(manifest);
   const texts = await Promise.all(
@@ -96,21 +98,24 @@ export class Kernel {
   }
 
   /** New memory for those results, which is yours to destroy. */
-  createResults(inputs: Inputs<Shaped>, options: CallOptions = {}): Result<Memory>[] {
+  createResults<M extends Memory = GPUBuffer>(
+    inputs: Inputs<Shaped>,
+    options: CallOptions = {},
+  ): Result<M>[] {
     const results = resultsOf(this.#call(this.#inOrder(inputs), options));
-    return results.map((each) => resultOf(each, createMemory(this.#device, each)));
+    return results.map((each) => resultOf(each, createMemory(this.#device, each) as M));
   }
 
   /**
    * Add a compute pass to your encoder, and return the results with their shapes. A call that
    * repeats an earlier one's shapes, scalars and memory creates nothing on the device.
    */
-  encode(
+  encode<M extends Memory>(
     encoder: GPUCommandEncoder,
     inputs: Inputs<Tensor<Memory>>,
-    results: readonly (Memory | Tensor<Memory>)[],
+    results: readonly (M | Tensor<M>)[],
     options: CallOptions = {},
-  ): Result<Memory>[] {
+  ): Result<M>[] {
     const [call, tensors] = this.#checkedCall(inputs, options);
     const described = resultsOf(call);
     if (!Array.isArray(results) || results.length !== described.length) {
@@ -120,7 +125,7 @@ export class Kernel {
       const given = results[n]?.data ? results[n] : resultOf(resource, results[n]);
       checkForm(given, `result ${n}`);
       checkContents(given, resource, `result ${n}`);
-      return resultOf(resource, given.data as Memory);
+      return resultOf(resource, given.data as M);
     });
     const [sources, sinks] = [tensors, filled].map((each) =>
       each.map(({ data }) => data as Memory),
@@ -134,7 +139,10 @@ export class Kernel {
   }
 
   /** Upload those inputs that are typed arrays, run, and download the results. */
-  async run(inputs: Inputs<Tensor>, options: CallOptions = {}): Promise<Result<TypedArray>[]> {
+  async run<A extends TypedArray = NumberArray>(
+    inputs: Inputs<Tensor>,
+    options: CallOptions = {},
+  ): Promise<Result<A>[]> {
     const device = this.#device;
     const [call, tensors] = this.#checkedCall(inputs, options);
     const results = resultsOf(call);
@@ -160,7 +168,7 @@ export class Kernel {
     const halves = tensors.filter((_, n) => call.resources[n].tensor?.dtype === "float16");
     return Promise.all(
       results.map(async (each, n) =>
-        resultOf(each, asTypedArray(await downloads[n](), each.tensor.dtype, halves)),
+        resultOf(each, asTypedArray(await downloads[n](), each.tensor.dtype, halves) as A),
       ),
     );
   }

@@ -14,7 +14,7 @@ from export.paths import EXAMPLES
 MOST_TARBALL_BYTES = 4 << 20
 
 TYPED_USE = """
-import { argmax, load, sum, topK } from "axisfold";
+import { argmax, download, load, sum, topK } from "axisfold";
 declare const device: GPUDevice, buffer: GPUBuffer, encoder: GPUCommandEncoder;
 
 const sums: Float32Array = (await sum(device, { data: new Float32Array(2), shape: [2] })).data;
@@ -22,7 +22,11 @@ const places: Int32Array = (await argmax(device, { data: sums, shape: [1] })).da
 const best: GPUBuffer = (await topK(device, { data: buffer, shape: [9] }, { k: 2 })).indices.data;
 const kernel = await load("pooling/", device);
 const x = { data: best, shape: [places[0]] };
-kernel.encode(encoder, { x }, kernel.createResults(x));
+const [means] = kernel.encode(encoder, { x }, kernel.createResults(x));
+const first: number = (await download(device, await sum(device, means))).data[0];
+await sum(device, (await kernel.run(x))[0]);
+const wide: bigint = (await kernel.run<BigInt64Array>(x))[0].data[first];
+const image: GPUTexture = kernel.encode(encoder, x, kernel.createResults<GPUTexture>(x))[0].data;
 // @ts-expect-error
 await sum(device, x, { keepDims: true });
 """
