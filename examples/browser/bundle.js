@@ -215,16 +215,34 @@ function scalarWords(scalars, values) {
     if (dtype.includes("float") && Typed === Uint16Array) {
       throw new Error(`this host cannot set ${name}, which is ${dtype}`);
     }
-    if (typeof value !== "number" && Number.isNaN(Number(value))) {
+    const isBlank = value === null || String(value).trim() === ""; // which Number takes for 0
+    if (isBlank || (typeof value !== "number" && Number.isNaN(Number(value)))) {
       throw new Error(`the scalar ${name} must be a number, not ${value}`);
     }
     const words = new Uint32Array(2);
     const typed = new Typed(words.buffer);
-    typed[0] = dtype.endsWith("int64") ? BigInt(value) : Number(value);
+    const isWhole = Number.isInteger(Number(value));
+    if (!dtype.endsWith("int64")) typed[0] = Number(value);
+    else if (isWhole) typed[0] = BigInt(value);
+    if (!dtype.includes("float") && !(isWhole && BigInt(typed[0]) === BigInt(value))) {
+      throw new RangeError(`the scalar ${name} is ${dtype}, which cannot hold ${value}`);
+    }
     if (Typed.BYTES_PER_ELEMENT < 8) fields.set(field, words[0]);
     else fields.set(`${field}_low`, words[0]).set(`${field}_high`, words[1]);
   }
   return fields;
+}
+
+/** Arithmetic on a scalar, such as `(1 - gain)`, is a scalar too. It must not keep its old value. */
+function checkDependents(scalars, given) {
+  const others = scalars.filter(({ name }) => !given.includes(name));
+  for (const each of given) {
+    const mention = new RegExp(`(?<![\\w.])${each.replace(/\W/g, "\\$&")}(?![\\w(])`);
+    const stale = others.find(({ name }) => mention.test(name));
+    if (stale) {
+      throw new Error(`the scalar "${stale.name}" depends on ${each}, so give it a value too`);
+    }
+  }
 }
 
 const FORMAT = "axisfold-bundle";
@@ -647,10 +665,14 @@ function viewDimensionOf(kind) {
 
 /** The manifest in the folder at `url`, and a function that fetches the folder's other files. */
 async function loadBundle(url) {
+  if (url === undefined || url === null) {
+    throw new TypeError(`a bundle needs the URL of its folder, not ${url}`);
+  }
   const folder = new URL(url, globalThis.location?.href);
   folder.pathname = folder.pathname.replace(/(\/manifest\.json|\/)?$/, "/");
   async function open(name) {
     const address = new URL(name, folder);
+    address.search = folder.search;
     const response = await fetch(address).catch((cause) => {
       throw new Error(`cannot fetch ${address}: ${cause.message}`, { cause });
     });
@@ -658,7 +680,7 @@ async function loadBundle(url) {
     return response;
   }
   const manifest = await (await open("manifest.json")).json().catch((cause) => {
-    throw new Error(`${folder}manifest.json is not JSON: ${cause.message}`, { cause });
+    throw new Error(`${folder.pathname}manifest.json is not JSON: ${cause.message}`, { cause });
   });
   checkManifest(manifest, folder.href);
   return { manifest, open };
@@ -689,6 +711,7 @@ class Reduction {
   #manifest;
   #names;
   #filled;
+  #changed = {};
   #steps;
   #argumentBlocks = [];
   #owned = [];
@@ -731,10 +754,12 @@ class Reduction {
         if (at >= 0) this.#device.queue.writeBuffer(buffer, 4 * at, Uint32Array.of(word));
       }
     }
+    this.#changed = { ...this.#changed, ...values };
   }
 
   /** Add the reduction to a command encoder of yours. */
   encode(encoder) {
+    checkDependents(this.#manifest.scalars ?? [], Object.keys(this.#changed));
     encodeSteps(encoder, this.#steps);
   }
 

@@ -8,7 +8,7 @@ import {
   type Resource,
   type TensorResource,
 } from "./bundle/manifest.js";
-import { type Scalars, scalarWords } from "./bundle/scalars.js";
+import { checkDependents, type Scalars, scalarWords } from "./bundle/scalars.js";
 import { checkManifest } from "./bundle/schema.js";
 import { checked, checkRequirements, checkSizes } from "./gpu/device.js";
 import { BUFFER } from "./gpu/flags.js";
@@ -63,6 +63,7 @@ export class Reduction {
   #manifest: Manifest;
   #names: string[];
   #filled: Set<number>;
+  #changed: Scalars = {};
   #steps: Step[];
   #argumentBlocks: { buffer: GPUBuffer; fields: string[] }[] = [];
   #owned: Memory[] = [];
@@ -113,10 +114,12 @@ export class Reduction {
         if (at >= 0) this.#device.queue.writeBuffer(buffer, 4 * at, Uint32Array.of(word));
       }
     }
+    this.#changed = { ...this.#changed, ...values };
   }
 
   /** Add the reduction to a command encoder of yours. */
   encode(encoder: GPUCommandEncoder): void {
+    checkDependents(this.#manifest.scalars ?? [], Object.keys(this.#changed));
     encodeSteps(encoder, this.#steps);
   }
 

@@ -70,6 +70,24 @@ SET_SCALARS = """async (url) => {
 }"""
 
 
+SET_A_SCALAR_AND_THEN_ITS_ARITHMETIC = """async (url) => {
+    const {Reduction, loadBundle, requestDevice} = await import("/host/bundle.js");
+    const bundle = await loadBundle(url);
+    const reduction = await Reduction.create(await requestDevice(bundle), bundle);
+    reduction.setScalars({gain: 3});
+    const refusal = await reduction.run(Float32Array.of(2)).catch((error) => error.message);
+    reduction.setScalars({"(1 - gain)": -2});
+    return [refusal, ...new Float32Array((await reduction.run())[0])];
+}"""
+
+
+def test_a_browser_runs_with_no_scalar_left_behind(browser, tmp_path):
+    blend = af.fuse(lambda x, gain: x * gain + (1 - gain))
+    blend.plan(af.Spec(1, "float32"), 0.5, profile="webgpu-baseline").export(tmp_path, "wgsl")
+    refusal, result = browser.evaluate(SET_A_SCALAR_AND_THEN_ITS_ARITHMETIC, tmp_path)
+    assert '"(1 - gain)" depends on gain' in str(refusal) and result == 4
+
+
 def test_a_browser_sets_run_time_scalars(browser, tmp_path):
     export_thresholded(tmp_path, "wgsl")
     result, refusal = browser.evaluate(SET_SCALARS, tmp_path)

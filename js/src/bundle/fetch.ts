@@ -9,10 +9,14 @@ export interface Bundle {
 
 /** The manifest in the folder at `url`, and a function that fetches the folder's other files. */
 export async function loadBundle(url: string | URL): Promise<Bundle> {
+  if (url === undefined || url === null) {
+    throw new TypeError(`a bundle needs the URL of its folder, not ${url}`);
+  }
   const folder = new URL(url, globalThis.location?.href);
   folder.pathname = folder.pathname.replace(/(\/manifest\.json|\/)?$/, "/");
   async function open(name: string) {
     const address = new URL(name, folder);
+    address.search = folder.search;
     const response = await fetch(address).catch((cause) => {
       throw new Error(`cannot fetch ${address}: ${cause.message}`, { cause });
     });
@@ -20,7 +24,7 @@ export async function loadBundle(url: string | URL): Promise<Bundle> {
     return response;
   }
   const manifest = await (await open("manifest.json")).json().catch((cause) => {
-    throw new Error(`${folder}manifest.json is not JSON: ${cause.message}`, { cause });
+    throw new Error(`${folder.pathname}manifest.json is not JSON: ${cause.message}`, { cause });
   });
   checkManifest(manifest, folder.href);
   return { manifest, open };

@@ -1,7 +1,7 @@
 import { roundUp } from "../bundle/dtypes.js";
 import { type Launch, launchAt } from "../bundle/launch.js";
 import type { Manifest, Resource } from "../bundle/manifest.js";
-import { type Scalars, scalarWords } from "../bundle/scalars.js";
+import { checkDependents, type Scalars, scalarWords } from "../bundle/scalars.js";
 import { checked, checkRequirements, checkSizes } from "../gpu/device.js";
 import { isBuffer, type Memory } from "../gpu/memory.js";
 import { bindStep, describePipeline, encodeSteps, type Step } from "../gpu/pipelines.js";
@@ -40,6 +40,7 @@ export class Runner {
 
   call(extents: ReadonlyMap<string, number>, scalars: Scalars = {}): Call {
     const fields = scalarWords(this.manifest.scalars ?? [], scalars);
+    checkDependents(this.manifest.scalars ?? [], Object.keys(scalars));
     const key = `${[...extents.values()]};${[...fields]}`;
     const call = this.#calls.get(key) ?? this.#newCall(extents, fields);
     this.#calls.delete(key);

@@ -151,6 +151,39 @@ def test_a_dimension_that_no_input_has(page, tmp_path):
     assert refusal == "the dimension k has no extent; give it in { extents }"
 
 
+@af.fuse
+def blended(x, gain, step):
+    return x * gain + (1 - gain) + (x.astype(np.int8) + step)
+
+
+def test_scalars_are_given_whole_or_refused(page, tmp_path):
+    plan = blended.plan(af.Spec(2, "float32"), 0.5, np.int8(1), profile=PROFILE)
+    plan.export(tmp_path, "wgsl", tests=False)
+    script = """
+        const kernel = await af.load(folder, device);
+        const run = (scalars) => kernel.run(x, { scalars });
+        const wrong = [{ gain: 3 }, { step: 128 }, { step: 0.5 }, { step: null }];
+        const refusals = await Promise.all(wrong.map((each) => refusal(() => run(each))));
+        return [...await run({ gain: 3, "(1 - gain)": -2, step: -100 }), ...refusals];"""
+    result, *refusals = page.evaluate(script, folder=tmp_path, x=np.float32([1, 2]))
+    assert result.tolist() == [-98, -94]
+    assert refusals == [
+        'the scalar "(1 - gain)" depends on gain, so give it a value too',
+        "the scalar step is int8, which cannot hold 128",
+        "the scalar step is int8, which cannot hold 0.5",
+        "the scalar step must be a number, not null",
+    ]
+
+
+def test_every_file_is_fetched_with_the_urls_query(page, rows):
+    script = """
+        const { open } = await af.loadBundle(`${folder}/manifest.json?v=2`);
+        return [(await open("shader0.wgsl")).url, await refusal(() => af.load(null, device))];"""
+    url, refusal = page.evaluate(script, folder=rows)
+    assert url.endswith("/shader0.wgsl?v=2")
+    assert refusal == "a bundle needs the URL of its folder, not null"
+
+
 def test_a_shape_is_checked_against_a_bundle_of_one_shape(page, tmp_path):
     Case("sum", (2, 3), (1,), "serial").export("wgsl", tmp_path)
     script = "return refusal(async () => (await af.load(folder, device)).run(onDevice(x)));"
