@@ -4,11 +4,10 @@ import { product, tensorBytes } from "../bundle/dtypes.js";
 import { shapeText } from "../bundle/extents.js";
 import type { DType } from "../bundle/manifest.js";
 import type { Scalars } from "../bundle/scalars.js";
-import { checkOptions } from "../run/tensors.js";
+import { BINDING_BYTES, checkOptions } from "../run/tensors.js";
 import { type Axis, mergeAxes, normalizeAxes } from "./axes.js";
 
 // These are as in scripts/generate_kernels.py.
-const BINDING_BYTES = 1 << 27;
 const SMALL_K = 128;
 const LARGEST_K = 16_384;
 const FOR_ROWS_ONLY = ["plain", "few"];

@@ -1,5 +1,6 @@
 import type { Shader } from "../bundle/manifest.js";
 import { bindStep, describePipeline, type Step } from "../gpu/pipelines.js";
+import { BINDING_BYTES } from "./tensors.js";
 import type { Workspace } from "./workspace.js";
 
 const WORKGROUP_SIZE = 128;
@@ -29,27 +30,31 @@ const SHADER: Shader = {
 
 const pipelines = new WeakMap<GPUDevice, GPUComputePipeline>();
 
-/** Fill `words` words of `sink` with every `stride`th word of `source`. */
-export function copyStep(
+/** Fill `words` words of `sink` with every `stride`th word of `source`, a binding at a time. */
+export function copySteps(
   workspace: Workspace,
   source: GPUBuffer,
   sink: GPUBuffer,
   words: number,
   stride = 1,
-): Step {
+): Step[] {
   const { device } = workspace;
   const pipeline =
     pipelines.get(device) ?? device.createComputePipeline(describePipeline(device, SHADER, CODE));
   pipelines.set(device, pipeline);
-  const dispatch = {
-    shader: 0,
-    groups: [Math.min(Math.ceil(words / WORKGROUP_SIZE), MOST_GROUPS), 1, 1],
-    bindings: [
-      { resource: 0, offset: 0, bytes: 4 * words * stride },
-      { resource: 1, offset: 0, bytes: 4 * words },
-    ],
-    arguments: [stride],
-  };
-  const block = workspace.argumentBlock(dispatch.arguments);
-  return bindStep(device, pipeline, SHADER, dispatch, [source, sink], block);
+  const most = BINDING_BYTES / 4 / stride;
+  return Array.from({ length: Math.ceil(words / most) }, (_, piece) => {
+    const [start, count] = [piece * most, Math.min(most, words - piece * most)];
+    const dispatch = {
+      shader: 0,
+      groups: [Math.min(Math.ceil(count / WORKGROUP_SIZE), MOST_GROUPS), 1, 1],
+      bindings: [
+        { resource: 0, offset: 4 * start * stride, bytes: 4 * count * stride },
+        { resource: 1, offset: 4 * start, bytes: 4 * count },
+      ],
+      arguments: [stride],
+    };
+    const block = workspace.argumentBlock(dispatch.arguments);
+    return bindStep(device, pipeline, SHADER, dispatch, [source, sink], block);
+  });
 }

@@ -5,7 +5,7 @@ import { checkDependents, type Scalars, scalarWords } from "../bundle/scalars.js
 import { checked, checkRequirements, checkSizes } from "../gpu/device.js";
 import { isBuffer, type Memory } from "../gpu/memory.js";
 import { bindStep, describePipeline, encodeSteps, type Step } from "../gpu/pipelines.js";
-import { copyStep } from "./copy.js";
+import { copySteps } from "./copy.js";
 import type { Workspace } from "./workspace.js";
 
 /** How many sets of extents and scalars a runner remembers. */
@@ -129,8 +129,8 @@ export class Runner {
       const stride = narrow && isWide(resource) ? 2 : 1;
       const words = roundUp(resource.tensor?.bytes ?? 0, 4) / 4 / stride;
       if (standIn === own || !words) continue;
-      if (resource.role === "input") steps.unshift(copyStep(workspace, own, standIn, words));
-      else steps.push(copyStep(workspace, standIn, own, words, stride));
+      if (resource.role === "input") steps.unshift(...copySteps(workspace, own, standIn, words));
+      else steps.push(...copySteps(workspace, standIn, own, words, stride));
     }
     return steps;
   }

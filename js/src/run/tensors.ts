@@ -17,6 +17,9 @@ export interface Result<Data> extends Tensor<Data> {
   dtype: DType;
 }
 
+/** What one binding holds on every device. */
+export const BINDING_BYTES = 1 << 27;
+
 /** A bundle's buffers are a multiple of this long. */
 const PADDING = 16;
 

@@ -110,6 +110,23 @@ def test_buffers_with_no_padding(page, tmp_path):
     assert described == [{"shape": [1, 1001], "dtype": "float32", "bytes": 4016}]
 
 
+@pytest.mark.long
+def test_a_buffer_with_no_padding_that_is_past_one_binding(page, tmp_path):
+    length = (1 << 25) + 1001
+    af.plan("sum", (length,), "float32", profile=PROFILE).export(tmp_path, "wgsl", tests=False)
+    script = """
+        const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_DST;
+        const data = device.createBuffer({ size: 4 * length, usage });
+        for (const [n, at] of [0, 2 ** 25 - 1, 2 ** 25, length - 1].entries()) {
+            device.queue.writeBuffer(data, 4 * at, Float32Array.of(10 ** n));
+        }
+        const kernel = await af.load(folder, device);
+        const [sum] = await kernel.run({ data, shape: [length] });
+        for (const each of [kernel, data]) each.destroy();
+        return sum;"""
+    assert page.evaluate(script, folder=tmp_path, length=length).tolist() == 1111
+
+
 def test_textures_of_the_pages_own(page, tmp_path):
     shape = (af.Dim("height", max=64), af.Dim("width", max=64), 3)
     options = {"layout": "image", "out_layout": "buffer", "profile": PROFILE}
