@@ -38,7 +38,8 @@ def decomposed(program: Any, fused: bool, for_gradients: bool = False) -> Any:
         and not (fused and operator in OPERATORS)
     }
     if for_gradients:  # decomposing is meant for inference, and drops all that stops a gradient
-        program = _detached_after_no_grad(program)
+        with _without_own_deprecations():
+            program = _detached_after_no_grad(program)
         table.pop(torch.ops.aten.detach.default, None)
     return retraced(program, table | opening_decompositions(fused))
 
@@ -53,8 +54,7 @@ def _detached_after_no_grad(program: Any) -> Any:
 
     if not blocks(program.graph_module):
         return program
-    with _without_own_deprecations():
-        module = copy.deepcopy(program.graph_module)
+    module = copy.deepcopy(program.graph_module)
     for result in [result for block in blocks(module) for result in block.users]:
         if isinstance(result.meta.get("val"), torch.Tensor):
             # The result's own node becomes the detach, since the signature may know it by name.
