@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import pytest
 
 from frontends.optimize.models import normal
 
@@ -83,3 +84,19 @@ def test_random_operators_draw_the_same_in_both_models(rewrite):
     }"""
     (noise,) = (n for n in onnx.load(rewrite(graph).path).graph.node if n.output == ["noise"])
     assert not noise.attribute
+
+
+@pytest.mark.parametrize("planned, given", [(1, 2), (2, 1)])
+def test_a_rank_that_depends_on_an_open_extent_stays_open(rewrite, planned, given):
+    graph = """squeezed (float[batch, 65536] x) => (float[n] y) <int64[1] flat = {-1}> {
+        rows = Squeeze(x)
+        best = ArgMax<axis = -1>(rows)
+        total = ReduceLogSumExp<keepdims = 0>(rows, flat)
+        number = Cast<to = 1>(best)
+        numbers = Reshape(number, flat)
+        y = Add(total, numbers)
+    }"""
+    model, x = rewrite(graph, dims={"batch": planned}), normal((given, 65536))
+    assert model.actions == ["subtract the maximum first"]
+    expected = np.logaddexp.reduce(x.astype(float), 1) + x.argmax(1)
+    np.testing.assert_allclose(model.run(falls_back=True, x=x), expected, rtol=1e-6)

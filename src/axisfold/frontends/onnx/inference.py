@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 
 import onnx
 
@@ -38,6 +39,21 @@ def inferred_operands(model: Model, dims: Dims) -> dict[str, Operand]:
 def dependents_of_input_values(model: Model) -> set[str]:
     readers = (node for node in model.nodes if node.op_type not in ("Shape", "Size"))
     return graphs.dependents(readers, (each.name for each in model.required_inputs))
+
+
+def of_varying_rank(model: Model, operands: Mapping[str, Operand]) -> set[str]:
+    """The values whose rank may change from run to run, since an extent of 1 is squeezed out."""
+
+    def varies(node: onnx.NodeProto) -> bool:
+        if node.op_type == "If":  # as PyTorch exports the squeezing of one open extent
+            return any(each.op_type == "Squeeze" for each in graphs.nested_nodes(node))
+        return node.op_type == "Squeeze" and not (any(node.input[1:]) or node.attribute)
+
+    found: set[str] = set()
+    for node in model.nodes:
+        if varies(node) or found.intersection(graphs.names_read(node)):
+            found.update(name for name in node.output if operands[name].shape is None)
+    return found
 
 
 def _outline(model: Model, dims: Dims) -> onnx.ModelProto:

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from axisfold.frontends.feeds import Dims, open_extents
 from axisfold.frontends.onnx import graphs
-from axisfold.frontends.onnx.inference import inferred_operands
+from axisfold.frontends.onnx.inference import inferred_operands, of_varying_rank
 from axisfold.frontends.onnx.model import IR_WITH_OPTIONAL_INPUTS, SMALL_TENSOR_ELEMENTS, Model
 from axisfold.tensors.axes import Shape
 from axisfold.tensors.values import Values
@@ -58,8 +58,9 @@ class Scope:
         self.operands, sized = inferred_operands(self.view, {}), inferred_operands(self.view, dims)
         self.facts: dict[str, Facts] = defaultdict(Facts)
         self._sized: set[str] = set()
+        self._unranked = of_varying_rank(self.view, self.operands)
         for name, operand in list(self.operands.items()):
-            shape = sized[name].shape or operand.shape
+            shape = None if name in self._unranked else sized[name].shape or operand.shape
             extents = None if operand.shape is None else tuple(map(_fixed, operand.shape))
             sizes = None if shape is None else tuple(n if isinstance(n, int) else 1 for n in shape)
             if extents is None and sizes is not None:
@@ -75,7 +76,8 @@ class Scope:
     def learn(self, name: str, values: Values) -> None:
         """Take a value's dtype and sizes from a run."""
         extents = self.facts[name].extents
-        if extents is None and all(each.shape is not None for each in self.view.required_inputs):
+        has_ranks = all(each.shape is not None for each in self.view.required_inputs)
+        if extents is None and has_ranks and name not in self._unranked:
             extents = (None,) * values.ndim
         is_ranked = extents is not None and len(extents) == values.ndim
         dtype = values.dtype.name
