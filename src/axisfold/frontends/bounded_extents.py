@@ -48,7 +48,7 @@ def probed(bounds: Bounds, run: Callable[[Dims, int], Seen]) -> tuple[list[Dims]
             except ModelError as error:
                 at = ", ".join(f"{name}={extent}" for name, extent in extents.items())
                 differ = len(set(bounds.values())) > 1
-                hint = " (extents that must agree need the same bounds)" * differ
+                hint = " (if some extents must agree, give them the same bounds)" * differ
                 raise ModelError(f"at {at}, {error}{hint}" if at else str(error)) from error
         return tried, seen
 
