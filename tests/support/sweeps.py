@@ -22,7 +22,7 @@ sweep = pytest.mark.sweep
 #: With this, the long run takes over an hour on two cores already.
 LONG_FACTOR = 2
 #: With this the tests take 11 minutes on two EPYC cores. Slower cores need half as long again.
-QUICK_SHARE = 0.2
+QUICK_SHARE = 0.25
 _TURNS = {"webgpu": 0, "opengl": 1, "vulkan": 2, "opencl": 3}
 
 
