@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from axisfold.api import functions, normalizing
+from axisfold.tracing.normalizing import affine
 
 Axes = tuple[int, ...]
 
@@ -30,7 +31,7 @@ def layer_norm(
 ) -> Any:
     """`statistics` has a dtype for the mean, and for the reciprocal deviation, if it is wanted."""
     wide = _wide(x)
-    result = _affine(normalizing.layer_norm(wide, axis=axes, eps=eps), weight, bias)
+    result = affine(normalizing.layer_norm(wide, axis=axes, eps=eps), weight, bias)
     mean, std = wide.mean(axes, keepdims=True), wide.std(axes, keepdims=True)
     return _outputs(result.astype(result_dtype or x.dtype), [mean, _inverse(std, eps)], statistics)
 
@@ -45,7 +46,7 @@ def rms_norm(
     statistics: tuple[str | None, ...] = (),
 ) -> Any:
     wide = _wide(x)
-    result = _affine(normalizing.rms_norm(wide, axis=axes, eps=eps), weight, bias)
+    result = affine(normalizing.rms_norm(wide, axis=axes, eps=eps), weight, bias)
     size = np.sqrt(np.mean(wide * wide, axes, keepdims=True))
     return _outputs(result.astype(result_dtype or x.dtype), [_inverse(size, eps)], statistics)
 
@@ -94,11 +95,6 @@ def max_pool(x: Any, axes: Axes, starts: Any, column_major: bool) -> Any:
 
 def _wide(x: Any) -> Any:
     return x.astype(np.float32) if x.dtype.itemsize == 2 else x
-
-
-def _affine(x: Any, weight: Any, bias: Any) -> Any:
-    x = x if weight is None else x * weight
-    return x if bias is None else x + bias
 
 
 def _inverse(size: Any, eps: float) -> Any:

@@ -24,15 +24,23 @@ class Format:
     gpu_runtime: str  # what `find_trouble` is about
     find_trouble: Callable[[Node], list[trouble.Trouble]]
     can_optimize: bool = False  # for `gpu_runtime`; the package then has `optimize`
+    has_own_extents: bool = False  # a size for each open one; the package then has `own_extents`
 
 
 FORMATS = {
     ".onnx": Format(
         "onnx", "ONNX Runtime", "ONNX Runtime's WebGPU provider", trouble.in_onnx, can_optimize=True
     ),
-    ".tflite": Format("tflite", "LiteRT", "LiteRT's GPU delegate", trouble.in_litert),
+    ".tflite": Format(
+        "tflite", "LiteRT", "LiteRT's GPU delegate", trouble.in_litert, has_own_extents=True
+    ),
     ".pt2": Format(
-        "torch", "PyTorch", "ExecuTorch's Vulkan backend", trouble.in_executorch, can_optimize=True
+        "torch",
+        "PyTorch",
+        "ExecuTorch's Vulkan backend",
+        trouble.in_executorch,
+        can_optimize=True,
+        has_own_extents=True,
     ),
 }
 
@@ -64,9 +72,7 @@ def find_reductions(
 
 def own_extents(path: FilePath) -> dict[str, int]:
     """The size that a .tflite or a .pt2 has for each of its open extents. A .onnx has none."""
-    if format_of(path).package == "onnx":
-        return {}
-    return dict(importlib.import_module(f"{_front_end(path).__name__}.finding").own_extents(path))
+    return dict(_front_end(path).own_extents(path)) if format_of(path).has_own_extents else {}
 
 
 def bounded_reductions(path: FilePath, dims: Dims, *, fused: bool) -> list[Node]:

@@ -32,8 +32,12 @@ _UFUNC_REDUCTIONS = {
 
 
 def view_of(x: Value, change: Callable[[Tensor], Tensor]) -> Any:
+    return _sharing_memory(x, x.recorder.view(x.node, change(x.tensor)))
+
+
+def _sharing_memory(x: Value, node: int) -> Any:
     x.recorder.count()
-    view = x.recorder.array(x.recorder.view(x.node, change(x.tensor)), x.element)
+    view = x.recorder.array(node, x.element)
     x.is_shared = view.is_shared = True
     return view
 
@@ -63,13 +67,10 @@ def _squeeze(a: Value, axis: Any = None) -> Any:
 
 
 def _broadcast_to(array: Value, shape: Any) -> Any:
-    wanted, recorder = as_open_shape(unwrapped(shape)), array.recorder
+    wanted = as_open_shape(unwrapped(shape))
     if broadcast(array.extents, wanted) != wanted:
         raise InvalidValueError(f"shape {array.extents} does not broadcast to {wanted}")
-    recorder.count()
-    view = recorder.array(recorder.spread(array.node, wanted), array.element)
-    array.is_shared = view.is_shared = True
-    return view
+    return _sharing_memory(array, array.recorder.spread(array.node, wanted))
 
 
 def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:

@@ -26,13 +26,13 @@ def layer_norm(x: Any, axes: Axes, eps: Any, weight: Any = None, bias: Any = Non
     # The mean of equal numbers may be rounded, which a small scale would magnify.
     scale = np.where((std == 0) & (scale > 0), np.inf, scale)
     unit = _unit(scale)
-    return _affine((x * unit - mean * unit) * (1 / (scale * unit)), weight, bias)
+    return affine((x * unit - mean * unit) * (1 / (scale * unit)), weight, bias)
 
 
 def rms_norm(x: Any, axes: Axes, eps: Any, weight: Any = None) -> Any:
     size = np.hypot(np.sqrt(np.mean(x * x, axes, keepdims=True)), eps**0.5)
     unit = _unit(size)
-    return _affine(x * unit * (1 / (size * unit)), weight, None)
+    return affine(x * unit * (1 / (size * unit)), weight, None)
 
 
 def group_norm(
@@ -72,6 +72,6 @@ def _unit(divisor: Any) -> Any:
     return 1 if divisor.dtype == np.float16 else np.where(divisor > 1, 2.0**-3, 2.0**32)
 
 
-def _affine(x: Any, weight: Any, bias: Any) -> Any:
+def affine(x: Any, weight: Any, bias: Any) -> Any:
     x = x if weight is None else x * weight
     return x if bias is None else x + bias

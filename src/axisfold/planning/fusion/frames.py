@@ -136,6 +136,5 @@ def _stays_within(index: Frame, extents: Shape, bound: int) -> bool:
 def _run(index: Frame, axis: int, bound: int) -> int:
     """The points along one axis of the space before the index leaves its range."""
     step = index.steps[axis]
-    return (bound - 1 - index.start if lowest(step) > 0 else index.start) // larger(
-        abs(step), 1
-    ) + 1
+    room = bound - 1 - index.start if lowest(step) > 0 else index.start
+    return room // larger(abs(step), 1) + 1

@@ -22,8 +22,8 @@ from axisfold.tensors.storage import VECTOR_BYTES, ceil_div
 MAX_VARIANTS = 8
 #: Models' extents are mostly multiples of a vector.
 ALIGNED_VARIANTS = 5
-#: A size counts as this power of its bytes: large runs take most of the time, and bounds tend to
-#: lie near the extents that occur.
+#: A size counts as this power of its elements: large runs take most of the time, and bounds
+#: tend to lie near the extents that occur.
 SIZE_WEIGHT = 0.5
 #: From about this length, threads loop and splits follow the extents, so one kernel serves more.
 LONG_ROW, LONG_ROW_WEIGHT = 1 << 14, 0.25
